@@ -1,0 +1,7 @@
+//! Centre finders.
+
+use httomo_api::Declaration;
+
+pub fn methods() -> Vec<Declaration> {
+    vec![]
+}

@@ -1,0 +1,7 @@
+//! Denoisers.
+
+use httomo_api::Declaration;
+
+pub fn methods() -> Vec<Declaration> {
+    vec![]
+}

@@ -1,0 +1,7 @@
+//! Median and outlier filters.
+
+use httomo_api::Declaration;
+
+pub fn methods() -> Vec<Declaration> {
+    vec![]
+}

@@ -1,0 +1,7 @@
+//! Iterative reconstruction.
+
+use httomo_api::Declaration;
+
+pub fn methods() -> Vec<Declaration> {
+    vec![]
+}

@@ -1,0 +1,32 @@
+//! The methods that come with httomo-rs. Each is a short adapter that holds the parameters and
+//! conventions of its name, and calls a kernel.
+
+mod centres;
+mod correction;
+mod denoise;
+mod filters;
+mod geometry;
+mod intensity;
+mod iterative;
+mod phase;
+mod reconstruction;
+mod stripes;
+
+use httomo_api::Declaration;
+
+/// Every method of this crate, in the order of a usual pipeline.
+pub fn methods() -> Vec<Declaration> {
+    [
+        filters::methods(),
+        correction::methods(),
+        geometry::methods(),
+        centres::methods(),
+        stripes::methods(),
+        phase::methods(),
+        reconstruction::methods(),
+        iterative::methods(),
+        denoise::methods(),
+        intensity::methods(),
+    ]
+    .concat()
+}

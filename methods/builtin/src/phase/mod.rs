@@ -1,0 +1,7 @@
+//! Phase retrieval.
+
+use httomo_api::Declaration;
+
+pub fn methods() -> Vec<Declaration> {
+    vec![]
+}

@@ -1,0 +1,7 @@
+//! Direct reconstruction.
+
+use httomo_api::Declaration;
+
+pub fn methods() -> Vec<Declaration> {
+    vec![]
+}

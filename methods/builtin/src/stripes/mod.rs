@@ -1,0 +1,7 @@
+//! Stripe removal.
+
+use httomo_api::Declaration;
+
+pub fn methods() -> Vec<Declaration> {
+    vec![]
+}

@@ -1,0 +1,16 @@
+//! The test that every registered method goes through. It has a program to itself, because it
+//! counts allocations. `METHOD=name` narrows it to the methods whose name contains that.
+
+use httomo_api::testing::{CountingAllocator, check};
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator::new();
+
+#[test]
+fn results_ignore_the_split_and_memory_estimates_are_true() {
+    let wanted = std::env::var("METHOD").unwrap_or_default();
+    let methods = httomo_builtin::methods();
+    let chosen = methods.iter().filter(|method| method.info.name.contains(&wanted));
+    let failures: Vec<_> = chosen.filter_map(|method| check(method, &ALLOCATOR).err()).map(|e| e.to_string()).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}

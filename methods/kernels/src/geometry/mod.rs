@@ -1,0 +1,1 @@
+//! Warping, stitching and resampling.

@@ -1,0 +1,1 @@
+//! The projector pair and the solvers built on it.

@@ -1,0 +1,18 @@
+//! Tuned numerics for tomography, on plain arrays and in physical conventions.
+//!
+//! Kernels take their threads from the current rayon pool and their SIMD level as an argument.
+//! On a given CPU, no result depends on the thread count or on which slices are processed together.
+
+pub mod boundary;
+pub mod buffer;
+pub mod centre;
+pub mod denoise;
+pub mod geometry;
+pub mod gridding;
+pub mod iterative;
+pub mod phase;
+pub mod pixel;
+pub mod rank;
+pub mod simd;
+pub mod stripes;
+pub mod workspaces;

@@ -1,0 +1,1 @@
+//! Fourier filters of whole images, for phase retrieval.

@@ -1,0 +1,1 @@
+//! Value-by-value arithmetic and statistics.

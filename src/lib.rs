@@ -1,0 +1,1 @@
+//! Tomography pipelines on CPUs, from a laptop to a cluster.

@@ -1,0 +1,3 @@
+//! The `httomo-rs` command.
+
+fn main() {}
