@@ -1,0 +1,91 @@
+//! Files become a [`Scan`] and a [`Source`] of blocks.
+
+use std::path::Path;
+
+use httomo_api::{BlockMut, Declaration, Fields, Importance, Info, Memory, Pattern, Result, Scan};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// The first entry of a pipeline, implemented by its parameter struct. An error's `parameter` may
+/// be a dotted path, such as `preview.detector_y.stop`.
+pub trait Loader {
+    /// Reads and checks what is needed to plan, and no frame.
+    fn open(&self, request: &Request<'_>) -> Result<Opened>;
+
+    /// Whether it has no data unless the command line names a scan.
+    fn needs_input(&self) -> bool;
+}
+
+/// What a loader is told beside its parameters.
+#[derive(Debug, Clone)]
+pub struct Request<'a> {
+    /// The scan named on the command line, which wins over the `input` parameter.
+    pub input: Option<&'a Path>,
+    /// What the `input` parameter is relative to.
+    pub pipeline_folder: &'a Path,
+    /// Narrows the preview to these of its rows.
+    pub rows: Option<std::ops::Range<usize>>,
+}
+
+/// A scan that is ready to be read.
+pub struct Opened {
+    /// The previewed projections, as uint16 if that holds them exactly and else as float32.
+    pub scan: Scan,
+    /// Its data.
+    pub source: Box<dyn Source>,
+    /// Its dark and flat.
+    pub fields: Box<dyn FieldSource>,
+    /// What was found and what was assumed.
+    pub notes: Vec<(Importance, String)>,
+}
+
+/// Blocks on demand, in either pattern.
+pub trait Source: Send + Sync {
+    /// What reading in a pattern is like. It depends only on how the data is stored.
+    fn access(&self, pattern: Pattern) -> Access;
+
+    /// Fills a block. Gets one block at a time, in a rayon pool of its own.
+    fn read(&self, block: BlockMut<'_>) -> Result<()>;
+}
+
+/// The darks and flats of a scan.
+pub trait FieldSource: Send + Sync {
+    /// The most that [`read`](Self::read) allocates, its result included.
+    fn memory(&self) -> Memory;
+
+    /// Averages them, a few frames at a time, and says what is amiss with them.
+    fn read(&self) -> Result<(Fields, Vec<(Importance, String)>)>;
+}
+
+/// What it costs to read a source in one pattern.
+#[derive(Debug, Clone, Copy)]
+pub struct Access {
+    /// False if each block would decode most of the data again, so that a re-slice is cheaper.
+    pub efficient: bool,
+    /// Blocks read best when their length is a multiple of this.
+    pub granule: usize,
+    /// Caches, decoders and staging.
+    pub memory: Memory,
+}
+
+/// A loader as the registry holds it.
+#[derive(Clone, Copy)]
+pub struct LoaderDeclaration {
+    /// Its name and modules.
+    pub info: Info,
+    /// The JSON Schema of its parameters.
+    pub schema: fn() -> Value,
+    /// Takes parameters that have been checked against the schema and filled with its defaults.
+    pub parse: fn(Value) -> serde_json::Result<Box<dyn Loader>>,
+}
+
+impl LoaderDeclaration {
+    fn of<L: Loader + DeserializeOwned + JsonSchema + 'static>(info: Info) -> Self {
+        Self {
+            info,
+            schema: Declaration::schema_of::<L>,
+            parse: |value| Ok(Box::new(serde_json::from_value::<L>(value)?)),
+        }
+    }
+}
