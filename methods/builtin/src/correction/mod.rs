@@ -1,7 +1,15 @@
-//! Flat-field correction and other value-by-value steps.
+//! Turning counts into transmission, and transmission into attenuation.
+
+mod flat_field;
+mod minus_log;
 
 use httomo_api::Declaration;
 
 pub fn methods() -> Vec<Declaration> {
-    vec![]
+    vec![
+        Declaration::of::<flat_field::DarkFlatFieldCorrection>(),
+        Declaration::of::<flat_field::Normalize>(),
+        Declaration::of::<minus_log::MinusLog>(),
+        Declaration::of::<minus_log::TomopyMinusLog>(),
+    ]
 }

@@ -1,7 +1,10 @@
-//! Statistics, rescaling and thresholding.
+//! Statistics, and methods that change each value by itself.
+
+mod rescale;
+mod statistics;
 
 use httomo_api::Declaration;
 
 pub fn methods() -> Vec<Declaration> {
-    vec![]
+    vec![Declaration::of::<statistics::CalculateStats>(), Declaration::of::<rescale::RescaleToInt>()]
 }

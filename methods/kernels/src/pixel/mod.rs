@@ -1,1 +1,23 @@
 //! Value-by-value arithmetic and statistics.
+//!
+//! The loops are scalar code that the compiler vectorises, so a value gets the same bits in a
+//! vector lane as in the remainder of a line.
+
+mod flat_field;
+mod logarithm;
+mod quantise;
+mod summary;
+
+pub use flat_field::{Counts, FlatField};
+pub use logarithm::minus_log;
+pub use quantise::{Integers, quantise};
+pub use summary::Summary;
+
+use rayon::prelude::*;
+
+/// Values per parallel job.
+const PIECE: usize = 1 << 15;
+
+fn in_pieces<T: Send>(input: &[f32], output: &mut [T], work: impl Fn(&[f32], &mut [T]) + Sync) {
+    output.par_chunks_mut(PIECE).zip(input.par_chunks(PIECE)).for_each(|(output, input)| work(input, output));
+}

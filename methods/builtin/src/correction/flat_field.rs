@@ -1,0 +1,146 @@
+//! Dark and flat correction.
+
+use httomo_api::*;
+use httomo_kernels::pixel::{Counts, FlatField};
+use httomo_kernels::simd::Level;
+use ndarray::s;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// What HTTomo clips at when no bound is given.
+const NO_BOUND: f32 = 1e12;
+
+/// Turns counts into transmission: `(data - dark) / (flat - dark)`, with the means of the scan's
+/// darks and flats.
+///
+/// Where the flat does not exceed the dark, the divisor is 1e-7. It must come before any step that
+/// changes the size of the projections.
+#[derive(Deserialize, JsonSchema)]
+pub struct DarkFlatFieldCorrection {
+    /// Multiplies the flat, for flats taken with another exposure.
+    #[schemars(extend("default" = 1.0, "exclusiveMinimum" = 0))]
+    flats_multiplier: f32,
+    /// Multiplies the dark.
+    #[schemars(range(min = 0), extend("default" = 1.0))]
+    darks_multiplier: f32,
+    /// Larger results are set to this.
+    upper_bound: Option<f32>,
+    /// Smaller results are set to this.
+    lower_bound: Option<f32>,
+    /// Whether to warn when half or more of the results lie on a bound.
+    #[schemars(extend("default" = false))]
+    clipping_warning: bool,
+}
+
+impl DarkFlatFieldCorrection {
+    fn kernel(&self) -> FlatField {
+        FlatField {
+            dark_scale: self.darks_multiplier,
+            flat_scale: self.flats_multiplier,
+            least_beam: 1e-7,
+            upper: self.upper_bound.unwrap_or(NO_BOUND),
+            lower: self.lower_bound.unwrap_or(-NO_BOUND),
+        }
+    }
+}
+
+impl Method for DarkFlatFieldCorrection {
+    fn info() -> Info {
+        Info::new("dark_flat_field_correction", &["httomolibgpu.prep.normalize"])
+            .pattern(Pattern::Projection)
+            .examples(&[r#"{"flats_multiplier": 1.1, "upper_bound": 0.85, "lower_bound": 0.5}"#])
+    }
+
+    fn describe(&self, input: &Scan) -> Result<Description> {
+        let FlatField { upper, lower, .. } = self.kernel();
+        if lower >= upper {
+            let name = if self.lower_bound.is_some() { "lower_bound" } else { "upper_bound" };
+            let problem = format!("the lower bound, {lower}, must be less than the upper bound, {upper}");
+            return Err(Error::parameter(name, problem));
+        }
+        let description = describe(input)?;
+        Ok(match self.clipping_warning {
+            true => description.watch([lower, upper], "were clipped to `lower_bound` or `upper_bound`"),
+            false => description,
+        })
+    }
+
+    fn prepare(&self, context: Context<'_>) -> Result<Role> {
+        Ok(correct(self.kernel(), context.fields))
+    }
+}
+
+/// Turns counts into transmission: `(data - dark) / (flat - dark)`, with the means of the scan's
+/// darks and flats.
+///
+/// Where the flat does not exceed the dark, the divisor is 1e-6. It must come before any step that
+/// changes the size of the projections.
+#[derive(Deserialize, JsonSchema)]
+pub struct Normalize {
+    /// Larger results are set to this.
+    cutoff: Option<f32>,
+    /// Has no effect, as in HTTomo: the darks and flats are reduced to their means on loading.
+    #[schemars(extend("default" = "mean"))]
+    averaging: Averaging,
+}
+
+/// How several frames become one.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Averaging {
+    Mean,
+    Median,
+}
+
+impl Method for Normalize {
+    fn info() -> Info {
+        Info::new("normalize", &["tomopy.prep.normalize"]).pattern(Pattern::Projection)
+    }
+
+    fn describe(&self, input: &Scan) -> Result<Description> {
+        let description = describe(input)?;
+        Ok(match self.averaging {
+            Averaging::Mean => description,
+            Averaging::Median => description
+                .notice("`averaging: median` has no effect: darks and flats are reduced to their means on loading"),
+        })
+    }
+
+    fn prepare(&self, context: Context<'_>) -> Result<Role> {
+        let upper = self.cutoff.unwrap_or(f32::INFINITY);
+        let kernel = FlatField { dark_scale: 1.0, flat_scale: 1.0, least_beam: 1e-6, upper, lower: f32::NEG_INFINITY };
+        Ok(correct(kernel, context.fields))
+    }
+}
+
+fn describe(input: &Scan) -> Result<Description> {
+    let ([_, rows, columns], [field_rows, field_columns]) = (input.shape, input.field_shape);
+    if [rows, columns] != input.field_shape {
+        return Err(Error::new(format!(
+            "the projections are now {rows} x {columns}, but the dark and flat are {field_rows} x {field_columns}; \
+             move the correction before the step that blends, stitches or resizes them"
+        )));
+    }
+    let takes = if input.dtype == DataType::U16 { DataType::U16 } else { DataType::F32 };
+    Ok(Description::map(input).keeping(takes).dtype(DataType::F32).any_cut(|_| Cut::default()))
+}
+
+fn correct(kernel: FlatField, fields: &Fields) -> Role {
+    let [dark, flat] = [&fields.dark, &fields.flat].map(|field| match field.is_standard_layout() {
+        true => field.clone(),
+        false => field.as_standard_layout().into_owned().into_shared(),
+    });
+    let level = Level::new();
+    Role::map(move |input, output| {
+        let rows = match input.place.pattern {
+            Pattern::Projection => 0..input.place.whole[1],
+            Pattern::Sinogram => input.place.slices.clone(),
+        };
+        let counts = match input.place.dtype {
+            DataType::U16 => Counts::U16(input.view()?),
+            _ => Counts::F32(input.view()?),
+        };
+        kernel.apply(level, counts, dark.slice(s![rows.clone(), ..]), flat.slice(s![rows, ..]), output.view()?);
+        Ok(())
+    })
+}
