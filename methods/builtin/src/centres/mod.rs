@@ -1,7 +1,10 @@
 //! Centre finders.
 
+pub(crate) mod finder;
+mod vo;
+
 use httomo_api::Declaration;
 
 pub fn methods() -> Vec<Declaration> {
-    vec![]
+    vec![Declaration::of::<vo::FindCenterVo>(), Declaration::of::<vo::TomopyFindCenterVo>()]
 }

@@ -1,1 +1,3 @@
 //! Warping, stitching and resampling.
+
+pub(crate) mod spline;
