@@ -1,11 +1,31 @@
 //! Files become a [`Scan`] and a [`Source`] of blocks.
 
+mod fields;
+mod hdf;
+mod layout;
+mod projections;
+mod result;
+mod simulate;
+mod stack;
+mod standard;
+
 use std::path::Path;
 
 use httomo_api::{BlockMut, Declaration, Fields, Importance, Info, Memory, Pattern, Result, Scan};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+pub use result::{open_result, result_access};
+pub use simulate::Simulation;
+
+/// Every loader.
+pub fn loaders() -> Vec<LoaderDeclaration> {
+    vec![
+        LoaderDeclaration::of::<standard::StandardTomo>(Info::new("standard_tomo", &["httomo.data.hdf.loaders"])),
+        LoaderDeclaration::of::<Simulation>(Info::new("simulate", &["httomo_rs"])),
+    ]
+}
 
 /// The first entry of a pipeline, implemented by its parameter struct. An error's `parameter` may
 /// be a dotted path, such as `preview.detector_y.stop`.
@@ -87,5 +107,19 @@ impl LoaderDeclaration {
             schema: Declaration::schema_of::<L>,
             parse: |value| Ok(Box::new(serde_json::from_value::<L>(value)?)),
         }
+    }
+}
+
+/// What the user should hear of, in the order in which it was found.
+#[derive(Debug, Default)]
+struct Notes(Vec<(Importance, String)>);
+
+impl Notes {
+    fn tell(&mut self, line: impl Into<String>) {
+        self.0.push((Importance::Info, line.into()));
+    }
+
+    fn warn(&mut self, line: impl Into<String>) {
+        self.0.push((Importance::Warning, line.into()));
     }
 }

@@ -1,0 +1,99 @@
+//! The frames of a simulated scan: darks, flats, then projections.
+
+use httomo_api::Result;
+
+use super::Simulation;
+use super::phantom::Phantom;
+use crate::scan::stack::{Form, Gap, Number, Sample, Selection, Stack, Target};
+
+const DARK_COUNTS: f32 = 100.0;
+const BEAM_COUNTS: f32 = 20_000.0;
+const ZINGER_COUNTS: f32 = 60_000.0;
+const READ_NOISE_VARIANCE: f32 = 9.0;
+
+/// Computes any line of any frame from its position alone.
+pub struct Detector {
+    settings: Simulation,
+    phantom: Phantom,
+    form: Form,
+}
+
+impl Detector {
+    pub fn new(settings: &Simulation) -> Self {
+        let Simulation { darks, flats, angles, rows, columns, .. } = *settings;
+        let form = Form {
+            name: "the simulated scan".into(),
+            shape: [darks + flats + angles, rows, columns],
+            sample: Sample::native(Number::U16),
+            unit: [1, 1],
+            scratch: columns * (size_of::<f32>() + size_of::<u16>()),
+        };
+        Self { settings: settings.clone(), phantom: Phantom::new(), form }
+    }
+
+    fn expose(&self, frame: usize, row: usize, integrals: &mut [f32], counts: &mut [u8]) {
+        let Simulation { darks, flats, rows, columns, seed, .. } = self.settings;
+        let view = frame.checked_sub(darks + flats);
+        let z = (row as f64 - (rows - 1) as f64 / 2.0) * 2.0 / rows.max(columns) as f64;
+        let axis = self.settings.axis_column();
+        match view {
+            Some(view) => self.phantom.project(self.settings.degrees(view).to_radians(), z, axis, integrals),
+            None => integrals.fill(0.0),
+        }
+        let lit = if frame < darks { 0.0 } else { BEAM_COUNTS };
+        let chance = |fraction: f64| if view.is_some() { (fraction * 2f64.powi(24)) as u64 } else { 0 };
+        let (stripes, zingers) = (chance(self.settings.stripes), chance(self.settings.zingers));
+        let noise = self.settings.noise as f32;
+        let stream = |frame: u64| mix(mix(mix(seed) ^ frame) ^ row as u64);
+        let (pixels, shots) = (stream(u64::MAX), stream(frame as u64));
+        for (column, (count, integral)) in counts.as_chunks_mut().0.iter_mut().zip(&*integrals).enumerate() {
+            let [pixel, shot] = [pixels, shots].map(|stream| mix(stream.wrapping_add(column as u64)));
+            let position = (2 * column + 1) as f32 / columns as f32 - 1.0;
+            let gain = (1.0 - 0.2 * position * position) * (1.0 + 0.02 * normal(pixel));
+            let drift = if pixel >> 40 < stripes { 1.0 + 0.03 * normal(mix(pixel)) } else { 1.0 };
+            let mean = if shot >> 40 < zingers { ZINGER_COUNTS } else { lit * gain * drift * (-integral).exp() };
+            let value = DARK_COUNTS + mean + noise * (mean + READ_NOISE_VARIANCE).sqrt() * normal(shot);
+            *count = ((value + 0.5) as u16).to_ne_bytes();
+        }
+    }
+}
+
+impl Stack for Detector {
+    fn form(&self) -> &Form {
+        &self.form
+    }
+
+    fn gaps(&self, _: &Selection) -> Result<Vec<Gap>> {
+        Ok(Vec::new())
+    }
+
+    fn read(&self, selection: &Selection, target: &Target<'_>) -> Result<()> {
+        let columns = self.settings.columns;
+        let band = [1, 32, columns];
+        let (count, origin) = selection.boxes(band);
+        target.share(count, &|job, [counts, _]| {
+            let origin = origin(job);
+            let mut integrals = vec![0.0; columns];
+            counts.resize(columns * size_of::<u16>(), 0);
+            for segment in selection.segments(origin, band) {
+                self.expose(origin[0], origin[1] + segment.start / columns, &mut integrals, counts);
+                target.put(segment, self.form.sample, &counts[segment.start % columns * size_of::<u16>()..]);
+            }
+            Ok(())
+        })
+    }
+}
+
+/// One step of SplitMix64: well-spread bits from a counter.
+fn mix(counter: u64) -> u64 {
+    let bits = counter.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}
+
+/// A nearly normal number of unit variance: the sum of four uniform ones from the low 40 bits.
+fn normal(bits: u64) -> f32 {
+    let part = |index: u32| (bits >> (10 * index)) as i32 & 1023;
+    (part(0) + part(1) + part(2) + part(3) - 2046) as f32 * (1.732_050_8 / 1024.0)
+}

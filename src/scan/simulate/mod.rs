@@ -1,0 +1,164 @@
+//! A scan that needs no file.
+
+mod detector;
+mod nxtomo;
+mod phantom;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use httomo_api::{DataType, Error, Result, Scan};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::fields::{Field, FieldPair};
+use super::projections::Projections;
+use super::stack::{Crop, Stack};
+use super::standard::narrow;
+use super::{Loader, Notes, Opened, Request};
+use detector::Detector;
+
+const LONGEST_AXIS: usize = 1 << 20;
+
+/// Simulates a 16-bit scan of a seed head, from exact line integrals.
+///
+/// The rotation axis is on column `(columns - 1) / 2 + axis_offset`. The flesh attenuates by
+/// `1 / columns` per pixel and the rind by twice that. In every slice there is only flesh within
+/// `0.05 * columns` of the axis, and only air beyond `0.42 * columns`. The same parameters always
+/// give the same counts.
+#[derive(Debug, Clone, Deserialize, JsonSchema, clap::Args)]
+#[serde(default)]
+#[command(about = None, long_about = None)]
+pub struct Simulation {
+    /// The number of projections.
+    #[arg(long, default_value_t = Self::default().angles)]
+    #[schemars(range(min = 1, max = LONGEST_AXIS))]
+    pub angles: usize,
+    /// The detector's height in pixels.
+    #[arg(long, default_value_t = Self::default().rows)]
+    #[schemars(range(min = 1, max = LONGEST_AXIS))]
+    pub rows: usize,
+    /// The detector's width in pixels.
+    #[arg(long, default_value_t = Self::default().columns)]
+    #[schemars(range(min = 1, max = LONGEST_AXIS))]
+    pub columns: usize,
+    /// The angle of the last projection, in degrees. The first is at 0.
+    #[arg(long, default_value_t = Self::default().angular_range, allow_negative_numbers = true)]
+    #[schemars(extend("x-unit" = "degrees"))]
+    pub angular_range: f64,
+    /// How many pixels the rotation axis lies to the right of the detector's middle.
+    #[arg(long, default_value_t = Self::default().axis_offset, allow_negative_numbers = true)]
+    #[schemars(extend("x-unit" = "pixels"))]
+    pub axis_offset: f64,
+    /// The noise as a multiple of the shot noise of a beam of 20000 counts; 0 for none.
+    #[arg(long, default_value_t = Self::default().noise)]
+    #[schemars(range(min = 0))]
+    pub noise: f64,
+    /// The fraction of pixels whose gain drifts by about 3% after the flats, which leaves rings.
+    #[arg(long, default_value_t = Self::default().stripes)]
+    #[schemars(range(min = 0, max = 1))]
+    pub stripes: f64,
+    /// The fraction of the projections' values that a stray photon turns bright.
+    #[arg(long, default_value_t = Self::default().zingers)]
+    #[schemars(range(min = 0, max = 1))]
+    pub zingers: f64,
+    /// The number of dark frames.
+    #[arg(long, default_value_t = Self::default().darks)]
+    #[schemars(range(max = LONGEST_AXIS))]
+    pub darks: usize,
+    /// The number of flat frames.
+    #[arg(long, default_value_t = Self::default().flats)]
+    #[schemars(range(max = LONGEST_AXIS))]
+    pub flats: usize,
+    /// Picks the noise, the stripes and the zingers.
+    #[arg(long, default_value_t = Self::default().seed)]
+    pub seed: u64,
+}
+
+impl Default for Simulation {
+    fn default() -> Self {
+        Self {
+            angles: 721,
+            rows: 32,
+            columns: 512,
+            angular_range: 180.0,
+            axis_offset: 3.5,
+            noise: 1.0,
+            stripes: 0.01,
+            zingers: 2e-5,
+            darks: 10,
+            flats: 20,
+            seed: 0,
+        }
+    }
+}
+
+impl Simulation {
+    fn axis_column(&self) -> f64 {
+        (self.columns - 1) as f64 / 2.0 + self.axis_offset
+    }
+
+    fn degrees(&self, view: usize) -> f64 {
+        self.angular_range * view as f64 / (self.angles - 1).max(1) as f64
+    }
+
+    /// The command line does not go through the schema.
+    fn check(&self) -> Result<()> {
+        let (longest, half) = (LONGEST_AXIS as f64, self.columns as f64 / 2.0);
+        let limits = [
+            ("angles", self.angles as f64, 1.0, longest),
+            ("rows", self.rows as f64, 1.0, longest),
+            ("columns", self.columns as f64, 1.0, longest),
+            ("angular_range", self.angular_range, -36_000.0, 36_000.0),
+            ("axis_offset", self.axis_offset, -half.max(8.0), half.max(8.0)),
+            ("noise", self.noise, 0.0, 1000.0),
+            ("stripes", self.stripes, 0.0, 1.0),
+            ("zingers", self.zingers, 0.0, 1.0),
+            ("darks", self.darks as f64, 0.0, longest),
+            ("flats", self.flats as f64, 0.0, longest),
+        ];
+        for (name, value, least, most) in limits {
+            if !(least..=most).contains(&value) {
+                return Err(Error::parameter(name, format!("{value} is not between {least} and {most}")));
+            }
+        }
+        if self.angular_range == 0.0 {
+            return Err(Error::parameter("angular_range", "a scan has to turn; 180 and 360 are usual"));
+        }
+        Ok(())
+    }
+
+    fn crop(&self, rows: Option<&Range<usize>>) -> Result<Crop> {
+        Ok(Crop { rows: narrow(0..self.rows, rows)?, columns: 0..self.columns })
+    }
+}
+
+impl Loader for Simulation {
+    fn open(&self, request: &Request<'_>) -> Result<Opened> {
+        self.check()?;
+        let mut notes = Notes::default();
+        let Self { angles, rows, columns, darks, flats, .. } = *self;
+        let axis = self.axis_column();
+        notes.tell(format!("Simulating {angles} projections of {rows} x {columns} with the axis on column {axis}"));
+        if let Some(input) = request.input {
+            notes.warn(format!("{} is not read, because the pipeline simulates its scan", input.display()));
+        }
+        let stack: Arc<dyn Stack> = Arc::new(Detector::new(self));
+        let crop = self.crop(request.rows.as_ref())?;
+        let radians = (0..angles).map(|view| self.degrees(view).to_radians()).collect();
+        let mut scan = Scan::new([angles, crop.rows.len(), columns], DataType::U16, radians);
+        scan.origin = [crop.rows.start, 0];
+        let field = |frames: Range<usize>, otherwise| match frames.len() {
+            0 => Field::Constant(otherwise),
+            _ => Field::Frames(stack.clone(), frames.collect()),
+        };
+        let fields =
+            FieldPair { dark: field(0..darks, 0.0), flat: field(darks..darks + flats, 1.0), crop: crop.clone() };
+        let source = Projections::new(stack, (darks + flats..darks + flats + angles).collect(), crop);
+        Ok(Opened { scan, source: Box::new(source), fields: Box::new(fields), notes: notes.0 })
+    }
+
+    fn needs_input(&self) -> bool {
+        false
+    }
+}

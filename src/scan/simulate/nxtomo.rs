@@ -1,0 +1,85 @@
+//! A simulated scan as an NXtomo file.
+
+use std::fs;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use hdf5::dataset::{AllocTime, FillTime};
+use hdf5::types::VarLenAscii;
+use httomo_api::{BlockMut, DataType, Error, Pattern, Place, Result};
+
+use super::Simulation;
+use super::detector::Detector;
+use crate::h5::reason;
+use crate::scan::Source;
+use crate::scan::projections::Projections;
+use crate::scan::stack::Stack;
+
+const BATCH_BYTES: usize = 16 << 20;
+
+impl Simulation {
+    /// Writes the scan that the loader gives, telling `progress` the frames done and their total.
+    pub fn write_nxtomo(&self, path: &Path, progress: impl FnMut(usize, usize)) -> Result<()> {
+        self.check()?;
+        let partial = path.with_added_extension("partial");
+        let written = self.write(&partial, progress).and_then(|()| Ok(fs::rename(&partial, path)?));
+        written.map_err(|cause| {
+            let _ = fs::remove_file(&partial);
+            let cause = cause.downcast_ref().map_or_else(|| cause.to_string(), reason);
+            Error::new(format!("cannot write {}: {cause}", path.display()))
+        })
+    }
+
+    /// HDF5 lays the file out and plain writes fill it, so that a full disk is an ordinary error.
+    fn write(&self, path: &Path, mut progress: impl FnMut(usize, usize)) -> Result<(), Box<dyn std::error::Error>> {
+        let detector = Arc::new(Detector::new(self));
+        let whole = detector.form().shape;
+        let start = self.write_structure(path, whole)?;
+        let file = fs::OpenOptions::new().write(true).open(path)?;
+        let source = Projections::new(detector, (0..whole[0]).collect(), self.crop(None)?);
+        let all = Place { whole, dtype: DataType::U16, pattern: Pattern::Projection, slices: 0..whole[0] };
+        let batch = (BATCH_BYTES / all.slice_bytes()).clamp(1, whole[0]);
+        let mut memory = vec![0; batch * all.slice_bytes()];
+        for first in all.slices.clone().step_by(batch) {
+            let place = all.at(first..whole[0].min(first + batch));
+            source.read(BlockMut::new(place.clone(), &mut memory)?)?;
+            file.write_all_at(&memory[..place.bytes()], start + (first * all.slice_bytes()) as u64)?;
+            progress(place.slices.end, whole[0]);
+        }
+        Ok(file.sync_all()?)
+    }
+
+    /// Everything but the frames, whose offset it returns.
+    fn write_structure(&self, path: &Path, shape: [usize; 3]) -> hdf5::Result<u64> {
+        let file = hdf5::File::create(path)?;
+        let text = |text: &str| VarLenAscii::from_ascii(text).map_err(|error| hdf5::Error::from(error.to_string()));
+        let label = |object: &hdf5::Location, name: &str, value: &str| {
+            object.new_attr::<VarLenAscii>().create(name)?.write_scalar(&text(value)?)
+        };
+        let group = |parent: &hdf5::Group, name: &str, class: &str| {
+            let group = parent.create_group(name)?;
+            label(&group, "NX_class", class).map(|()| group)
+        };
+        let entry = group(&file, "entry", "NXentry")?;
+        entry.new_dataset::<VarLenAscii>().create("definition")?.write_scalar(&text("NXtomo")?)?;
+        let detector = group(&group(&entry, "instrument", "NXinstrument")?, "detector", "NXdetector")?;
+        let sample = group(&entry, "sample", "NXsample")?;
+        sample.new_dataset::<VarLenAscii>().create("name")?.write_scalar(&text("simulated seed head")?)?;
+
+        let keys = [vec![2; self.darks], vec![1; self.flats], vec![0i32; self.angles]].concat();
+        detector.new_dataset_builder().with_data(&keys).create("image_key")?;
+        let views = (0..shape[0]).map(|frame| self.degrees(frame.saturating_sub(self.darks + self.flats)));
+        let angles = sample.new_dataset_builder().with_data(&views.collect::<Vec<_>>()).create("rotation_angle")?;
+        label(&angles, "units", "degree")?;
+        let frames = detector.new_dataset::<u16>().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
+        let start = frames.shape(shape).create("data")?.offset().ok_or("the frames were given no space")?;
+
+        group(&entry, "data", "NXdata").and_then(|data| label(&data, "signal", "data"))?;
+        entry.link_hard("instrument/detector/data", "data/data")?;
+        entry.link_hard("instrument/detector/image_key", "data/image_key")?;
+        entry.link_hard("sample/rotation_angle", "data/rotation_angle")?;
+        drop((entry, detector, sample, angles));
+        file.close().map(|()| start)
+    }
+}

@@ -1,0 +1,93 @@
+//! Rotation angles: their units, and which frame each belongs to.
+
+use std::f64::consts::{PI, TAU};
+
+use httomo_api::{Error, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::scan::Notes;
+use crate::scan::layout::AngleList;
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum RotationAngles {
+    Auto(Auto),
+    Given(GivenAngles),
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+pub enum Auto {
+    #[serde(rename = "auto")]
+    Auto,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct GivenAngles {
+    /// A dataset with an angle for each frame, or for each projection.
+    pub data_path: Option<String>,
+    /// Evenly spaced angles.
+    pub user_defined: Option<EvenAngles>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+pub struct EvenAngles {
+    /// The first, in degrees.
+    start_angle: f64,
+    /// The last, in degrees.
+    stop_angle: f64,
+    /// How many.
+    #[schemars(range(min = 1, max = 16_777_216))]
+    angles_total: usize,
+}
+
+impl EvenAngles {
+    pub fn list(self) -> AngleList {
+        AngleList::even("rotation_angles.user_defined", self.start_angle, self.stop_angle, self.angles_total)
+    }
+}
+
+fn refusal(message: String) -> Error {
+    Error::parameter("rotation_angles", message)
+}
+
+/// The angles of the `wanted` frames in radians. The list must match the length of one of `sets`,
+/// which are ascending frames with what to call them.
+pub fn radians(list: &AngleList, sets: &[(&[usize], &str)], wanted: &[usize], notes: &mut Notes) -> Result<Vec<f64>> {
+    let AngleList { name, values, units } = list;
+    let Some((set, _)) = sets.iter().find(|(set, _)| set.len() == values.len()) else {
+        let mut counts = sets.to_vec();
+        counts.dedup_by_key(|(set, _)| set.len());
+        let counts: Vec<String> = counts.iter().map(|(set, name)| format!("{} {name}", set.len())).collect();
+        return Err(refusal(format!("{name} has {} angles, but there are {}", values.len(), counts.join(" and "))));
+    };
+    let angles: Vec<f64> = wanted.iter().map(|frame| values[set.partition_point(|other| other < frame)]).collect();
+    if let Some((angle, frame)) = angles.iter().zip(wanted).find(|(angle, _)| !angle.is_finite()) {
+        return Err(refusal(format!("the angle of frame {frame} in {name} is {angle}")));
+    }
+    if angles.len() > 1 && span(&angles) == 0.0 {
+        let angle = angles[0];
+        return Err(refusal(format!("every projection has the angle {angle} in {name}. Give them as `user_defined`")));
+    }
+    let scale = match units.as_deref().map(str::to_lowercase).as_deref() {
+        Some("deg" | "degs" | "degree" | "degrees" | "°") => PI / 180.0,
+        Some("rad" | "rads" | "radian" | "radians") => 1.0,
+        None | Some("") => {
+            let span = span(values);
+            if angles.len() > 1 && span < TAU + 0.1 {
+                notes.warn(format!(
+                    "{name} has no units and spans only {span:.3}: taken as degrees, but it may be radians"
+                ));
+            } else {
+                notes.tell(format!("{name} has no units: taken as degrees"));
+            }
+            PI / 180.0
+        }
+        Some(other) => return Err(refusal(format!("the angles in {name} are in '{other}', not degrees or radians"))),
+    };
+    Ok(angles.into_iter().map(|angle| angle * scale).collect())
+}
+
+fn span(angles: &[f64]) -> f64 {
+    angles.iter().copied().fold(f64::MIN, f64::max) - angles.iter().copied().fold(f64::MAX, f64::min)
+}
