@@ -1,0 +1,79 @@
+//! What all median filters do with their window.
+
+use httomo_api::*;
+use httomo_kernels::rank::{Ends, MedianFilter, Replace, Slab};
+use httomo_kernels::simd::Level;
+use ndarray::{Array2, Axis};
+
+/// A median filter, by `[angle, row, column]`.
+pub struct Median {
+    pub window: [usize; 3],
+    pub ends: [Ends; 3],
+    pub replace: Replace,
+    /// Whether uint16 stays so, and does not become float32.
+    pub keeps_counts: bool,
+    /// Whether the dark and flat are filtered too, each as a volume of one frame.
+    pub filters_fields: bool,
+}
+
+impl Median {
+    pub fn describe(&self, input: &Scan) -> Description {
+        let takes = if input.dtype == DataType::U16 { DataType::U16 } else { DataType::F32 };
+        let gives = if self.keeps_counts { takes } else { DataType::F32 };
+        let fields = if self.filters_fields { 2 * input.field_shape.iter().product::<usize>() } else { 0 };
+        let scratch = |pattern: Pattern, shape| MedianFilter::bytes_per_thread(pattern.arrange(self.window), shape);
+        let for_fields = if self.filters_fields { scratch(Pattern::Projection, input.field_shape) } else { 0 };
+        Description::map(input).keeping(takes).dtype(gives).any_cut(|pattern| Cut {
+            halo: self.window[pattern.axis()] / 2,
+            memory: Memory::fixed(fields * size_of::<f32>())
+                + Memory::per_thread(scratch(pattern, input.place(pattern).slice_shape()).max(for_fields)),
+        })
+    }
+
+    pub fn prepare(&self, context: Context<'_>) -> Role {
+        if self.filters_fields {
+            let filter = self.kernel(Pattern::Projection);
+            for field in [&mut context.fields.dark, &mut context.fields.flat] {
+                let mut filtered = Array2::zeros(field.dim());
+                let frame = field.as_standard_layout().insert_axis(Axis(0));
+                filter.apply_f32(Slab { values: frame.view(), first: 0 }, filtered.view_mut().insert_axis(Axis(0)));
+                *field = filtered.into();
+            }
+        }
+        let filter = self.kernel(context.pattern);
+        Role::map(move |input, output| {
+            let first = output.place.slices.start - input.place.slices.start;
+            match (input.place.dtype, output.place.dtype) {
+                (_, DataType::U16) => filter.apply_u16(Slab { values: input.stack()?, first }, output.stack()?),
+                (DataType::U16, _) => filter.apply_u16_to_f32(Slab { values: input.stack()?, first }, output.stack()?),
+                _ => filter.apply_f32(Slab { values: input.stack()?, first }, output.stack()?),
+            }
+            Ok(())
+        })
+    }
+
+    fn kernel(&self, pattern: Pattern) -> MedianFilter {
+        let ends = pattern.arrange([0, 1, 2]).map(|axis| self.ends[axis]);
+        MedianFilter::new(Level::new(), pattern.arrange(self.window), ends, self.replace)
+    }
+}
+
+/// Implements [`Method`] for a struct with a `median(&self, &Scan) -> Median`.
+macro_rules! median_method {
+    ($name:ty, $info:expr) => {
+        impl Method for $name {
+            fn info() -> Info {
+                $info
+            }
+
+            fn describe(&self, input: &Scan) -> Result<Description> {
+                Ok(self.median(input).describe(input))
+            }
+
+            fn prepare(&self, context: Context<'_>) -> Result<Role> {
+                Ok(self.median(context.scan).prepare(context))
+            }
+        }
+    };
+}
+pub(super) use median_method;
