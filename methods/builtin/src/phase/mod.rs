@@ -1,7 +1,16 @@
 //! Phase retrieval.
 
+mod filter;
+mod paganin;
+mod tomopy;
+
 use httomo_api::Declaration;
 
 pub fn methods() -> Vec<Declaration> {
-    vec![]
+    vec![
+        Declaration::of::<paganin::Paganin>(),
+        Declaration::of::<paganin::SavuPaganin>(),
+        Declaration::of::<paganin::CpuPaganin>(),
+        Declaration::of::<tomopy::RetrievePhase>(),
+    ]
 }

@@ -1,7 +1,29 @@
-//! Direct reconstruction.
+//! Direct reconstruction, and the parameters that all reconstructions share.
 
-use httomo_api::Declaration;
+mod astra;
+mod fbp;
+mod fbp3d;
+mod frame;
+mod lprec;
+mod tomopy;
+
+use httomo_api::{Declaration, Description, Memory, Pattern};
+use httomo_kernels::fft::Footprint;
+
+pub(crate) use fbp::Fbp;
+pub(crate) use frame::{Frame, Framing};
 
 pub fn methods() -> Vec<Declaration> {
-    vec![]
+    vec![
+        Declaration::of::<fbp3d::Fbp3d>(),
+        Declaration::of::<lprec::LpRec>(),
+        Declaration::of::<astra::Fbp2d>(),
+        Declaration::of::<tomopy::Recon>(),
+    ]
+}
+
+/// Allows `pattern`, with the memory and the batch of a Fourier kernel.
+pub(crate) fn with_footprint(description: Description, pattern: Pattern, footprint: Footprint) -> Description {
+    let Footprint { fixed, per_thread, per_slice, batch } = footprint;
+    description.cut(pattern, Memory { fixed, per_thread, per_slice }).batch(batch)
 }

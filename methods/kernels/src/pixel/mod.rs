@@ -9,6 +9,7 @@ mod quantise;
 mod summary;
 
 pub use flat_field::{Counts, FlatField};
+pub(crate) use logarithm::ln;
 pub use logarithm::minus_log;
 pub use quantise::{Integers, quantise};
 pub use summary::Summary;

@@ -1,0 +1,57 @@
+//! What the names for Paganin's filter have in common.
+
+use std::f64::consts::PI;
+
+use httomo_api::*;
+use httomo_kernels::phase::{Lorentzian, PaddedAxis};
+use httomo_kernels::simd::Level;
+
+use crate::reconstruction::with_footprint;
+
+pub const CITATION: &str = "Paganin, Mayo, Gureyev, Miller and Wilkins (2002), Simultaneous phase and amplitude \
+                            extraction from a single defocused image of a homogeneous object, J. Microsc. 206, 33";
+/// The most that is added on one side of an axis.
+pub const LARGEST_PAD: usize = 1 << 16;
+/// Decay lengths after which a row's weight is below a thousandth.
+const REACH: f64 = 7.0;
+/// A decay length in pixels that no detector comes near.
+const LONGEST_DECAY: f64 = 1e9;
+
+/// In metres, from the energy in keV.
+pub fn wavelength(energy: f64) -> f64 {
+    1.239_841_93e-9 / energy
+}
+
+/// `1 / (1 + (decay k)²)`, with k in radians per pixel, on upstream's grid of frequencies.
+pub struct PhaseFilter {
+    /// The length over which it blurs, in pixels.
+    pub decay: f64,
+    pub axes: [PaddedAxis; 2],
+    pub minus_log: bool,
+}
+
+impl PhaseFilter {
+    pub fn describe(&self, input: &Scan) -> Result<Description> {
+        if !(0.0..LONGEST_DECAY).contains(&self.decay) {
+            let problem = format!("the filter would blur over {:.1e} pixels; check its parameters' units", self.decay);
+            return Err(Error::new(problem));
+        }
+        let description = Description::map(input).row_reach((REACH * self.decay).ceil() as usize);
+        Ok(with_footprint(description, Pattern::Projection, Lorentzian::footprint(Level::new(), self.axes)))
+    }
+
+    pub fn role(self) -> Role {
+        let Self { decay, axes, minus_log } = self;
+        let kernel = Lorentzian::new(Level::new(), axes, |period, bin| (decay * frequency(period, bin)).powi(2));
+        Role::map(move |input, output| {
+            kernel.apply(input.values()?, output.values()?, minus_log);
+            Ok(())
+        })
+    }
+}
+
+/// Upstream spaces its frequencies evenly from -π to π inclusive, so no bin of an even period is at 0.
+fn frequency(period: usize, bin: usize) -> f64 {
+    let rank = (bin + period.div_ceil(2)) % period;
+    PI * ((2 * rank + 1) as f64 - period as f64) / (period - 1).max(1) as f64
+}

@@ -1,0 +1,52 @@
+//! What the names for filtered back-projection have in common.
+
+use std::f64::consts::PI;
+
+use httomo_api::*;
+use httomo_kernels::fft::Footprint;
+use httomo_kernels::gridding::{Filtering, Geometry, Gridding, Window, ramp};
+use httomo_kernels::simd::Level;
+
+/// One family's conventions, applied to a scan. It is cheap to make, and each family's file has a constructor.
+pub struct Fbp {
+    pub(super) geometry: Geometry,
+    pub(super) filtering: Filtering,
+    /// From the period to the filter in bins `0..=period / 2`. The ramp gives attenuation per pixel.
+    pub(super) response: Box<dyn Fn(usize) -> Vec<f64> + Send + Sync>,
+}
+
+impl Fbp {
+    /// The memory of its [kernel](Self::kernel).
+    pub fn footprint(&self, views: usize) -> Result<Footprint> {
+        Gridding::footprint(Level::new(), &self.geometry, &self.filtering, views).ok_or_else(|| {
+            Error::new("a sinogram is too large to reconstruct; use fewer angles, less padding or a smaller image")
+        })
+    }
+
+    /// What reconstructs sinograms with these angles.
+    pub fn kernel(&self, angles: &[f64]) -> Gridding {
+        let mut response = (self.response)(self.filtering.period);
+        response.iter_mut().for_each(|gain| *gain *= PI / angles.len() as f64);
+        Gridding::new(Level::new(), &self.geometry, &self.filtering, angles, &response)
+    }
+
+    pub(super) fn describe(&self, input: &Scan) -> Result<Description> {
+        let [height, width] = self.geometry.shape;
+        let description = Description::map(input).shape([height, input.shape[1], width]);
+        Ok(super::with_footprint(description, Pattern::Sinogram, self.footprint(input.shape[0])?))
+    }
+
+    pub(super) fn role(&self, scan: &Scan) -> Role {
+        let kernel = self.kernel(&scan.angles);
+        Role::map(move |input, output| {
+            kernel.reconstruct(input.values()?, output.values()?);
+            Ok(())
+        })
+    }
+}
+
+/// The ramp times a window that ends at `cutoff` times the Nyquist frequency.
+pub(super) fn windowed_ramp(period: usize, window: Window, cutoff: f64) -> Vec<f64> {
+    let gains = ramp(period).into_iter().enumerate();
+    gains.map(|(bin, gain)| gain * window.at((2 * bin) as f64 / period as f64 / cutoff)).collect()
+}
