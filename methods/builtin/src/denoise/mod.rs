@@ -1,7 +1,12 @@
 //! Denoisers.
 
+mod reach;
+mod total_variation;
+
 use httomo_api::Declaration;
 
+pub use reach::{END_MARGIN, end_margins, halo};
+
 pub fn methods() -> Vec<Declaration> {
-    vec![]
+    vec![Declaration::of::<total_variation::Rof>(), Declaration::of::<total_variation::PrimalDual>()]
 }

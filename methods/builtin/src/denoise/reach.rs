@@ -1,0 +1,36 @@
+//! How far total variation reaches from slice to slice.
+
+use std::f64::consts::PI;
+
+use httomo_api::Place;
+use httomo_kernels::denoise::TotalVariation;
+
+/// How often HTTomo repeats the first and the last slice of the data. It is also the least halo.
+pub const END_MARGIN: usize = 5;
+/// How far a split run may lie from the unsplit one, relative to the data.
+const TOLERANCE: f64 = 1e-3;
+/// The size of the faintest data that a weight is taken to be meant for: attenuation per pixel.
+const FAINTEST: f64 = 2e-3;
+/// The largest weight that is taken to be meant, relative to the data. More would flatten it.
+const STRONGEST: f64 = 0.25;
+
+/// The neighbours that keep a cut from showing after `passes` of denoising, each on the last one's result.
+///
+/// A cut stops a flux that the weight bounds, and what it would have carried diffuses inwards.
+/// The halo ends where that profile, at its worst over the run, falls under the tolerance.
+pub fn halo(variation: &TotalVariation, passes: usize) -> usize {
+    let displaced = (variation.transport() * passes as f64 / FAINTEST).min(STRONGEST);
+    let error_at = |distance: usize| {
+        let square = (distance as f64).powi(2);
+        let variance = square.min(variation.spread() * passes as f64);
+        displaced * (2.0 / (PI * variance)).sqrt() * (-square / (2.0 * variance)).exp()
+    };
+    let exact = variation.iterations.saturating_mul(passes);
+    (END_MARGIN..exact).find(|&distance| error_at(distance).max(0.0) <= TOLERANCE).unwrap_or(exact.max(END_MARGIN))
+}
+
+/// How often a block repeats its first and its last slice: only the ends of the data do.
+pub fn end_margins(place: &Place) -> [usize; 2] {
+    let at_end = [place.slices.start == 0, place.slices.end == place.whole[place.pattern.axis()]];
+    at_end.map(|at_end| if at_end { END_MARGIN } else { 0 })
+}
