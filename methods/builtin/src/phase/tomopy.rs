@@ -40,7 +40,7 @@ impl RetrievePhase {
         }
         let axes = [scan.shape[1], scan.shape[2]].map(|len| {
             let added = if self.pad { (len + fringes as usize).next_power_of_two() - len } else { 0 };
-            PaddedAxis { len, edges: [added.div_ceil(2); 2] }
+            PaddedAxis { len, edges: [added / 2; 2] }
         });
         // TomoPy's frequencies are in cycles, not radians.
         Ok(PhaseFilter { decay: (fresnel_area / (4.0 * PI * self.alpha)).sqrt() / TAU, axes, minus_log: false })

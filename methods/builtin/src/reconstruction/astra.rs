@@ -2,7 +2,7 @@
 
 use httomo_api::*;
 use httomo_kernels::fft::fast_length;
-use httomo_kernels::gridding::{Filtering, Window};
+use httomo_kernels::gridding::{Disc, Filtering, Geometry, Window};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -84,8 +84,10 @@ impl Method for Fbp2d {
 impl Fbp2d {
     fn fbp(&self, scan: &Scan) -> Result<Fbp> {
         let (frame, window, cutoff) = (self.framing.resolve(scan)?, self.window()?, self.filter_d.unwrap_or(1.0));
+        // HTTomo's mask for this method is upside down, which moves it by a row when the side is even.
+        let flipped = |disc: Disc| Disc { middle: [(frame.size - 1) as f64 - disc.middle[0], disc.middle[1]], ..disc };
         Ok(Fbp {
-            geometry: frame.geometry(),
+            geometry: Geometry { mask: frame.mask.map(flipped), ..frame.geometry() },
             filtering: Filtering {
                 edges: [frame.pad; 2],
                 period: fast_length(2 * frame.padded()),

@@ -7,12 +7,14 @@ use httomo_kernels::fft::Footprint;
 use httomo_kernels::gridding::{Filtering, Geometry, Gridding, Window, ramp};
 use httomo_kernels::simd::Level;
 
+/// From the period to the filter in bins `0..=period / 2`. The ramp gives attenuation per pixel.
+pub(super) type Response = Box<dyn Fn(usize) -> Vec<f64> + Send + Sync>;
+
 /// One family's conventions, applied to a scan. It is cheap to make, and each family's file has a constructor.
 pub struct Fbp {
     pub(super) geometry: Geometry,
     pub(super) filtering: Filtering,
-    /// From the period to the filter in bins `0..=period / 2`. The ramp gives attenuation per pixel.
-    pub(super) response: Box<dyn Fn(usize) -> Vec<f64> + Send + Sync>,
+    pub(super) response: Response,
 }
 
 impl Fbp {

@@ -64,7 +64,9 @@ impl Framing {
             centre: checked_centre(self.center.unwrap_or((columns / 2) as f64), columns)?,
             pad: self.detector_pad.columns(columns),
             size,
-            mask: self.recon_mask_radius.map(|ratio| Disc { middle, radius: middle * (2.0 - 1.0 / ratio) }),
+            mask: self
+                .recon_mask_radius
+                .map(|ratio| Disc { middle: [middle; 2], radius: middle * (2.0 - 1.0 / ratio) }),
         })
     }
 }

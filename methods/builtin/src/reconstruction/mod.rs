@@ -5,6 +5,8 @@ mod fbp;
 mod fbp3d;
 mod frame;
 mod lprec;
+#[cfg(test)]
+mod tests;
 mod tomopy;
 
 use httomo_api::{Declaration, Description, Memory, Pattern};

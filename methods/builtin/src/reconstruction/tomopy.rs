@@ -2,16 +2,13 @@
 
 use httomo_api::*;
 use httomo_kernels::fft::fast_length;
-use httomo_kernels::gridding::{Filtering, Geometry, Window};
+use httomo_kernels::gridding::{Filtering, Geometry, Window, ramp};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Fbp;
-use super::fbp::windowed_ramp;
+use super::fbp::{Response, windowed_ramp};
 use super::frame::{LARGEST, check_angles, checked_centre};
-
-/// Butterworth's corner frequency and order.
-const DEFAULT_FILTER_PAR: [f64; 2] = [0.5, 8.0];
 
 /// Reconstructs with one of TomoPy's algorithms, in its orientation and with its axis position.
 ///
@@ -40,7 +37,9 @@ pub struct Recon {
     /// back-projects unfiltered.
     filter_name: Option<Filter>,
     /// For `butterworth`: the corner frequency in cycles per pixel, and the order. Null means `[0.5, 8]`.
-    filter_par: Option<[f64; 2]>,
+    /// For `custom`: the whole filter, as n gains at the frequencies 0, 1/2n, 2/2n, … On this scale
+    /// the plain ramp is twice the frequency.
+    filter_par: Option<Vec<f64>>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -50,7 +49,7 @@ enum Algorithm {
     Fbp,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Filter {
     None,
@@ -61,6 +60,7 @@ enum Filter {
     Ramlak,
     Parzen,
     Butterworth,
+    Custom,
 }
 
 impl Method for Recon {
@@ -76,8 +76,8 @@ impl Method for Recon {
 
     fn describe(&self, input: &Scan) -> Result<Description> {
         let description = self.fbp(self.geometry(input)?)?.describe(input)?;
-        Ok(if self.filter_par.is_some() && self.filter_name != Some(Filter::Butterworth) {
-            description.notice("`filter_par` has no effect unless `filter_name` is butterworth")
+        Ok(if self.filter_par.is_some() && !matches!(self.filter_name, Some(Filter::Butterworth | Filter::Custom)) {
+            description.notice("`filter_par` has no effect unless `filter_name` is butterworth or custom")
         } else {
             description
         })
@@ -116,30 +116,45 @@ impl Recon {
         let (seen, columns) = (geometry.seen(), geometry.columns as isize);
         let kept = seen.start.min(0)..seen.end.max(columns);
         let period = 4 * fast_length((kept.end.max(columns - kept.start) as usize).div_ceil(2));
-        let window = self.window()?;
-        Ok(Fbp {
-            geometry,
-            filtering: Filtering { edges: [0, 0], period, kept, repeats: false, linear: false },
-            response: Box::new(move |period| match window {
-                Some(window) => windowed_ramp(period, window, 1.0),
-                None => vec![1.0; period / 2 + 1],
-            }),
-        })
+        let filtering = Filtering { edges: [0, 0], period, kept, repeats: false, linear: false };
+        Ok(Fbp { geometry, filtering, response: self.response()? })
     }
 
-    fn window(&self) -> Result<Option<Window>> {
-        Ok(Some(match self.filter_name.unwrap_or(Filter::Shepp) {
-            Filter::None => return Ok(None),
-            Filter::Shepp => Window::SheppLogan,
-            Filter::Cosine => Window::Cosine,
-            Filter::Hann => Window::Hann,
-            Filter::Hamming => Window::Hamming,
-            Filter::Ramlak => Window::Flat,
-            Filter::Parzen => Window::Parzen,
-            Filter::Butterworth => match self.filter_par.unwrap_or(DEFAULT_FILTER_PAR) {
-                [corner, order] if corner > 0.0 && order > 0.0 => Window::Butterworth { corner: 2.0 * corner, order },
-                _ => return Err(Error::parameter("filter_par", "the corner frequency and the order must be above 0")),
-            },
-        }))
+    fn response(&self) -> Result<Response> {
+        let refuse = |problem: &str| Err(Error::parameter("filter_par", problem));
+        let window = match (self.filter_name.unwrap_or(Filter::Shepp), self.filter_par.as_deref()) {
+            (Filter::None, _) => return Ok(Box::new(|period| vec![1.0; period / 2 + 1])),
+            (Filter::Shepp, _) => Window::SheppLogan,
+            (Filter::Cosine, _) => Window::Cosine,
+            (Filter::Hann, _) => Window::Hann,
+            (Filter::Hamming, _) => Window::Hamming,
+            (Filter::Ramlak, _) => Window::Flat,
+            (Filter::Parzen, _) => Window::Parzen,
+            (Filter::Butterworth, None) => Window::Butterworth { corner: 1.0, order: 8.0 },
+            (Filter::Butterworth, Some(&[corner, order])) if corner > 0.0 && order > 0.0 => {
+                Window::Butterworth { corner: 2.0 * corner, order }
+            }
+            (Filter::Butterworth, _) => {
+                return refuse("butterworth needs a corner frequency and an order, both above 0");
+            }
+            (Filter::Custom, Some(gains @ [_, _, ..])) => {
+                let gains = gains.to_vec();
+                return Ok(Box::new(move |period| custom_response(period, &gains)));
+            }
+            (Filter::Custom, _) => return refuse("a custom filter needs a list of at least two gains"),
+        };
+        Ok(Box::new(move |period| windowed_ramp(period, window, 1.0)))
     }
+}
+
+/// Interpolates between `gains`, and gives their slope at 0 the ramp's share of the lowest bins.
+fn custom_response(period: usize, gains: &[f64]) -> Vec<f64> {
+    let slope = (gains[1] - gains[0]) * gains.len() as f64;
+    let gain = |(bin, ramp): (usize, f64)| {
+        let frequency = bin as f64 / period as f64;
+        let position = 2.0 * frequency * gains.len() as f64;
+        let [below, above] = [0, 1].map(|step| gains[(position as usize + step).min(gains.len() - 1)]);
+        (below + position.fract() * (above - below)) / 2.0 + slope * (ramp - frequency)
+    };
+    ramp(period).into_iter().enumerate().map(gain).collect()
 }

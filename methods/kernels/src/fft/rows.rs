@@ -20,22 +20,8 @@ pub fn load<'a>(fft: &Fft, row: impl Fn(usize) -> &'a [f32], first: usize, data:
 }
 
 /// Repeats the ends of the `width` samples from `first` on, and zeroes the rest of the period.
-pub fn pad(fft: &Fft, first: usize, width: usize, [left, right]: [usize; 2], data: &mut [f32]) {
-    let element = |offset: usize| {
-        let start = (first + offset) % fft.len * fft.element;
-        start..start + fft.element
-    };
-    let (start, end) = (element(0), element(width - 1));
-    for offset in width..fft.len {
-        let target = element(offset);
-        if offset < width + right {
-            data.copy_within(end.clone(), target.start);
-        } else if offset + left >= fft.len {
-            data.copy_within(start.clone(), target.start);
-        } else {
-            data[target].fill(0.0);
-        }
-    }
+pub fn pad(fft: &Fft, first: usize, width: usize, edges: [usize; 2], data: &mut [f32]) {
+    dispatch!(fft.level, simd => pad_period(simd, first, width, edges, fft.len, data));
 }
 
 /// Fills up to a band of `rows` from the element `first` on, with a gain for each column.
@@ -117,6 +103,26 @@ fn load_part<S: Simd>(simd: S, rows: &[&[f32]; MAX_LANES], mut at: usize, period
             *value = row[column];
         }
         at = next(at, period);
+    }
+}
+
+#[simd]
+fn pad_period<S: Simd>(
+    simd: S,
+    first: usize,
+    width: usize,
+    [left, right]: [usize; 2],
+    period: usize,
+    data: &mut [f32],
+) {
+    let mut at = (first + width - 1) % period;
+    let (start, end, zero) =
+        (Lanes::load(simd, data, first), Lanes::load(simd, data, at), Lanes::splat(simd, [0.0; 2]));
+    for (value, count) in [(end, right), (zero, period - width - left - right), (start, left)] {
+        for _ in 0..count {
+            at = next(at, period);
+            value.store(data, at);
+        }
     }
 }
 

@@ -26,8 +26,8 @@ pub struct Geometry {
 /// A disc in an image.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Disc {
-    /// Its row, and also its column.
-    pub middle: f64,
+    /// Its row and column.
+    pub middle: [f64; 2],
     /// In pixels. The rim is inside.
     pub radius: f64,
 }
@@ -35,11 +35,11 @@ pub struct Disc {
 impl Disc {
     /// Zeroes what lies outside it in one row of an image.
     pub fn clear_outside(&self, row: usize, values: &mut [f32]) {
-        let squared = self.radius.powi(2) - (row as f64 - self.middle).powi(2);
+        let squared = self.radius.powi(2) - (row as f64 - self.middle[0]).powi(2);
         if squared < 0.0 {
             return values.fill(0.0);
         }
-        let [start, end] = [(self.middle - squared.sqrt()).ceil(), (self.middle + squared.sqrt()).floor() + 1.0]
+        let [start, end] = [(self.middle[1] - squared.sqrt()).ceil(), (self.middle[1] + squared.sqrt()).floor() + 1.0]
             .map(|column| (column as usize).min(values.len()));
         values[..start].fill(0.0);
         values[end..].fill(0.0);
@@ -51,7 +51,7 @@ impl Geometry {
     pub fn seen(&self) -> Range<isize> {
         let [down, across] =
             [0, 1].map(|along| self.axis[along].max((self.shape[along] - 1) as f64 - self.axis[along]));
-        let rim = |disc: Disc| disc.radius + (disc.middle - self.axis[0]).hypot(disc.middle - self.axis[1]);
+        let rim = |disc: Disc| disc.radius + (disc.middle[0] - self.axis[0]).hypot(disc.middle[1] - self.axis[1]);
         let reach = self.mask.map_or(f64::INFINITY, rim).min(down.hypot(across));
         (self.centre - reach).floor() as isize..(self.centre + reach).ceil() as isize + 1
     }

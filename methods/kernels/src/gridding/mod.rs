@@ -4,6 +4,7 @@
 //! transformed down its columns and then along its rows. SIMD lanes hold neighbouring projections,
 //! columns or rows of one slice, so slices never meet and one alone runs at full speed.
 
+mod filter;
 mod layout;
 mod spectra;
 mod spread;
@@ -16,6 +17,7 @@ use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
+use filter::Filter;
 pub use layout::{Disc, Filtering, Geometry};
 use spectra::{Ray, Spectra};
 use spread::{FIRST_COLUMN, Spreader, Strip, Visit, WIDTH};
@@ -27,6 +29,8 @@ use crate::workspaces::Workspaces;
 
 /// The slices that threads share at once: enough jobs for 64 of them.
 const BATCH: usize = 4;
+/// For each bin of the filter: the response, and the transform that finds its taps.
+const PLANNING_BYTES: usize = 64;
 
 /// A reconstruction that is ready for any number of sinograms.
 pub struct Gridding {
@@ -75,13 +79,15 @@ impl Gridding {
         let sizes = Sizes::new(level, geometry, filtering, views);
         u32::try_from(sizes.ray_bands.checked_mul(sizes.band_samples / 2)?).ok()?;
         let visits = views * ((sizes.period / 2 + 1) * (sizes.lanes + WIDTH - 1) / sizes.lanes + 2);
-        let lengths = [filtering.period, sizes.period, sizes.grid];
+        let lengths = [Filter::len(geometry.columns, filtering), sizes.period, sizes.grid];
         let tables = lengths.map(|len| Fft::table_bytes(len) + len * size_of::<[f32; 2]>());
         Some(Footprint {
             fixed: visits * size_of::<Visit>()
                 + sizes.strips * (sizes.grid * size_of::<u32>() + size_of::<Strip>())
                 + views * size_of::<Ray>()
                 + tables.iter().sum::<usize>()
+                + filtering.kept.len() * size_of::<[f32; 2]>()
+                + filtering.period * PLANNING_BYTES
                 + Spreader::BYTES,
             per_thread: lengths.map(Fft::room).into_iter().max()? * 2 * sizes.lanes * size_of::<f32>(),
             per_slice: (sizes.ray_bands * sizes.band_samples + sizes.strips * sizes.strip) * size_of::<f32>(),

@@ -4,8 +4,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
 
+use super::filter::Filter;
 use super::{Filtering, Geometry, sinc};
-use crate::fft::{Fft, Lanes, MAX_LANES, phasor, rows};
+use crate::fft::{Fft, Lanes, MAX_LANES, phasor};
 
 /// A projection's direction in the half of the spectrum where horizontal frequencies are positive.
 #[derive(Clone, Copy)]
@@ -36,12 +37,7 @@ impl Ray {
 pub(super) struct Spectra {
     pub rays: Vec<Ray>,
     columns: usize,
-    edges: [usize; 2],
-    /// Where column 0 goes, so that the kept columns come first.
-    first: usize,
-    kept: usize,
-    filter: Fft,
-    response: Vec<[f32; 2]>,
+    filter: Filter,
     projected: Fft,
     /// For each bin: its weight, and the shift that brings the axis to 0.
     factors: Vec<[f32; 2]>,
@@ -51,49 +47,35 @@ pub(super) struct Spectra {
 
 impl Spectra {
     pub fn new(level: Level, geometry: &Geometry, filtering: &Filtering, angles: &[f64], response: &[f64]) -> Self {
-        let (period, projected) = (filtering.period, filtering.projected_period(geometry));
-        let filter = Fft::new(level, period);
+        let filter = Filter::new(level, geometry.columns, filtering, response);
+        let projected = Fft::new(level, filtering.projected_period(geometry));
         let factor = |bin: usize| {
-            let frequency = bin as f64 / projected as f64;
+            let frequency = bin as f64 / projected.len as f64;
             let damping = if filtering.linear { sinc(frequency) } else { 1.0 };
             // A bin that is its own mirror would count twice, and unpacking doubles them all.
-            let share = if bin == 0 || 2 * bin == projected { 0.25 } else { 0.5 };
-            let weight = (share * damping.powi(2) / projected as f64) as f32;
+            let share = if bin == 0 || 2 * bin == projected.len { 0.25 } else { 0.5 };
+            let weight = (share * damping.powi(2) * filter.normalisation(&projected)) as f32;
             phasor(frequency * (geometry.centre - filtering.kept.start as f64)).map(|part| part * weight)
         };
-        let uncut = filtering.kept.len() == period && projected == period;
-        let round_trip = if uncut { 1.0 } else { period as f64 };
         Self {
             rays: Ray::sorted(angles),
             columns: geometry.columns,
-            edges: filtering.edges,
-            first: (-filtering.kept.start).rem_euclid(period as isize) as usize,
-            kept: filtering.kept.len(),
-            response: filter.scrambled(|bin| [(response[bin.min(period - bin)] / round_trip) as f32, 0.0]),
+            factors: (0..=projected.len / 2).map(factor).collect(),
             filter,
-            projected: Fft::new(level, projected),
-            factors: (0..=projected / 2).map(factor).collect(),
+            projected,
             origin: [0, 1].map(|along| (geometry.shape[along] / 2) as f64 - geometry.axis[along]),
         }
     }
 
     /// The scratch that [`Self::band`] needs.
     pub fn floats(&self) -> usize {
-        self.filter.floats().max(self.projected.floats())
+        self.filter.fft.floats().max(self.projected.floats())
     }
 
     pub fn band(&self, sinogram: &[f32], band: usize, data: &mut [f32], samples: &mut [f32]) {
-        let element = self.filter.element;
+        let element = self.projected.element;
         let ray = |index: usize| self.rays[(band * element + index).min(self.rays.len() - 1)];
-        rows::load(&self.filter, |row| &sinogram[ray(row).view * self.columns..][..self.columns], self.first, data);
-        rows::pad(&self.filter, self.first, self.columns, self.edges, data);
-        self.filter.forward(data);
-        self.filter.multiply(data, &self.response, false);
-        if self.kept != self.filter.len || self.projected.len != self.filter.len {
-            self.filter.inverse(data);
-            data[self.kept * element..self.projected.len * element].fill(0.0);
-            self.projected.forward(data);
-        }
+        self.filter.apply(|row| &sinogram[ray(row).view * self.columns..][..self.columns], &self.projected, data);
         let (mut signs, mut steps) = ([0.0; 2 * MAX_LANES], [0.0; 4 * MAX_LANES]);
         let lanes = element / 2;
         for (index, sign) in signs[..element].iter_mut().enumerate() {
@@ -103,7 +85,7 @@ impl Spectra {
             [steps[at], steps[at + lanes]] =
                 phasor((down * self.origin[0] + across * self.origin[1]) / self.projected.len as f64);
         }
-        dispatch!(self.filter.level, simd => unpack(simd, self, data, &signs, &steps, samples));
+        dispatch!(self.projected.level, simd => unpack(simd, self, data, &signs, &steps, samples));
     }
 }
 

@@ -34,7 +34,7 @@ fn exact(geometry: &Geometry, filtering: &Filtering, angles: &[f64], response: &
             let column = geometry.centre + (j - geometry.axis[1]) * angle.cos() - (i - geometry.axis[0]) * angle.sin();
             let step = Complex64::cis(TAU * (column - filtering.kept.start as f64) / projected as f64);
             let sum = spectrum[..=projected / 2].iter().rev().fold(Complex64::ZERO, |sum, bin| sum * step + bin);
-            let masked = geometry.mask.is_some_and(|disc| (i - disc.middle).hypot(j - disc.middle) > disc.radius);
+            let masked = geometry.mask.is_some_and(|disc| (i - disc.middle[0]).hypot(j - disc.middle[1]) > disc.radius);
             *value += if masked { 0.0 } else { sum.re / (period * projected) as f64 };
         }
     }
@@ -56,13 +56,14 @@ fn noise(random: &mut SmallRng, len: usize) -> Vec<f32> {
 
 #[test]
 fn noise_is_within_a_thousandth_of_the_exact_sum() {
-    let mask = Some(Disc { middle: 40.0, radius: 37.9 });
+    let mask = Some(Disc { middle: [39.0, 40.0], radius: 37.9 });
     let cases = [
         (70, centred(80, 80), plain(80, 160)),
         (33, Geometry { mask, ..centred(80, 80) }, Filtering { linear: true, ..plain(80, 80) }),
         (40, centred(53, 71), Filtering { edges: [7, 7], kept: -7..60, ..plain(53, 67) }),
         (37, centred(47, 30), Filtering { edges: [40, 41], kept: 3..50, repeats: true, ..plain(47, 128) }),
         (20, Geometry { centre: 3.0, shape: [40, 23], axis: [19.0, 11.5], ..centred(41, 40) }, plain(41, 90)),
+        (9, centred(30, 30), Filtering { edges: [5, 5], kept: -5..35, repeats: true, ..plain(30, 40) }),
         (3, centred(2560, 20), plain(2560, 5120)),
         (5, centred(2, 3), plain(2, 4)),
         (1, centred(1, 1), plain(1, 1)),
