@@ -1,10 +1,17 @@
 //! Centre finders.
 
 pub(crate) mod finder;
+mod half_acquisition;
+mod phase_correlation;
 mod vo;
 
 use httomo_api::Declaration;
 
 pub fn methods() -> Vec<Declaration> {
-    vec![Declaration::of::<vo::FindCenterVo>(), Declaration::of::<vo::TomopyFindCenterVo>()]
+    vec![
+        Declaration::of::<vo::FindCenterVo>(),
+        Declaration::of::<vo::TomopyFindCenterVo>(),
+        Declaration::of::<half_acquisition::FindCenter360>(),
+        Declaration::of::<phase_correlation::FindCenterPc>(),
+    ]
 }

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::finder::{self, Row};
+use crate::geometry::expect_turn;
 
 const PAPER: &str = "Vo, Drakopoulos, Atwood and Reinhard, Optics Express 22, 19078 (2014)";
 /// Smoothing, `[angle, column]`.
@@ -224,7 +225,7 @@ impl Search {
         let [angles, _, columns] = scan.shape;
         let (shared, per_thread) = HalfTurn::bytes([angles, columns]);
         let memory = Memory { fixed: shared + 2 * angles * columns * size_of::<f32>(), per_thread, per_slice: 0 };
-        let description = finder::describe(scan, region, finder::stand_in(scan), memory);
+        let description = expect_turn(finder::describe(scan, region, finder::stand_in(scan), memory), scan, 180.0);
         match self.step == asked_step {
             true => description,
             false => description.notice(format!("`step` is out of the search's range, so {} is used", self.step)),

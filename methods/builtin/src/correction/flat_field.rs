@@ -7,6 +7,8 @@ use ndarray::s;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::geometry::counts_or_floats;
+
 /// What HTTomo clips at when no bound is given.
 const NO_BOUND: f32 = 1e12;
 
@@ -121,8 +123,7 @@ fn describe(input: &Scan) -> Result<Description> {
              move the correction before the step that blends, stitches or resizes them"
         )));
     }
-    let takes = if input.dtype == DataType::U16 { DataType::U16 } else { DataType::F32 };
-    Ok(Description::map(input).keeping(takes).dtype(DataType::F32).any_cut(|_| Cut::default()))
+    Ok(counts_or_floats(input).dtype(DataType::F32).any_cut(|_| Cut::default()))
 }
 
 fn correct(kernel: FlatField, fields: &Fields) -> Role {

@@ -1,14 +1,19 @@
 //! Turning counts into transmission, and transmission into attenuation.
 
+mod background;
 mod flat_field;
 mod minus_log;
+mod reducer;
 
 use httomo_api::Declaration;
 
 pub fn methods() -> Vec<Declaration> {
     vec![
+        Declaration::of::<reducer::DataReducer>(),
         Declaration::of::<flat_field::DarkFlatFieldCorrection>(),
         Declaration::of::<flat_field::Normalize>(),
+        Declaration::of::<background::NormalizeBg>(),
+        Declaration::of::<background::NormalizeRoi>(),
         Declaration::of::<minus_log::MinusLog>(),
         Declaration::of::<minus_log::TomopyMinusLog>(),
     ]

@@ -1,10 +1,19 @@
-//! Statistics, and methods that change each value by itself.
+//! Statistics, rescaling, thresholding, and the repair of unwanted values.
 
+mod repair;
 mod rescale;
 mod statistics;
+mod threshold;
 
 use httomo_api::Declaration;
 
 pub fn methods() -> Vec<Declaration> {
-    vec![Declaration::of::<statistics::CalculateStats>(), Declaration::of::<rescale::RescaleToInt>()]
+    vec![
+        Declaration::of::<repair::DataChecker>(),
+        Declaration::of::<repair::RemoveNan>(),
+        Declaration::of::<repair::RemoveNeg>(),
+        Declaration::of::<threshold::BinaryThresholding>(),
+        Declaration::of::<statistics::CalculateStats>(),
+        Declaration::of::<rescale::RescaleToInt>(),
+    ]
 }

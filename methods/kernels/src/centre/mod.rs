@@ -3,5 +3,9 @@
 //! A centre is a column index: 0 is the middle of the first pixel.
 
 mod half_turn;
+mod overlap;
+mod registration;
 
 pub use half_turn::{HalfTurn, Wedge};
+pub use overlap::{Match, WindowSearch};
+pub use registration::{Registration, shift_lines};

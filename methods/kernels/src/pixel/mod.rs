@@ -3,15 +3,19 @@
 //! The loops are scalar code that the compiler vectorises, so a value gets the same bits in a
 //! vector lane as in the remainder of a line.
 
+mod background;
 mod flat_field;
 mod logarithm;
 mod quantise;
+mod select;
 mod summary;
 
+pub use background::{divide_by_edges, divide_by_window};
 pub use flat_field::{Counts, FlatField};
 pub(crate) use logarithm::ln;
 pub use logarithm::minus_log;
 pub use quantise::{Integers, quantise};
+pub use select::{Unwanted, otsu_threshold, replace, threshold};
 pub use summary::Summary;
 
 use rayon::prelude::*;

@@ -1,0 +1,100 @@
+//! The axis from two opposite projections.
+
+use httomo_api::*;
+use httomo_kernels::centre::{Registration, shift_lines};
+use httomo_kernels::simd::Level;
+use ndarray::s;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::finder;
+use crate::geometry::expect_turn;
+
+const FINEST_TOLERANCE: f64 = 0.01;
+
+/// Finds the rotation axis of a half turn from its first and last projections, and publishes it as `cor`.
+///
+/// The last projection is mirrored and aligned with the first by phase correlation. That reaches a
+/// quarter of the detector's width to each side of the guess, and warns at the edge of this range.
+#[derive(Deserialize, JsonSchema)]
+pub struct FindCenterPc {
+    /// Always the first projection.
+    #[serde(rename = "proj1")]
+    #[schemars(extend("default" = "auto"))]
+    _first: Auto,
+    /// Always the last projection.
+    #[serde(rename = "proj2")]
+    #[schemars(extend("default" = "auto"))]
+    _last: Auto,
+    /// The precision of the alignment, at best 0.01. That of the centre is half of it.
+    #[schemars(extend("default" = 0.5, "exclusiveMinimum" = 0, "x-unit" = "columns"))]
+    tol: f64,
+    /// A guess at the centre. Null is the middle of the detector.
+    #[schemars(extend("x-unit" = "columns"))]
+    rotc_guess: Option<f64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Auto {
+    Auto,
+}
+
+impl FindCenterPc {
+    fn registration(&self) -> Registration {
+        Registration { spacing: self.tol.max(FINEST_TOLERANCE) }
+    }
+}
+
+fn ends(scan: &Scan) -> Region {
+    Region::new(Pattern::Projection, [0, scan.shape[0] - 1])
+}
+
+impl Method for FindCenterPc {
+    fn info() -> Info {
+        Info::new("find_center_pc", &["httomolibgpu.recon.rotation", "tomopy.recon.rotation"])
+            .pattern(Pattern::Projection)
+            .side_outputs(&["cor"])
+            .cites("Guizar-Sicairos, Thurman and Fienup, Optics Letters 33, 156 (2008)")
+            .examples(&["{}", r#"{"tol": 0.05, "rotc_guess": 75.2}"#])
+    }
+
+    fn describe(&self, input: &Scan) -> Result<Description> {
+        let [angles, rows, columns] = input.shape;
+        if angles < 2 {
+            return Err(Error::new("it needs two opposite projections, but the data has one"));
+        }
+        finder::check_on_detector("rotc_guess", self.rotc_guess, input)?;
+        let (shared, per_thread) = self.registration().bytes([rows, columns]);
+        let memory = Memory { fixed: shared + ends(input).gathered_bytes(input), per_thread, per_slice: 0 };
+        let description =
+            expect_turn(finder::describe(input, ends(input), finder::stand_in(input), memory), input, 180.0);
+        Ok(match self.tol < FINEST_TOLERANCE {
+            true => description.notice(format!("`tol` is finer than the search can be, so {FINEST_TOLERANCE} is used")),
+            false => description,
+        })
+    }
+
+    fn prepare(&self, context: Context<'_>) -> Result<Role> {
+        let (registration, columns) = (self.registration(), context.scan.shape[2]);
+        let middle = (columns - 1) as f64 / 2.0;
+        let guess = self.rotc_guess.unwrap_or(middle);
+        Ok(Role::gather(&context, ends(context.scan), move |mut pair, report| {
+            finder::zero_non_finite(&mut pair);
+            for image in pair.outer_iter_mut() {
+                if image.iter().all(|&value| value == image[[0, 0]]) {
+                    return Err(Error::new("the first or the last projection is blank; use `find_center_vo`"));
+                }
+                if guess != middle {
+                    shift_lines(Level::new(), image, guess - middle);
+                }
+            }
+            let [_, shift] = registration.shift(pair.slice(s![0, .., ..]), pair.slice(s![1, .., ..;-1]));
+            let found = finder::announce(guess + shift / 2.0, report);
+            if shift.abs() >= middle - 1.0 {
+                finder::warn_of_edge("give a nearer `rotc_guess`", report);
+            }
+            Ok(found)
+        }))
+    }
+}
