@@ -1,4 +1,40 @@
 //! Tomography pipelines on CPUs, from a laptop to a cluster.
+//!
+//! This library is the inside of the `httomo-rs` command, and has no stable interface. Methods are
+//! written against `httomo-api`. Data flows one way: parse, open, plan, execute.
 
-pub mod h5;
-pub mod scan;
+mod cli;
+mod cluster;
+mod error;
+mod execute;
+mod h5;
+mod job;
+mod output;
+mod pipeline;
+mod plan;
+mod registry;
+mod scan;
+mod size;
+mod store;
+mod sweep;
+
+#[doc(hidden)]
+pub use cli::main;
+
+/// Every registered method, for the test that all of them go through.
+#[doc(hidden)]
+pub fn methods() -> Vec<httomo_api::Declaration> {
+    registry::Registry::builtin().methods
+}
+
+/// The number of problems in a pipeline's text, for the fuzzer.
+#[doc(hidden)]
+pub fn count_problems(bytes: &[u8]) -> usize {
+    use pipeline::{Format, Parsed, Text};
+    let registry = registry::Registry::builtin();
+    let count = |format| match Text::new(bytes, format) {
+        Ok(text) => Parsed::new(&text, &registry, &Default::default()).problems.len(),
+        Err(error) => error.0.len(),
+    };
+    count(Format::Yaml) + count(Format::Json)
+}

@@ -1,3 +1,5 @@
 //! The `httomo-rs` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    httomo_rs::main()
+}

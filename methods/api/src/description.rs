@@ -29,6 +29,13 @@ impl Memory {
     pub const fn per_slice(per_slice: usize) -> Self {
         Self { fixed: 0, per_thread: 0, per_slice }
     }
+
+    /// The sum of the parts.
+    pub const fn bytes(self, slices: usize, threads: usize) -> usize {
+        self.fixed
+            .saturating_add(self.per_thread.saturating_mul(threads))
+            .saturating_add(self.per_slice.saturating_mul(slices))
+    }
 }
 
 impl Add for Memory {
@@ -226,11 +233,15 @@ impl Description {
     /// The estimate for input blocks of up to `slices`, halo included.
     pub fn bytes(&self, pattern: Pattern, slices: usize, threads: usize) -> usize {
         let memory = self.cuts[pattern.axis()].unwrap_or_default().memory;
-        let at_once = self.batch.map_or(slices, |batch| batch.min(slices));
-        memory
-            .fixed
-            .saturating_add(memory.per_thread.saturating_mul(threads))
-            .saturating_add(memory.per_slice.saturating_mul(at_once))
+        memory.bytes(self.batch.map_or(slices, |batch| batch.min(slices)), threads)
+    }
+
+    /// What a measure reads, if that is a few slices.
+    pub fn region(&self) -> Option<&Region> {
+        match &self.kind {
+            Kind::Measure { region, .. } => region.as_ref(),
+            _ => None,
+        }
     }
 
     /// The halo in a pattern.

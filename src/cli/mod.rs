@@ -1,0 +1,77 @@
+//! The command line: the only place that prints or picks an exit code.
+
+mod check;
+mod failure;
+mod log;
+mod manual;
+mod memory_check;
+mod methods;
+mod monitor;
+mod options;
+mod plan;
+mod process;
+mod progress;
+mod run;
+mod simulate;
+mod watch;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::failure::Failure;
+use crate::execute::guarded;
+use crate::pipeline::pipeline_schema;
+use crate::registry::Registry;
+
+/// Tomography pipelines on CPUs, from a laptop to a cluster.
+#[derive(Parser)]
+#[command(name = "httomo-rs", disable_version_flag = true, arg_required_else_help = true, max_term_width = 110)]
+struct Arguments {
+    /// Print the version number
+    #[arg(short = 'V', long)]
+    version: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Check(check::Check),
+    Plan(plan::ShowPlan),
+    MemoryCheck(memory_check::MemoryCheck),
+    Simulate(simulate::Simulate),
+    Methods(methods::Methods),
+    /// Print a JSON Schema of pipeline files, for editors
+    Schema,
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    process::set_up();
+    let arguments = Arguments::parse();
+    let outcome = guarded(|| Ok(dispatch(arguments))).unwrap_or_else(|panic| Err(panic.into()));
+    outcome.map_or_else(|failure| failure.end(), |()| ExitCode::SUCCESS)
+}
+
+fn dispatch(arguments: Arguments) -> Result<(), Failure> {
+    let registry = Registry::builtin();
+    match arguments.command.filter(|_| !arguments.version) {
+        Some(Command::Run(command)) => return command.run(&registry),
+        Some(Command::Check(command)) => return command.run(&registry),
+        Some(Command::Plan(command)) => return command.run(&registry),
+        Some(Command::MemoryCheck(command)) => return command.run(&registry),
+        Some(Command::Simulate(command)) => command.run()?,
+        Some(Command::Methods(command)) => command.run(&registry)?,
+        Some(Command::Schema) => print(format_args!("{:#}", pipeline_schema(&registry))),
+        None => print(env!("CARGO_PKG_VERSION")),
+    }
+    Ok(())
+}
+
+/// Prints a line. A reader that has gone, such as `head`, is no reason to fail.
+fn print(line: impl std::fmt::Display) {
+    writeln!(std::io::stdout(), "{line}").ok();
+}

@@ -1,0 +1,133 @@
+//! The options that shape a plan, which `run`, `check`, `plan` and `memory-check` share.
+
+use std::path::Path;
+
+use clap::builder::TypedValueParser;
+use clap::{Args, ValueEnum};
+use serde_json::{Map, json};
+
+use crate::cluster::Share;
+use crate::error::Result;
+use crate::job::{Order, Saving};
+use crate::output::{ResultFormat, is_plain_name};
+use crate::pipeline::{Format, Text};
+use crate::plan::Resources;
+use crate::size::{self, MIB};
+
+/// Measured: the program, its libraries, open files and the plan.
+const PROGRAM_BYTES: usize = 30 * MIB;
+/// What MPI adds, and what it adds for each peer.
+const MPI_BYTES: usize = 20 * MIB;
+const PEER_BYTES: usize = 128 << 10;
+const MAX_THREADS: u64 = 4096;
+pub const MAX_RANKS: u64 = 1 << 16;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum IntermediateFormat {
+    Hdf5,
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// The most memory for each rank's whole process, such as 512M or 1.5G; 0 leaves it to what is free
+    #[arg(long, value_name = "SIZE", default_value = "0", value_parser = size::parse, help_heading = "Resources")]
+    max_memory: usize,
+    /// A cap on the slices in a block [default: memory decides]
+    #[arg(long, value_name = "N", value_parser = count(u32::MAX.into()), help_heading = "Resources")]
+    max_cpu_slices: Option<usize>,
+    /// Threads for each rank [default: the rank's share of the cores]
+    #[arg(long, value_name = "N", value_parser = count(MAX_THREADS), help_heading = "Resources")]
+    pub threads: Option<usize>,
+
+    /// Save the result of every step
+    #[arg(long, help_heading = "Results")]
+    save_all: bool,
+    /// Save a JPEG of the middle slice after each of HTTomo's sections
+    #[arg(long, help_heading = "Results")]
+    save_snapshots: bool,
+    /// Compress HDF5 results with Blosc
+    #[arg(long, help_heading = "Results")]
+    compress_intermediate: bool,
+    /// The format of saved results
+    #[arg(long, value_name = "FORMAT", default_value = "hdf5", ignore_case = true, help_heading = "Results")]
+    intermediate_format: IntermediateFormat,
+    /// Slices in each HDF5 chunk of a result: 0 for a contiguous dataset, -1 for one slice
+    #[arg(long, value_name = "N", default_value_t = -1, allow_negative_numbers = true, value_parser = clap::value_parser!(i64).range(-1..), help_heading = "Results")]
+    frames_per_chunk: i64,
+    /// The name of the reconstruction's file, without `.h5`
+    #[arg(long, value_name = "STEM", value_parser = stem, help_heading = "Results")]
+    recon_filename_stem: Option<String>,
+    /// Bits per pixel in a sweep's images; 32 keeps the values as floats [default: 32]
+    #[arg(long, value_name = "BITS", value_parser = clap::builder::PossibleValuesParser::new(["8", "16", "32"]).try_map(|bits| bits.parse::<usize>()), help_heading = "Results")]
+    bits_sweep_images: Option<usize>,
+
+    /// Whether PIPELINE is the path of a file or JSON text
+    #[arg(long, value_name = "FORMAT", default_value = "yaml", ignore_case = true)]
+    pipeline_format: Format,
+    /// Use only these frames of a continuous scan; replaces the loader's parameter
+    #[arg(long, num_args = 2, value_names = ["START", "STOP"])]
+    continuous_scan_subset: Option<Vec<u64>>,
+}
+
+pub fn count(most: u64) -> clap::builder::RangedU64ValueParser<usize> {
+    clap::builder::RangedU64ValueParser::new().range(1..=most)
+}
+
+fn stem(text: &str) -> Result<String, &'static str> {
+    if is_plain_name(text) { Ok(text.to_owned()) } else { Err("it must be a short file name, with no `/`") }
+}
+
+impl Options {
+    pub fn text(&self, pipeline: &Path) -> Result<Text> {
+        match self.pipeline_format {
+            Format::Yaml => Text::read(pipeline),
+            Format::Json => Text::new(pipeline.as_os_str().as_encoded_bytes(), Format::Json),
+        }
+    }
+
+    pub fn order<'a>(&self, text: &'a Text, input: Option<&'a Path>, share: &Share, ranks: usize) -> Order<'a> {
+        let subset = self
+            .continuous_scan_subset
+            .iter()
+            .map(|ends| ("continuous_scan_subset".to_owned(), json!({ "start": ends.first(), "stop": ends.last() })));
+        let (budget, budget_origin) = match self.max_memory {
+            cap @ 1.. if cap <= share.memory => (cap, "--max-memory".to_owned()),
+            _ => (share.memory, share.memory_origin.clone()),
+        };
+        Order {
+            text,
+            input,
+            overrides: subset.collect::<Map<_, _>>(),
+            saving: Saving {
+                all: self.save_all,
+                snapshots: self.save_snapshots,
+                reconstruction_stem: self.recon_filename_stem.clone(),
+                sweep_bits: self.bits_sweep_images,
+            },
+            resources: Resources {
+                ranks,
+                threads: self.threads.unwrap_or(share.most_threads),
+                budget,
+                budget_origin,
+                held: PROGRAM_BYTES
+                    + if ranks > 1 || crate::cluster::is_launched() { MPI_BYTES + ranks * PEER_BYTES } else { 0 },
+                max_slices: self.max_cpu_slices,
+                results: self.result_format(),
+            },
+        }
+    }
+
+    fn result_format(&self) -> ResultFormat {
+        let IntermediateFormat::Hdf5 = self.intermediate_format;
+        match self.frames_per_chunk {
+            _ if self.compress_intermediate => ResultFormat::Compressed,
+            0 => ResultFormat::Contiguous,
+            slices => ResultFormat::Chunked(slices.max(1) as usize),
+        }
+    }
+
+    pub fn notice(&self) -> Option<&'static str> {
+        let is_overruled = self.compress_intermediate && self.frames_per_chunk.abs() != 1;
+        is_overruled.then_some("--frames-per-chunk has no effect: a compressed result has one slice in each HDF5 chunk")
+    }
+}

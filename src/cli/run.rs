@@ -1,0 +1,238 @@
+//! `run`: all ranks plan and agree, and only then is anything written.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use clap::error::ErrorKind;
+
+use super::failure::Failure;
+use super::monitor::Monitor;
+use super::options::Options;
+use super::progress::Progress;
+use super::watch::Watch;
+use super::{log, print};
+use crate::cluster::{self, Cluster, Share};
+use crate::error::{FileResult, Result};
+use crate::execute::{self, Executor, Observer, guarded};
+use crate::job::{Course, Job};
+use crate::output::RunFolder;
+use crate::pipeline::Text;
+use crate::registry::Registry;
+
+const USAGE: &str = "httomo-rs run PIPELINE [--input SCAN] [--output DIR] [OPTIONS]\n       httomo-rs run INPUT PIPELINE OUT_DIR [OPTIONS]";
+const SYSLOG_PORT: u16 = 514;
+
+/// Run a pipeline, alone or under mpirun
+#[derive(clap::Args)]
+#[command(override_usage = USAGE)]
+pub struct Run {
+    /// PIPELINE, or HTTomo's INPUT PIPELINE OUT_DIR
+    #[arg(value_name = "PATHS", required = true)]
+    paths: Vec<PathBuf>,
+    /// The scan [default: the loader's `input`]
+    #[arg(long, value_name = "SCAN")]
+    input: Option<PathBuf>,
+    /// Where to make the run folder [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// The run folder's name [default: DD-MM-YYYY_HH_MM_SS_output]
+    #[arg(long, value_name = "NAME")]
+    output_folder_name: Option<PathBuf>,
+    /// An existing folder for data that does not fit in memory; it may be local to each node [default: the run folder]
+    #[arg(long, value_name = "DIR", help_heading = "Resources")]
+    reslice_dir: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+
+    /// Report timings at the end; may be repeated
+    #[arg(long, ignore_case = true, help_heading = "Monitoring")]
+    monitor: Vec<Monitor>,
+    /// Where the monitors write; - is the terminal
+    #[arg(long, value_name = "FILE", default_value = "-", help_heading = "Monitoring")]
+    monitor_output: PathBuf,
+    /// Also send the debug log to this host, as GELF over TCP
+    #[arg(long, value_name = "HOST", help_heading = "Monitoring")]
+    syslog_host: Option<String>,
+    /// The port on that host [default: 514]
+    #[arg(long, value_name = "PORT", help_heading = "Monitoring")]
+    syslog_port: Option<u16>,
+
+    /// Has no effect: every method runs on the CPU
+    #[arg(long, value_name = "ID", allow_negative_numbers = true, help_heading = "For HTTomo's job scripts")]
+    gpu_id: Option<i64>,
+    /// Always on: a failure ends every rank
+    #[arg(long, help_heading = "For HTTomo's job scripts")]
+    mpi_abort_hook: bool,
+}
+
+/// A job that every rank has planned, and the places that it writes to.
+struct Ready {
+    job: Job,
+    share: Share,
+    folder: RunFolder,
+    progress: Arc<Progress>,
+}
+
+impl Run {
+    pub fn run(&self, registry: &Registry) -> Result<(), Failure> {
+        let (input, pipeline, parent) = self.paths();
+        let cluster = cluster::join()?;
+        let outcome = cluster.agree(self.options.text(pipeline)).map_err(Failure::from).and_then(|text| {
+            let ready = self.prepare(&text, input, parent, registry, &*cluster).map_err(Failure::about(&text))?;
+            self.execute(&ready, &text, &*cluster);
+            Ok(())
+        });
+        // Every rank has the same error. It is shown before any of them leaves, which ends the rest.
+        outcome.map_err(|failure| {
+            if cluster.is_root() {
+                failure.show();
+            }
+            cluster.barrier();
+            Failure::silent()
+        })
+    }
+
+    /// The scan, the pipeline and the parent of the run folder.
+    fn paths(&self) -> (Option<&Path>, &Path, &Path) {
+        match (&self.paths[..], &self.input, &self.output) {
+            ([pipeline], input, output) => (input.as_deref(), pipeline, output.as_deref().unwrap_or(Path::new(""))),
+            ([input, pipeline, parent], None, None) => (Some(input), pipeline, parent),
+            _ => clap::Error::raw(ErrorKind::WrongNumberOfValues, format!("`run` has two forms:\n       {USAGE}\n"))
+                .exit(),
+        }
+    }
+
+    /// Fails on all ranks or on none.
+    fn prepare(
+        &self,
+        text: &Text,
+        input: Option<&Path>,
+        parent: &Path,
+        registry: &Registry,
+        cluster: &dyn Cluster,
+    ) -> Result<Ready> {
+        let share = Share::of(cluster)?;
+        let order = self.options.order(text, input, &share, cluster.size());
+        let job = cluster.agree(guarded(|| Job::new(order.parse(registry), &order)))?;
+        if let Some(scratch) = &self.reslice_dir {
+            cluster.agree(
+                tempfile::tempfile_in(scratch)
+                    .map_err(|error| error.kind())
+                    .cannot("write to the --reslice-dir", scratch),
+            )?;
+        }
+        let folder = RunFolder::create(parent, self.output_folder_name.as_deref(), cluster)?;
+        if let Some(path) = self.monitor_file() {
+            cluster.on_root(|| {
+                File::options()
+                    .create(true)
+                    .append(true)
+                    .open(path)
+                    .map(drop)
+                    .cannot("write the --monitor-output", path)
+            })?;
+        }
+        cluster.on_root(|| copy_pipeline(&job, text, folder.path()))?;
+        let progress = Arc::new(Progress::new(cluster.is_root()));
+        let syslog = self.syslog_host.as_deref().map(|host| (host, self.syslog_port.unwrap_or(SYSLOG_PORT)));
+        cluster.agree(log::start(folder.path(), cluster.rank(), progress.clone(), syslog))?;
+        Ok(Ready { job, share, folder, progress })
+    }
+
+    /// Returns only if the run succeeds.
+    fn execute(&self, Ready { job, share, folder, progress }: &Ready, text: &Text, cluster: &dyn Cluster) {
+        let started = Instant::now();
+        if cluster.is_root() {
+            tracing::info!("See the full log file at: {}", folder.path().join(log::USER_LOG).display());
+            tracing::debug!(
+                "httomo-rs {}, started as {:?}",
+                env!("CARGO_PKG_VERSION"),
+                std::env::args_os().collect::<Vec<_>>()
+            );
+            job.notes.iter().for_each(|(importance, note)| execute::log(*importance, note));
+            self.notices(job, share).for_each(|notice| tracing::warn!("{notice}"));
+        }
+        let timings = (!self.monitor.is_empty() && matches!(job.course, Course::Once(_))).then(Mutex::default);
+        let watch = Watch { cluster, folder, text, progress, timings, has_failed: false.into() };
+        let scratch = self.reslice_dir.as_deref().unwrap_or(folder.path());
+        let executor = Executor {
+            cluster,
+            observer: &watch,
+            folder,
+            scratch,
+            threads: self.options.threads.unwrap_or(share.threads),
+        };
+        let outcome = guarded(|| {
+            job.run(&executor)?;
+            let seconds = started.elapsed().as_secs_f64();
+            tracing::info!("Pipeline finished. Took {seconds:.3}s");
+            match &watch.timings {
+                Some(timings) => self.report(
+                    &(std::mem::take(&mut *timings.lock().unwrap_or_else(PoisonError::into_inner)), seconds),
+                    cluster,
+                ),
+                None => Ok(()),
+            }
+        });
+        outcome.unwrap_or_else(|error| watch.fail(error));
+    }
+
+    fn notices(&self, job: &Job, share: &Share) -> impl Iterator<Item = String> {
+        let idle_cores = (share.bound_cores < share.launcher_cores).then(|| {
+            format!(
+                "the launcher has bound the ranks to {} of this node's {} cores, and the rest stay idle; start mpirun with --bind-to none",
+                share.bound_cores, share.launcher_cores
+            )
+        });
+        let unused = [
+            (self.gpu_id.is_some(), "--gpu-id has no effect: the run is on the CPU"),
+            (
+                self.syslog_port.is_some() && self.syslog_host.is_none(),
+                "--syslog-port has no effect without --syslog-host",
+            ),
+            (
+                self.monitor.is_empty() && self.monitor_output != Path::new("-"),
+                "--monitor-output has no effect without --monitor",
+            ),
+            (!self.monitor.is_empty() && matches!(job.course, Course::Sweep(_)), "--monitor has no effect in a sweep"),
+        ];
+        unused
+            .into_iter()
+            .filter(|&(applies, _)| applies)
+            .map(|(_, notice)| notice)
+            .chain(self.options.notice())
+            .map(str::to_owned)
+            .chain(idle_cores)
+    }
+
+    fn monitor_file(&self) -> Option<&Path> {
+        (!self.monitor.is_empty() && self.monitor_output != Path::new("-")).then_some(&self.monitor_output)
+    }
+
+    fn report(&self, own: &super::monitor::Record, cluster: &dyn Cluster) -> Result<()> {
+        let ranks = cluster.collect(own)?;
+        cluster.on_root(|| {
+            let reports: Vec<String> = self.monitor.iter().map(|monitor| monitor.report(&ranks)).collect();
+            match self.monitor_file() {
+                Some(path) => File::create(path)
+                    .and_then(|mut file| writeln!(file, "{}", reports.join("\n")))
+                    .cannot("write", path)?,
+                None => print(reports.join("\n")),
+            }
+            Ok(())
+        })
+    }
+}
+
+fn copy_pipeline(job: &Job, text: &Text, folder: &Path) -> Result<()> {
+    let path = folder.join(text.name().file_name().unwrap_or("pipeline.yaml".as_ref()));
+    // Running an earlier copy, or into the pipeline's own folder, must not rewrite the original.
+    let original = text.path.as_ref().and_then(|original| fs::canonicalize(original).ok());
+    if original.is_some() && original == fs::canonicalize(&path).ok() {
+        return Ok(());
+    }
+    fs::write(&path, job.pipeline.filled_in(text)?).cannot("write", &path)
+}

@@ -1,0 +1,105 @@
+//! Every call to MPI.
+
+use std::time::{Duration, Instant};
+
+use mpi::datatype::PartitionMut;
+use mpi::environment::Universe;
+use mpi::request::{Request, Scope};
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::*;
+
+use super::{Alone, Cluster};
+use crate::error::{Error, Result};
+use crate::size::GIB;
+
+/// Set by Open MPI's launcher, by PMIx and by MPICH's. Without one, starting MPI only costs time.
+const LAUNCHER_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"];
+/// MPI counts in 32 bits.
+const MAX_MESSAGE_BYTES: usize = GIB;
+
+pub fn is_launched() -> bool {
+    LAUNCHER_VARIABLES.iter().any(|name| std::env::var_os(name).is_some())
+}
+
+/// The ranks that were launched with this process. Dropping the cluster is a collective call.
+pub fn join() -> Result<Box<dyn Cluster>> {
+    if !is_launched() {
+        return Ok(Box::new(Alone));
+    }
+    // One thread at a time communicates, but any may have to abort.
+    match mpi::initialize_with_threading(mpi::Threading::Multiple) {
+        Some((universe, threading)) if threading >= mpi::Threading::Serialized => {
+            Ok(Box::new(World { _universe: universe }))
+        }
+        _ => Err(Error::new(
+            "this MPI library cannot be used from threads; use one with MPI_THREAD_SERIALIZED or better",
+        )),
+    }
+}
+
+struct World {
+    _universe: Universe,
+}
+
+impl Cluster for World {
+    fn rank(&self) -> usize {
+        SimpleCommunicator::world().rank() as usize
+    }
+
+    fn size(&self) -> usize {
+        SimpleCommunicator::world().size() as usize
+    }
+
+    fn exchange(&self, to: usize, outgoing: &[u8], from: usize, incoming: &mut [u8]) {
+        let world = SimpleCommunicator::world();
+        let (to, from) = (world.process_at_rank(to as i32), world.process_at_rank(from as i32));
+        mpi::request::scope(|scope| {
+            let receives: Vec<_> =
+                incoming.chunks_mut(MAX_MESSAGE_BYTES).map(|piece| from.immediate_receive_into(scope, piece)).collect();
+            let sends: Vec<_> =
+                outgoing.chunks(MAX_MESSAGE_BYTES).map(|piece| to.immediate_send(scope, piece)).collect();
+            receives.into_iter().chain(sends).for_each(wait);
+        });
+    }
+
+    fn all_gather(&self, message: &[u8]) -> Vec<Vec<u8>> {
+        let world = SimpleCommunicator::world();
+        let (length, mut lengths) = (message.len() as i32, vec![0; self.size()]);
+        mpi::request::scope(|scope| wait(world.immediate_all_gather_into(scope, &length, &mut lengths[..])));
+        let starts: Vec<i32> =
+            lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length))).collect();
+        let mut joined = vec![0u8; lengths.iter().sum::<i32>() as usize];
+        if !joined.is_empty() {
+            world.all_gather_varcount_into(message, &mut PartitionMut::new(&mut joined[..], &lengths[..], &starts[..]));
+        }
+        starts
+            .iter()
+            .zip(&lengths)
+            .map(|(&start, &length)| joined[start as usize..][..length as usize].to_vec())
+            .collect()
+    }
+
+    fn open_together(&self, builder: &mut hdf5::FileBuilder) {
+        if self.size() > 1 {
+            builder.fapl().mpio(SimpleCommunicator::world().as_raw(), None);
+        }
+    }
+
+    fn abort(&self) {
+        SimpleCommunicator::world().abort(1);
+    }
+}
+
+/// MPI's own wait spins, and would take a core from the threads that compute.
+fn wait<'a, D: ?Sized, S: Scope<'a>>(mut request: Request<'a, D, S>) {
+    const EAGER: Duration = Duration::from_millis(10);
+    let started = Instant::now();
+    while let Err(pending) = request.test() {
+        request = pending;
+        if started.elapsed() < EAGER {
+            std::thread::yield_now();
+        } else {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! A rank's share of its node's cores and memory.
+
+use std::collections::BTreeSet;
+use std::num::NonZero;
+
+use serde::{Deserialize, Serialize};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::Cluster;
+use crate::error::{Error, Result};
+use crate::size::MIB;
+
+/// Of the memory that is free, the part that a run may plan with.
+const USABLE_FRACTION: f64 = 0.85;
+
+#[derive(Debug, Clone)]
+pub struct Share {
+    /// This rank's threads.
+    pub threads: usize,
+    /// The most threads that any rank has, which the plan must allow for.
+    pub most_threads: usize,
+    /// The least memory that any rank has, and what sets it.
+    pub memory: usize,
+    pub memory_origin: String,
+    /// The cores of this node that the ranks are bound to, and those that their launcher may use.
+    pub bound_cores: usize,
+    pub launcher_cores: usize,
+}
+
+/// What one rank sees.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct View {
+    host: String,
+    cores: BTreeSet<usize>,
+    /// Fewer than the cores under a CPU quota.
+    parallelism: usize,
+    memory: usize,
+    memory_origin: String,
+}
+
+impl Share {
+    pub fn of(cluster: &dyn Cluster) -> Result<Self> {
+        let views = cluster.share(&cluster.agree(View::own())?)?;
+        let mut share = Self::among(&views, cluster.rank());
+        if started_by_mpirun() {
+            share.launcher_cores = cores_of(rustix::process::getppid()).len();
+        }
+        Ok(share)
+    }
+
+    /// The share that each of `ranks` would have on this node, were they not bound to cores.
+    pub fn supposing(ranks: usize) -> Result<Self> {
+        Ok(Self::among(&vec![View::own()?; ranks], 0))
+    }
+
+    fn among(views: &[View], rank: usize) -> Self {
+        let node_of = |view: &View| views.iter().filter(|other| other.host == view.host).collect::<Vec<_>>();
+        let threads = |view: &View| {
+            let node = node_of(view);
+            let rivals = node.iter().filter(|other| !other.cores.is_disjoint(&view.cores)).count();
+            let quota = if view.parallelism < view.cores.len() { view.parallelism / node.len() } else { usize::MAX };
+            (view.cores.len() / rivals.max(1)).min(quota).max(1)
+        };
+        let memory = |view: &View| (view.memory as f64 * USABLE_FRACTION) as usize / node_of(view).len();
+        let own = &views[rank];
+        let poorest = views.iter().min_by_key(|view| memory(view)).unwrap_or(own);
+        let bound_cores = node_of(own).iter().flat_map(|view| &view.cores).collect::<BTreeSet<_>>().len();
+        let memory_origin = match node_of(poorest).len() {
+            1 => poorest.memory_origin.clone(),
+            ranks => format!("{}, shared among {ranks} ranks", poorest.memory_origin),
+        };
+        Self {
+            threads: threads(own),
+            most_threads: views.iter().map(threads).max().unwrap_or(1),
+            memory: memory(poorest),
+            memory_origin,
+            bound_cores,
+            launcher_cores: bound_cores,
+        }
+    }
+}
+
+impl View {
+    fn own() -> Result<Self> {
+        let mut system =
+            System::new().map_err(|error| Error::new(format!("cannot find how much memory is free: {error}")))?;
+        system.refresh_memory();
+        let pid = sysinfo::Pid::from_u32(std::process::id());
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+        // A cgroup's own figure for free memory counts the page cache as used.
+        let cgroup = system
+            .process(pid)
+            .and_then(sysinfo::Process::cgroup_limits)
+            .map(|limits| limits.total_memory.saturating_sub(limits.rss) as usize);
+        let (memory, origin) = [(cgroup, "the cgroup's limit"), (slurm_grant(), "Slurm's grant")]
+            .into_iter()
+            .filter_map(|(bytes, origin)| Some((bytes?, origin)))
+            .fold((system.available_memory() as usize, "available RAM"), |least, limit| least.min(limit));
+        Ok(Self {
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            cores: cores_of(None),
+            parallelism: std::thread::available_parallelism().map_or(1, NonZero::get),
+            memory,
+            memory_origin: origin.to_owned(),
+        })
+    }
+}
+
+fn slurm_grant() -> Option<usize> {
+    let number = |name: &str| std::env::var(name).ok()?.parse::<usize>().ok().filter(|&number| number > 0);
+    let per_cpu = || number("SLURM_MEM_PER_CPU")?.checked_mul(number("SLURM_CPUS_ON_NODE")?);
+    number("SLURM_MEM_PER_NODE").or_else(per_cpu)?.checked_mul(MIB)
+}
+
+/// The cores that a process may run on; by default, this one.
+#[cfg(target_os = "linux")]
+fn cores_of(process: Option<rustix::process::Pid>) -> BTreeSet<usize> {
+    use rustix::thread::{CpuSet, sched_getaffinity};
+    sched_getaffinity(process)
+        .map(|set| (0..CpuSet::MAX_CPU).filter(|&core| set.is_set(core)).collect())
+        .unwrap_or_default()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn cores_of(_: Option<rustix::process::Pid>) -> BTreeSet<usize> {
+    (0..std::thread::available_parallelism().map_or(1, NonZero::get)).collect()
+}
+
+/// False if mpirun's output is not a terminal. A rank's own is one even in a batch job.
+pub fn launcher_has_terminal() -> bool {
+    if !started_by_mpirun() {
+        return true;
+    }
+    let target = std::fs::read_link(format!("/proc/{}/fd/1", std::os::unix::process::parent_id())).unwrap_or_default();
+    target.starts_with("/dev/pts") || target.to_string_lossy().starts_with("/dev/tty")
+}
+
+/// Then the parent process may use what the job may. Slurm's daemon may use more.
+fn started_by_mpirun() -> bool {
+    std::env::var_os("OMPI_COMM_WORLD_SIZE").is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn view(host: &str, cores: std::ops::Range<usize>, memory: usize) -> View {
+        View { host: host.into(), parallelism: cores.len(), cores: cores.collect(), memory, memory_origin: host.into() }
+    }
+
+    #[test]
+    fn ranks_share_the_cores_that_they_have_in_common_and_plan_for_the_poorest() {
+        let views = [view("a", 0..8, 3000), view("a", 0..8, 3000), view("a", 8..9, 3000), view("b", 0..6, 2000)];
+        let shares: Vec<Share> = (0..4).map(|rank| Share::among(&views, rank)).collect();
+        assert_eq!(shares.iter().map(|share| share.threads).collect::<Vec<_>>(), [4, 4, 1, 6]);
+        assert!(shares.iter().all(|share| (share.memory, share.most_threads) == (850, 6)));
+        assert_eq!((shares[0].bound_cores, shares[3].bound_cores), (9, 6));
+    }
+
+    #[test]
+    fn a_cpu_quota_is_shared_too() {
+        let limited = View { parallelism: 4, ..view("a", 0..64, 1000) };
+        assert_eq!(Share::among(&[limited.clone(), limited], 1).threads, 2);
+    }
+}

@@ -1,0 +1,63 @@
+//! What the executor tells the program around it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use httomo_api::Place;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::plan::Plan;
+
+pub trait Observer: Sync {
+    fn section_started(&self, plan: &Plan, section: usize);
+
+    /// This rank sets out on a task of `total` units.
+    fn began(&self, task: &str, total: usize, unit: &str);
+
+    /// That many more units are done.
+    fn advanced(&self, units: usize);
+
+    fn timed(&self, timing: Timing);
+
+    /// Ends the run on all ranks. The thread that fails calls this itself, since the others may
+    /// be deep in a block or waiting for a peer.
+    fn fail(&self, error: Error) -> !;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Activity {
+    Source { section: usize },
+    Method { name: String, id: String, module: String },
+    Sink { section: usize },
+}
+
+/// The time that one block spent in one activity.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Timing {
+    pub activity: Activity,
+    pub axis: usize,
+    /// Its first slice, counted in the rank's chunk and in the whole.
+    pub offset_in_chunk: usize,
+    pub offset: usize,
+    pub shape: [usize; 3],
+    pub seconds: f64,
+}
+
+impl Timing {
+    pub(super) fn new(activity: Activity, place: &Place, chunk_start: usize, seconds: f64) -> Self {
+        let (axis, offset, mut shape) = (place.pattern.axis(), place.slices.start, place.whole);
+        shape[axis] = place.slices.len();
+        Self { activity, axis, offset_in_chunk: offset.saturating_sub(chunk_start), offset, shape, seconds }
+    }
+}
+
+/// Turns a panic into an error.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::new(format!(
+            "an internal error, which is worth reporting: {}",
+            text.unwrap_or("no reason was given")
+        )))
+    })
+}

@@ -1,0 +1,147 @@
+//! One section: its methods are prepared, its blocks streamed, and its ranks' findings joined.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use httomo_api::{Context, Fields, Kind, Place, Role};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::compute::Harvest;
+use super::observer::{Activity, Timing, guarded};
+use super::report::Log;
+use super::screen::Tally;
+use super::{Executor, stream};
+use crate::error::{Error, Result};
+use crate::pipeline::Findings;
+use crate::plan::{Plan, Section, Stage, chunk};
+use crate::scan::Source;
+use crate::store::Store;
+
+pub struct SectionRun<'a> {
+    pub executor: &'a Executor<'a>,
+    pub plan: &'a Plan,
+    pub index: usize,
+    pub section: &'a Section,
+    /// By stage.
+    pub roles: BTreeMap<usize, Role>,
+    /// The threads that compute.
+    pub workers: ThreadPool,
+    folders: &'a BTreeMap<String, PathBuf>,
+}
+
+impl<'a> SectionRun<'a> {
+    pub fn start(
+        executor: &'a Executor<'a>,
+        plan: &'a Plan,
+        index: usize,
+        folders: &'a BTreeMap<String, PathBuf>,
+        fields: &mut Fields,
+    ) -> Result<Self> {
+        let section = &plan.sections[index];
+        let workers = thread_pool(section.sizing.threads.min(executor.threads))?;
+        let mut run = Self { executor, plan, index, section, roles: BTreeMap::new(), workers, folders };
+        // The section that follows a probe takes the dark and flat through the same steps again.
+        let mut for_probe = section.route.probe.as_ref().map(|_| fields.clone());
+        let fields = for_probe.as_mut().unwrap_or(fields);
+        for index in section.route.stages.clone() {
+            let stage = &plan.stages[index];
+            if stage.description.kind == Kind::Pass || section.layout.workers().any(|(worker, _)| worker == index) {
+                let mut scan = stage.input.clone();
+                scan.dtype = stage.description.takes;
+                let context = Context::new(&scan, section.route.pattern, fields, run.folder_of(stage));
+                let role = run.workers.install(|| blamed(stage, || stage.method.prepare(context)))?;
+                run.roles.insert(index, role);
+            }
+        }
+        Ok(run)
+    }
+
+    /// Gives the store that it filled, if any.
+    pub fn run(mut self, input: &dyn Source, findings: &mut Findings) -> Result<Option<Store>> {
+        let cluster = self.executor.cluster;
+        let blocks = self.section.blocks(cluster.rank(), cluster.size());
+        self.executor.observer.section_started(self.plan, self.index);
+        let unit = format!("{}s", self.section.route.pattern);
+        self.executor.observer.began(&format!("Section {}", self.index), blocks.iter().map(Range::len).sum(), &unit);
+        let (Harvest { tallies, mut partials }, store) = stream::stream(&self, &blocks, input)?;
+        if self.section.route.probe.is_none() {
+            self.warn_of(&tallies)?;
+        }
+        for (index, role) in std::mem::take(&mut self.roles) {
+            if let Role::Measure(measure) = role {
+                let (stage, started) = (&self.plan.stages[index], Instant::now());
+                let partials = cluster.gather(partials.remove(&index).unwrap_or_default())?;
+                let report = Log { method: stage.step.name.method, folder: self.folder_of(stage) };
+                let found =
+                    cluster.on_root(|| self.workers.install(|| blamed(stage, || measure.finish(partials, &report))))?;
+                findings.insert(stage.step.id.clone(), found);
+                if cluster.is_root() {
+                    self.record(
+                        method_activity(stage),
+                        &stage.input.place(self.section.route.pattern).at(0..0),
+                        started,
+                    );
+                }
+            }
+        }
+        Ok(store)
+    }
+
+    fn warn_of(&self, tallies: &BTreeMap<usize, Tally>) -> Result<()> {
+        let all = self.executor.cluster.share(tallies)?;
+        for index in self.section.route.stages.clone().filter(|_| self.executor.cluster.is_root()) {
+            let stage = &self.plan.stages[index];
+            let tally =
+                all.iter().filter_map(|tallies| tallies.get(&index)).fold(Tally::default(), |sum, &tally| sum + tally);
+            for warning in tally.warnings(&stage.description) {
+                tracing::warn!("after {}, {warning}", stage.step.name.method);
+            }
+        }
+        Ok(())
+    }
+
+    fn folder_of(&self, stage: &Stage) -> Option<&'a Path> {
+        self.folders.get(stage.description.folder.as_ref()?).map(PathBuf::as_path)
+    }
+
+    /// Does a stage's work on the slices of `place`, timing it and naming both in a failure.
+    pub fn as_stage<T>(&self, index: usize, place: &Place, work: impl FnOnce() -> httomo_api::Result<T>) -> Result<T> {
+        let stage = &self.plan.stages[index];
+        self.timed(method_activity(stage), place, || blamed(stage, work))
+    }
+
+    pub fn timed<T>(&self, activity: Activity, place: &Place, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let started = Instant::now();
+        let Range { start, end } = place.slices;
+        let outcome = work().map_err(|error| {
+            error.during(format_args!("at {}s {start} to {}", place.pattern, end.saturating_sub(1).max(start)))
+        });
+        self.record(activity, place, started);
+        outcome
+    }
+
+    fn record(&self, activity: Activity, place: &Place, started: Instant) {
+        let Executor { cluster, observer, .. } = self.executor;
+        let own = chunk(place.whole[place.pattern.axis()], cluster.rank(), cluster.size());
+        observer.timed(Timing::new(activity, place, own.start, started.elapsed().as_secs_f64()));
+    }
+}
+
+pub fn thread_pool(threads: usize) -> Result<ThreadPool> {
+    ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()
+        .map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))
+}
+
+fn method_activity(Stage { step, .. }: &Stage) -> Activity {
+    Activity::Method { name: step.name.method.to_owned(), id: step.id.clone(), module: step.name.module.to_owned() }
+}
+
+/// Points a method's error or panic at its step.
+fn blamed<T>(stage: &Stage, work: impl FnOnce() -> httomo_api::Result<T>) -> Result<T> {
+    let outcome = guarded(|| Ok(work())).map_err(|panic| panic.during(stage.step.name.method))?;
+    outcome.map_err(|error| stage.step.blame(&error).into())
+}

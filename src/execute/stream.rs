@@ -1,0 +1,63 @@
+//! Three threads in a row, so that reading, computing and writing overlap. Each has a thread pool
+//! of its own, and waits only for a block or for a free buffer.
+
+use std::ops::Range;
+use std::sync::mpsc::{Sender, channel};
+
+use super::compute::{Harvest, compute};
+use super::observer::{Activity, guarded};
+use super::pool::{Lease, Pool};
+use super::section::{SectionRun, thread_pool};
+use super::write::Writer;
+use crate::error::Result;
+use crate::scan::Source;
+use crate::store::Store;
+
+pub fn stream(run: &SectionRun<'_>, blocks: &[Range<usize>], input: &dyn Source) -> Result<(Harvest, Option<Store>)> {
+    let sizing = run.section.sizing;
+    let pools: Vec<Pool> = run
+        .section
+        .layout
+        .buffers(sizing.block_length, sizing.depth)
+        .map(|(bytes, count)| Pool::new(bytes, count))
+        .collect();
+    let threads = run.workers.current_num_threads();
+    let (readers, writers) = (thread_pool(threads)?, thread_pool(threads)?);
+    let mut writer = Writer::open(run)?;
+    let mut harvest = Harvest::default();
+    std::thread::scope(|scope| {
+        let ((to_compute, loaded), (to_write, finished)) = (channel(), channel());
+        let (pools, harvest, writer) = (&pools[..], &mut harvest, &mut writer);
+        scope.spawn(move || readers.install(move || or_fail(run, || read(run, blocks, input, pools, &to_compute))));
+        scope.spawn(move || {
+            run.workers
+                .install(move || or_fail(run, || compute(run, blocks.iter().zip(&loaded), pools, &to_write, harvest)))
+        });
+        writers.install(move || or_fail(run, || writer.write(&finished)));
+    });
+    drop(pools);
+    Ok((harvest, writer.finish()?))
+}
+
+/// The channels are only borrowed here, so the other threads never take a failure for the end of the data.
+fn or_fail(run: &SectionRun<'_>, work: impl FnOnce() -> Result<()>) {
+    guarded(work).unwrap_or_else(|error| run.executor.observer.fail(error));
+}
+
+fn read<'a>(
+    run: &SectionRun<'_>,
+    blocks: &[Range<usize>],
+    input: &dyn Source,
+    pools: &'a [Pool],
+    loaded: &Sender<Lease<'a>>,
+) -> Result<()> {
+    let station = run.section.layout.first();
+    for slices in blocks {
+        let owned = station.place.at(slices.clone());
+        let mut lease = pools[station.pool].lend(owned.with_halo(station.halo));
+        run.timed(Activity::Source { section: run.index }, &owned, || Ok(input.read(lease.block_mut()?)?))?;
+        // The receiver outlives the blocks unless it is ending the run.
+        loaded.send(lease).ok();
+    }
+    Ok(())
+}

@@ -1,0 +1,169 @@
+//! A pipeline, its scan and its plan: everything up to the first frame. `check`, `plan` and
+//! `memory-check` stop here, so they accept exactly what `run` accepts.
+
+mod saving;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use httomo_api::{Importance, Pattern};
+use serde_json::{Map, Value};
+
+pub use self::saving::Saving;
+use crate::error::{Error, Problem, Result};
+use crate::execute::{Executor, Legacy, log};
+use crate::pipeline::{Findings, LoaderStep, Parsed, Pipeline, Step, Text};
+use crate::plan::{self, Plan, Resources, Work};
+use crate::registry::Registry;
+use crate::scan::{FieldSource, Opened, Request};
+use crate::sweep::Sweep;
+
+/// More sections than this usually mean that steps could be ordered better.
+const USUAL_STORES: usize = 3;
+
+/// What the command line says about a job.
+pub struct Order<'a> {
+    pub text: &'a Text,
+    pub input: Option<&'a Path>,
+    /// Loader parameters that replace the pipeline's.
+    pub overrides: Map<String, Value>,
+    pub saving: Saving,
+    pub resources: Resources,
+}
+
+pub struct Job {
+    pub pipeline: Pipeline,
+    pub opened: Opened,
+    pub course: Course,
+    /// What to tell the user before the work starts.
+    pub notes: Vec<(Importance, String)>,
+}
+
+pub enum Course {
+    Once(Box<Plan>),
+    Sweep(Box<Sweep>),
+}
+
+impl Order<'_> {
+    pub fn parse(&self, registry: &Registry) -> Parsed {
+        Parsed::new(self.text, registry, &self.overrides)
+    }
+
+    /// Opens the scan, or only some `rows` of its preview.
+    pub fn open(&self, loader: &LoaderStep, rows: Option<std::ops::Range<usize>>) -> Result<Opened> {
+        let request = Request { input: self.input, pipeline_folder: self.text.folder(), rows };
+        loader.loader.open(&request).map_err(|error| loader.blame(&error).into())
+    }
+
+    /// Plans `steps` on a scan that has been opened.
+    pub fn plan(&self, steps: Vec<Step>, opened: &Opened, keep: Option<Pattern>, findings: &Findings) -> Result<Plan> {
+        let mut resources = self.resources.clone();
+        let to_average = resources.held + opened.fields.memory().bytes(1, 1);
+        let [rows, columns] = opened.scan.field_shape;
+        resources.held += 2 * rows * columns * size_of::<f32>();
+        let work = Work {
+            steps,
+            scan: opened.scan.clone(),
+            access: Pattern::ALL.map(|pattern| opened.source.access(pattern)),
+            keep,
+        };
+        let plan = Plan::new(work, findings, resources)?;
+        if to_average > plan.resources.budget {
+            return Err(plan.resources.too_small(to_average, "averaging the darks and flats").into());
+        }
+        Ok(plan)
+    }
+}
+
+impl Job {
+    pub fn new(parsed: Parsed, order: &Order<'_>) -> Result<Self> {
+        let Parsed { loader, steps, mut problems, warnings } = parsed;
+        let opened =
+            loader.as_ref().and_then(|loader| order.open(loader, None).map_err(|error| problems.extend(error.0)).ok());
+        let (loader, mut opened) = match loader.zip(opened) {
+            Some(found) if problems.is_empty() => found,
+            found => return Err(with_later_problems(problems, &steps, found.as_ref().map(|(_, opened)| opened))),
+        };
+        let pipeline = Pipeline { loader, steps };
+        let mut notes = std::mem::take(&mut opened.notes);
+        let mut warnings = warnings;
+        let course = match Sweep::plan(&pipeline, &opened, order, &mut warnings)? {
+            Some(sweep) => Course::Sweep(Box::new(sweep)),
+            None => {
+                let plan =
+                    order.plan(order.saving.apply(&pipeline.steps, &mut warnings), &opened, None, &Findings::new())?;
+                warnings.extend(advice(&plan));
+                Course::Once(Box::new(plan))
+            }
+        };
+        let mut job = Self { pipeline, opened, course, notes: Vec::new() };
+        let stages = job.plans().into_iter().flat_map(|plan| &plan.stages);
+        let notices: BTreeSet<String> = stages
+            .flat_map(|stage| {
+                stage.description.notices.iter().map(|notice| format!("{}: {notice}", stage.step.name.method))
+            })
+            .collect();
+        notes.extend(warnings.into_iter().chain(notices).map(|warning| (Importance::Warning, warning)));
+        job.notes = notes;
+        Ok(job)
+    }
+
+    pub fn plans(&self) -> Vec<&Plan> {
+        match &self.course {
+            Course::Once(plan) => vec![plan],
+            Course::Sweep(sweep) => sweep.plans().collect(),
+        }
+    }
+
+    pub fn run(&self, executor: &Executor<'_>) -> Result<()> {
+        match &self.course {
+            Course::Once(plan) => {
+                executor.run(plan, &*self.opened.source, &mut start(&*self.opened.fields, plan, executor)?).map(drop)
+            }
+            Course::Sweep(sweep) => sweep.run(&self.opened, executor),
+        }
+    }
+}
+
+/// Reads the dark and flat, with as many threads as the budget allows.
+pub fn start(source: &dyn FieldSource, plan: &Plan, executor: &Executor<'_>) -> Result<Legacy> {
+    let Resources { held, budget, .. } = plan.resources;
+    let threads =
+        (1..=executor.threads).rev().find(|&threads| held + source.memory().bytes(1, threads) <= budget).unwrap_or(1);
+    let (fields, notes) = crate::execute::thread_pool(threads)?.install(|| source.read())?;
+    notes.iter().for_each(|(importance, note)| log(*importance, note));
+    Ok(Legacy { fields, findings: Findings::new() })
+}
+
+/// Adds what the scan shows to be wrong with the steps that could be read.
+fn with_later_problems(mut problems: Vec<Problem>, steps: &[Step], opened: Option<&Opened>) -> Error {
+    let mut sound: Vec<Step> = Vec::new();
+    for step in steps {
+        if step.depends_on().all(|id| sound.iter().any(|earlier| earlier.id == id)) {
+            sound.push(step.clone());
+        }
+    }
+    if let Some(Err(error)) = opened.map(|opened| plan::describe(&sound, &opened.scan, &Findings::new())) {
+        problems.extend(error.0);
+    }
+    Error::of(problems)
+}
+
+fn advice(plan: &Plan) -> Vec<String> {
+    let mut advice = Vec::new();
+    if plan.stores.len() > USUAL_STORES {
+        advice.push(format!(
+            "the data is stored {} times on its way; steps of one pattern run faster next to each other",
+            plan.stores.len()
+        ));
+    }
+    let leaves_something = |stage: &plan::Stage| {
+        stage.step.result_file.is_some()
+            || stage.description.folder.is_some()
+            || !stage.step.info.side_outputs.is_empty()
+    };
+    if !plan.stages.iter().any(leaves_something) {
+        advice.push("no step saves anything; add `save_result: true` to one".to_owned());
+    }
+    advice
+}

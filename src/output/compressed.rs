@@ -1,0 +1,130 @@
+//! Blosc-compressed results. Parallel HDF5 cannot take chunks that are already compressed, so each
+//! rank compresses its own slices, and the ranks take turns to put them into the file.
+
+use std::mem::ManuallyDrop;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use httomo_api::{Block, Place};
+use rayon::prelude::*;
+
+use super::result::{close, open_for_writing};
+use crate::cluster::{Alone, Cluster};
+use crate::error::{Error, FileResult, Result};
+use crate::h5;
+use crate::size::MIB;
+use crate::store::{Location, Medium};
+
+/// With LZ4 and byte shuffling, the defaults of hdf5plugin.
+pub const LEVEL: u8 = 5;
+const HEADER_BYTES: usize = blosc_src::BLOSC_MAX_OVERHEAD as usize;
+const CODEC_BYTES: usize = 2 * MIB;
+
+pub fn thread_bytes(place: &Place) -> usize {
+    place.slice_bytes() + HEADER_BYTES + CODEC_BYTES
+}
+
+/// Where an HDF5 chunk starts.
+type Origin = [u64; 3];
+
+pub struct CompressedSlices {
+    path: PathBuf,
+    target: Target,
+}
+
+enum Target {
+    /// The first turn is rank 0's, so it writes as it goes.
+    File(ManuallyDrop<(hdf5::Dataset, hdf5::File)>),
+    Waiting {
+        spool: Medium,
+        slices: Vec<(Origin, Range<usize>)>,
+    },
+}
+
+impl CompressedSlices {
+    pub fn new(path: &Path, scratch: &Path, cluster: &dyn Cluster) -> Result<Self> {
+        let target = if cluster.is_root() {
+            Target::File(ManuallyDrop::new(open_for_writing(path, &Alone)?))
+        } else {
+            Target::Waiting { spool: Medium::new(Location::Disk, 0, scratch)?, slices: Vec::new() }
+        };
+        Ok(Self { path: path.to_owned(), target })
+    }
+
+    pub fn write(&mut self, block: &Block<'_>) -> Result<()> {
+        let slices: Vec<usize> = block.place.slices.clone().collect();
+        for group in slices.chunks(rayon::current_num_threads()) {
+            let compressed: Result<Vec<_>> =
+                group.par_iter().map(|&slice| compress(&block.part(slice..slice + 1)?)).collect();
+            for (&slice, bytes) in group.iter().zip(compressed?) {
+                let origin = block.place.pattern.arrange([slice, 0, 0]).map(|start| start as u64);
+                match &mut self.target {
+                    Target::File(open) => write_hdf5_chunk(&open.0, origin, &bytes, &self.path)?,
+                    Target::Waiting { spool, slices } => slices.push((origin, spool.append(&bytes)?)),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// All ranks call this.
+    pub fn finish(self, cluster: &dyn Cluster) -> Result<()> {
+        (0..cluster.rank()).for_each(|_| cluster.barrier());
+        match self.target {
+            Target::File(open) => close(ManuallyDrop::into_inner(open), &self.path)?,
+            Target::Waiting { spool, slices } => {
+                let (open, mut staging) = (open_for_writing(&self.path, &Alone)?, Vec::new());
+                for (origin, range) in slices {
+                    write_hdf5_chunk(&open.0, origin, spool.read(range, &mut staging)?, &self.path)?;
+                }
+                close(open, &self.path)?;
+            }
+        }
+        (cluster.rank()..cluster.size()).for_each(|_| cluster.barrier());
+        Ok(())
+    }
+}
+
+fn compress(slice: &Block<'_>) -> Result<Vec<u8>> {
+    let bytes = slice.bytes();
+    let mut compressed = vec![0u8; bytes.len() + HEADER_BYTES];
+    let (shuffle, automatic_blocks, threads) = (1, 0, 1);
+    // SAFETY: both buffers are as long as stated, and this entry point keeps no shared state.
+    let length = unsafe {
+        blosc_src::blosc_compress_ctx(
+            LEVEL.into(),
+            shuffle,
+            slice.place.dtype.size(),
+            bytes.len(),
+            bytes.as_ptr().cast(),
+            compressed.as_mut_ptr().cast(),
+            compressed.len(),
+            c"lz4".as_ptr(),
+            automatic_blocks,
+            threads,
+        )
+    };
+    if length <= 0 {
+        return Err(Error::new("Blosc cannot compress a slice of 2 GiB or more; leave out --compress-intermediate"));
+    }
+    compressed.truncate(length as usize);
+    Ok(compressed)
+}
+
+fn write_hdf5_chunk(dataset: &hdf5::Dataset, origin: Origin, bytes: &[u8], path: &Path) -> Result<()> {
+    let written = hdf5::sync::sync(|| {
+        let (properties, no_filter_skipped) = (hdf5_sys::h5p::H5P_DEFAULT, 0);
+        // SAFETY: the dataset is open and has three axes, `bytes` is as long as stated, and we hold HDF5's lock.
+        hdf5::h5check(unsafe {
+            hdf5_sys::h5d::H5Dwrite_chunk(
+                dataset.id(),
+                properties,
+                no_filter_skipped,
+                origin.as_ptr(),
+                bytes.len(),
+                bytes.as_ptr().cast(),
+            )
+        })
+    });
+    written.map(drop).map_err(|error| h5::reason(&error)).cannot("write", path)
+}

@@ -1,0 +1,91 @@
+//! The method that writes each slice as an image.
+
+use std::path::PathBuf;
+
+use httomo_api::{
+    AxisChoice, Block, Context, Description, Error, Info, Memory, Method, Pattern, Result, Role, Scan, Sink,
+    with_element,
+};
+use ndarray::Axis;
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::folder::is_inside_folder;
+use super::picture::{ImageFormat, write_image};
+
+/// The file's buffer, and the lines that a PNG or JPEG encoder holds.
+const FILE_BUFFER_BYTES: usize = 8 << 10;
+const ENCODER_LINES: usize = 8;
+
+/// Writes each slice as an image, with its values as they are, to
+/// `<subfolder_name><bits>bit_<file_format>/00000.<file_format>` and so on. Put `rescale_to_int`
+/// before it to get integers.
+#[derive(Deserialize, JsonSchema)]
+pub struct SaveToImages {
+    /// The start of the folder's name.
+    #[schemars(extend("default" = "images"))]
+    subfolder_name: String,
+    /// The axis to number the images along: 0 or 1. After a reconstruction, `auto` gives horizontal slices.
+    axis: AxisChoice,
+    /// PNG and JPEG need 8-bit data.
+    #[schemars(extend("default" = "tif"))]
+    file_format: ImageFormat,
+    /// Has no effect: writing overlaps with computing whenever the memory budget allows.
+    #[schemars(extend("default" = true))]
+    asynchronous: bool,
+}
+
+impl Method for SaveToImages {
+    fn info() -> Info {
+        Info::new("save_to_images", &["httomolib.misc.images"])
+    }
+
+    fn describe(&self, input: &Scan) -> Result<Description> {
+        let &pattern = Pattern::ALL
+            .get(self.axis.resolve(input))
+            .ok_or_else(|| Error::parameter("axis", "images are numbered along axis 0 or 1, not across the columns"))?;
+        let (format, extension) = (self.file_format, self.file_format.extension());
+        if !format.holds(input.dtype) {
+            let message = format!(
+                "{extension} holds 8-bit values, and these are {}; put rescale_to_int with `bits: 8` before this step, or write tif",
+                input.dtype
+            );
+            return Err(Error::parameter("file_format", message));
+        }
+        let [lines, columns] = input.place(pattern).slice_shape();
+        if lines.max(columns) > format.longest_side() {
+            return Err(Error::parameter(
+                "file_format",
+                format!("{extension} cannot hold an image of {columns} x {lines} pixels"),
+            ));
+        }
+        let folder = format!("{}{}bit_{extension}", self.subfolder_name, 8 * input.dtype.size());
+        if !is_inside_folder(&folder) {
+            return Err(Error::parameter("subfolder_name", "it must name a folder inside the run folder"));
+        }
+        let description = Description::sink(input, folder)
+            .cut(pattern, Memory::per_thread(FILE_BUFFER_BYTES + ENCODER_LINES * columns));
+        Ok(if self.asynchronous { description } else { description.notice("`asynchronous: false` has no effect") })
+    }
+
+    fn prepare(&self, context: Context<'_>) -> Result<Role> {
+        let folder = context.folder.ok_or_else(|| Error::new("there is no folder to write to"))?;
+        Ok(Role::Sink(Box::new(Images { folder: folder.to_owned(), format: self.file_format })))
+    }
+}
+
+struct Images {
+    folder: PathBuf,
+    format: ImageFormat,
+}
+
+impl Sink for Images {
+    fn write(&self, block: Block<'_>) -> Result<()> {
+        block.place.slices.clone().into_par_iter().try_for_each(|slice| {
+            let path = self.folder.join(format!("{slice:05}.{}", self.format.extension()));
+            let image = block.part(slice..slice + 1)?;
+            with_element!(image.place.dtype, T => write_image(&path, image.stack::<T>()?.index_axis(Axis(0), 0), self.format))
+        })
+    }
+}

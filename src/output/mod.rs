@@ -1,0 +1,14 @@
+//! The run folder and the files in it.
+
+mod compressed;
+mod folder;
+mod images;
+mod picture;
+mod result;
+mod snapshot;
+
+pub use folder::{RunFolder, is_inside_folder, is_plain_name};
+pub use images::SaveToImages;
+pub use picture::{ImageFormat, percentile_range, to_grey, write_image};
+pub use result::{Contents, ResultFile, ResultFormat};
+pub use snapshot::Snapshot;

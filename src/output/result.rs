@@ -1,0 +1,179 @@
+//! HTTomo's result files, which all ranks write together.
+
+use std::fs::File;
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+
+use hdf5::dataset::{AllocTime, FillTime};
+use httomo_api::{Block, Place, Scan, with_element};
+use ndarray::s;
+
+use super::RunFolder;
+use super::compressed::{self, CompressedSlices};
+use crate::cluster::Cluster;
+use crate::error::{FileResult, Result};
+use crate::h5;
+use crate::size::{GIB, MIB};
+
+/// HDF5 counts an HDF5 chunk's bytes in 32 bits.
+const MAX_HDF5_CHUNK_BYTES: usize = 2 * GIB;
+/// HDF5's metadata cache and selections, and MPI-IO's buffers.
+const LIBRARY_BYTES: usize = 3 * MIB;
+
+/// How `/data` is stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ResultFormat {
+    Contiguous,
+    /// HDF5 chunks of this many whole slices.
+    Chunked(usize),
+    /// Blosc, with one slice to an HDF5 chunk, so that each lies within one block.
+    Compressed,
+}
+
+impl ResultFormat {
+    /// Whether reading it by slices costs no more than a store on disk.
+    pub fn is_cheap_to_read(self) -> bool {
+        self == Self::Chunked(1)
+    }
+
+    /// What writing one file takes.
+    pub fn writer_bytes(self, place: &Place, threads: usize) -> usize {
+        LIBRARY_BYTES + if self == Self::Compressed { threads * compressed::thread_bytes(place) } else { 0 }
+    }
+}
+
+pub struct ResultFile {
+    name: String,
+    path: PathBuf,
+    /// The same file, for syncing.
+    plain: File,
+    writer: Writer,
+}
+
+enum Writer {
+    /// Closing is collective, so a rank that fails must not do it.
+    Together(ManuallyDrop<(hdf5::Dataset, hdf5::File)>),
+    Compressed(CompressedSlices),
+}
+
+impl ResultFile {
+    /// All ranks call this.
+    pub fn create(
+        name: &str,
+        contents: Contents<'_>,
+        folder: &RunFolder,
+        scratch: &Path,
+        cluster: &dyn Cluster,
+    ) -> Result<Self> {
+        let path = folder.partial(name);
+        cluster.on_root(|| contents.lay_out(name, &path).map_err(|error| h5::reason(&error)).cannot("write", &path))?;
+        let plain = File::options().write(true).open(&path).cannot("write", &path)?;
+        let writer = if contents.format == ResultFormat::Compressed {
+            Writer::Compressed(CompressedSlices::new(&path, scratch, cluster)?)
+        } else {
+            cluster.on_root(|| reserve(&plain).cannot("make room for", &path))?;
+            Writer::Together(ManuallyDrop::new(open_for_writing(&path, cluster)?))
+        };
+        Ok(Self { name: name.to_owned(), path, plain, writer })
+    }
+
+    pub fn write(&mut self, block: &Block<'_>) -> Result<()> {
+        match &mut self.writer {
+            Writer::Together(open) => {
+                for slice in block.place.slices.clone() {
+                    let slice = block.part(slice..slice + 1)?;
+                    let mut extent = slice.place.whole.map(|length| 0..length);
+                    extent[slice.place.pattern.axis()] = slice.place.slices.clone();
+                    let [angles, rows, _] = extent;
+                    with_element!(slice.place.dtype, T => open.0.write_slice(slice.view::<T>()?, s![angles, rows, ..]))
+                        .map_err(|error| h5::reason(&error))
+                        .cannot("write", &self.path)?;
+                }
+            }
+            Writer::Compressed(slices) => slices.write(block)?,
+        }
+        start_writeback(&self.plain);
+        Ok(())
+    }
+
+    /// Closes, syncs and names the file. All ranks call this.
+    pub fn finish(self, folder: &RunFolder, cluster: &dyn Cluster) -> Result<()> {
+        cluster.barrier();
+        match self.writer {
+            Writer::Together(open) => close(ManuallyDrop::into_inner(open), &self.path)?,
+            Writer::Compressed(slices) => slices.finish(cluster)?,
+        }
+        self.plain.sync_all().cannot("write", &self.path)?;
+        folder.complete(&self.name, cluster)
+    }
+}
+
+/// What a result file will hold.
+#[derive(Clone, Copy)]
+pub struct Contents<'a> {
+    pub place: &'a Place,
+    pub scan: &'a Scan,
+    pub format: ResultFormat,
+}
+
+impl Contents<'_> {
+    /// Writes everything but the values of `/data`.
+    fn lay_out(&self, name: &str, path: &Path) -> hdf5::Result<()> {
+        let file = hdf5::File::create(path)?;
+        file.new_dataset_builder().with_data(&self.scan.angles[..]).create("angles")?;
+        let [rows, columns] = self.scan.field_shape.map(|length| length as i64);
+        file.create_group("data_dims")?.new_dataset_builder().with_data(&[columns, rows]).create("detector_x_y")?;
+        file.new_dataset_builder().with_data(&[0i64, 0]).create(name)?;
+
+        let hdf5_chunk = |slices: usize| {
+            let mut shape = self.place.whole;
+            shape[self.place.pattern.axis()] =
+                slices.min(self.place.slices.end).min(MAX_HDF5_CHUNK_BYTES / self.place.slice_bytes()).max(1);
+            shape
+        };
+        let data = with_element!(self.place.dtype, T => file.new_dataset::<T>()).shape(self.place.whole);
+        let allocated = data.clone().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
+        match self.format {
+            ResultFormat::Contiguous => allocated.no_chunk(),
+            ResultFormat::Chunked(slices) => allocated.chunk(hdf5_chunk(slices)),
+            ResultFormat::Compressed => data.chunk(hdf5_chunk(1)).blosc_lz4(compressed::LEVEL, true),
+        }
+        .create("data")?;
+        // HDF5 extends the file only as it closes it, and keeps the system's reason only in a flush.
+        file.flush()?;
+        file.close()
+    }
+}
+
+pub(super) fn open_for_writing(path: &Path, cluster: &dyn Cluster) -> Result<(hdf5::Dataset, hdf5::File)> {
+    let mut builder = hdf5::File::with_options();
+    // Whole slices need no caches, which would only copy them and read what is about to be replaced.
+    builder.fapl().chunk_cache(1, 0, 1.0).sieve_buf_size(0);
+    cluster.open_together(&mut builder);
+    let open = builder.open_rw(path).and_then(|file| Ok((file.dataset("data")?, file)));
+    open.map_err(|error| h5::reason(&error)).cannot("write", path)
+}
+
+pub(super) fn close((dataset, file): (hdf5::Dataset, hdf5::File), path: &Path) -> Result<()> {
+    drop(dataset);
+    file.flush().and_then(|()| file.close()).map_err(|error| h5::reason(&error)).cannot("write", path)
+}
+
+/// MPI-IO gives no reason when a disk fills up, and this does.
+fn reserve(file: &File) -> std::io::Result<()> {
+    match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, file.metadata()?.len()) {
+        Err(rustix::io::Errno::OPNOTSUPP | rustix::io::Errno::NOSYS | rustix::io::Errno::INVAL) => Ok(()),
+        outcome => Ok(outcome?),
+    }
+}
+
+/// Lets the disk work while the next block is computed, so that the final sync has little to do.
+#[cfg(target_os = "linux")]
+fn start_writeback(file: &File) {
+    use std::os::fd::AsRawFd;
+    // SAFETY: the descriptor is open, and no memory is passed. A failure shows in the final sync.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_writeback(_: &File) {}

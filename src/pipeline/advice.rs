@@ -1,0 +1,21 @@
+//! Pipelines that run, but are unlikely to be what was meant.
+
+use super::step::Step;
+
+pub fn on(steps: &[Step]) -> Vec<String> {
+    let mut advice = Vec::new();
+    if let Some(first) = steps.first().filter(|step| step.name.finds_centre()) {
+        advice.push(format!(
+            "{} sees raw counts; it is more reliable after the dark and flat correction",
+            first.name.method
+        ));
+    }
+    let mut logarithms = steps.iter().filter(|step| step.name.takes_logarithm());
+    if let (Some(first), Some(second)) = (logarithms.next(), logarithms.next()) {
+        advice.push(format!(
+            "{} and {} both take the negative logarithm; one of them is probably not wanted",
+            first.name.method, second.name.method
+        ));
+    }
+    advice
+}

@@ -1,0 +1,175 @@
+//! The steps of a pipeline, and their methods once every parameter has a value.
+
+use std::sync::Arc;
+
+use httomo_api::{Declaration, Info, Method, Pattern};
+use serde_json::{Map, Value};
+
+use super::argument::{Argument, Findings};
+use super::conform::{Mismatch, conform};
+use super::node::Node;
+use crate::error::{Error, Problem, Result, Span};
+use crate::registry::Name;
+use crate::scan::Loader;
+
+/// Where an entry stands in the text. A step that the program inserts has no place.
+#[derive(Debug, Clone, Default)]
+pub struct Site {
+    pub span: Option<Span>,
+    pub parameters: Option<Arc<Node>>,
+}
+
+impl Site {
+    fn locate(&self, path: &[impl AsRef<str>]) -> Option<Span> {
+        self.parameters.as_ref().and_then(|node| node.locate(path)).or(self.span.clone())
+    }
+
+    pub(super) fn mismatches(&self, name: Name, mismatches: Vec<Mismatch>) -> Vec<Problem> {
+        let problem = |Mismatch { path, message, help }| Problem {
+            message: format!("{}: {message}", name.method),
+            span: self.locate(&path),
+            help,
+        };
+        mismatches.into_iter().map(problem).collect()
+    }
+
+    fn blame(&self, name: Name, error: &httomo_api::Error) -> Problem {
+        let path: Vec<&str> = error.parameter.iter().flat_map(|parameter| parameter.split('.')).collect();
+        Problem { message: format!("{}: {error}", name.method), span: self.locate(&path), help: None }
+    }
+}
+
+pub struct LoaderStep {
+    pub name: Name,
+    pub loader: Box<dyn Loader>,
+    pub(super) parameters: Map<String, Value>,
+    pub(super) site: Site,
+}
+
+impl LoaderStep {
+    /// Points an error of the loader at its place in the text.
+    pub fn blame(&self, error: &httomo_api::Error) -> Problem {
+        self.site.blame(self.name, error)
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Maker {
+    Declared(Declaration),
+    Inserted(Arc<dyn Method>),
+}
+
+#[derive(Clone)]
+pub struct Step {
+    pub id: String,
+    pub name: Name,
+    pub info: Info,
+    pub arguments: Vec<(String, Argument)>,
+    /// Its `save_result`, if it has one.
+    pub save_result: Option<bool>,
+    /// The file that its result goes to, once the command line has had its say.
+    pub result_file: Option<String>,
+    /// The section that HTTomo would put it in, and that section's pattern.
+    pub httomo_section: usize,
+    pub auto_axis: Pattern,
+    pub(super) published: Vec<(String, String)>,
+    pub(super) maker: Maker,
+    pub(super) site: Site,
+}
+
+impl Step {
+    pub(super) fn new(id: String, name: Name, info: Info, maker: Maker) -> Self {
+        Self {
+            id,
+            name,
+            info,
+            arguments: Vec::new(),
+            save_result: None,
+            result_file: None,
+            httomo_section: 0,
+            auto_axis: Pattern::Projection,
+            published: Vec::new(),
+            maker,
+            site: Site::default(),
+        }
+    }
+
+    /// A step of the program's own, which sees the data as it is after `before`, or as loaded.
+    pub fn inserted<M: Method>(id: String, method: M, before: Option<&Self>) -> Self {
+        let info = M::info();
+        let name = Name { method: info.name, module: info.modules.first().copied().unwrap_or_default() };
+        let step = Self::new(id, name, info, Maker::Inserted(Arc::new(method)));
+        let (httomo_section, auto_axis) =
+            before.map_or((0, Pattern::Projection), |before| (before.httomo_section, before.auto_axis));
+        Self { httomo_section, auto_axis, ..step }
+    }
+
+    /// The ids of the steps whose side outputs it uses.
+    pub fn depends_on(&self) -> impl Iterator<Item = &str> {
+        self.arguments.iter().filter_map(|(_, argument)| match argument {
+            Argument::Reference { id, .. } => Some(id.as_str()),
+            _ => None,
+        })
+    }
+
+    /// A parameter that is set to a plain value.
+    pub fn value(&self, parameter: &str) -> Option<&Value> {
+        self.arguments.iter().find_map(|(name, argument)| match argument {
+            Argument::Value(value) if name == parameter => Some(value),
+            _ => None,
+        })
+    }
+
+    /// The swept parameters, with their values.
+    pub fn sweeps(&self) -> impl Iterator<Item = (&str, &[Value])> {
+        self.arguments.iter().filter_map(|(name, argument)| match argument {
+            Argument::Sweep(values) => Some((name.as_str(), values.as_slice())),
+            _ => None,
+        })
+    }
+
+    /// The step at one value of its sweep.
+    pub fn swept_to(&self, value: &Value) -> Self {
+        let mut step = self.clone();
+        for (_, argument) in step.arguments.iter_mut().filter(|(_, argument)| matches!(argument, Argument::Sweep(_))) {
+            *argument = Argument::Value(value.clone());
+        }
+        step
+    }
+
+    /// The method, with references replaced by `findings`. A sweep stands for its first value.
+    pub fn configure(&self, findings: &Findings) -> Result<Arc<dyn Method>> {
+        let declaration = match &self.maker {
+            Maker::Inserted(method) => return Ok(method.clone()),
+            Maker::Declared(declaration) => declaration,
+        };
+        let mut parameters = Map::new();
+        for (name, argument) in &self.arguments {
+            let value = match argument {
+                Argument::Value(value) => value.clone(),
+                Argument::Sweep(values) => values.first().cloned().unwrap_or_default(),
+                Argument::Reference { id, output, .. } => {
+                    let found = findings.get(id).and_then(|outputs| outputs.get(output));
+                    let found = found.ok_or_else(|| {
+                        self.blame(&httomo_api::Error::parameter(name, format!("`{id}` gives no `{output}` here")))
+                    })?;
+                    conform(found, &declaration.schema()["properties"][name], std::slice::from_ref(name))
+                        .map_err(|mismatches| Error(self.site.mismatches(self.name, mismatches)))?
+                }
+            };
+            parameters.insert(name.clone(), value);
+        }
+        Ok(declaration.configure(parameters).map_err(|error| self.blame(&error))?.into())
+    }
+
+    /// Points an error of the method at its place in the text.
+    pub fn blame(&self, error: &httomo_api::Error) -> Problem {
+        self.site.blame(self.name, error)
+    }
+}
+
+impl std::fmt::Display for Step {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({})", self.name.method, self.name.package())
+    }
+}

@@ -1,0 +1,158 @@
+//! Steps, a scan and a budget become sections, block lengths and stores. Nothing here has effects.
+
+mod chunks;
+mod fit;
+mod layout;
+mod outline;
+mod stage;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use httomo_api::{Pattern, Place, Region, Scan};
+
+pub use self::chunks::chunk;
+pub use self::fit::{Resources, Sizing};
+pub use self::layout::{Layout, Producer, Station};
+pub use self::stage::{Stage, describe, stand_ins};
+use crate::error::{Error, Result};
+use crate::pipeline::{Findings, Step};
+use crate::scan::Access;
+use crate::store::{Location, StorePlan};
+
+/// Steps to plan, and the data that they start from.
+#[derive(Clone)]
+pub struct Work {
+    pub steps: Vec<Step>,
+    pub scan: Scan,
+    /// How the source reads, by axis.
+    pub access: [Access; 2],
+    /// Leaves the whole result on every rank, stored for reading in this pattern.
+    pub keep: Option<Pattern>,
+}
+
+#[derive(Clone)]
+pub struct Plan {
+    pub work: Work,
+    pub resources: Resources,
+    /// One for each step.
+    pub stages: Vec<Stage>,
+    pub sections: Vec<Section>,
+    pub stores: Vec<StorePlan>,
+}
+
+/// Where a section's blocks come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Input {
+    Source,
+    Store(usize),
+    /// The saved result of a stage.
+    Saved(usize),
+}
+
+/// The part of a section that depends on neither the budget nor the ranks.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Route {
+    pub stages: Range<usize>,
+    pub pattern: Pattern,
+    pub input: Input,
+    /// The store that it fills.
+    pub output: Option<usize>,
+    /// For a probe, which runs ahead on the few slices that its last stage measures: those slices.
+    pub probe: Option<Region>,
+    /// The measures among its stages that a probe has already served.
+    pub probed: Vec<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Section {
+    pub route: Route,
+    pub layout: Layout,
+    pub sizing: Sizing,
+}
+
+impl Plan {
+    /// Side outputs that `findings` lacks are planned with their stand-ins.
+    pub fn new(work: Work, findings: &Findings, resources: Resources) -> Result<Self> {
+        let stages = describe(&work.steps, &work.scan, findings)?;
+        let routes = outline::routes(&stages, &work, resources.results);
+        let mut plan = Self::laid_out(work, resources, stages, routes, &[]);
+        fit::place_stores(&mut plan);
+        fit::size_sections(&mut plan, 0)?;
+        Ok(plan)
+    }
+
+    /// Plans the sections from `first` on again, now that more is known. Stores stay where they are.
+    pub fn revised(&self, findings: &Findings, first: usize) -> Result<Self> {
+        let stages = describe(&self.work.steps, &self.work.scan, findings)?;
+        let routes = outline::routes(&stages, &self.work, self.resources.results);
+        let mut plan = Self::laid_out(self.work.clone(), self.resources.clone(), stages, routes, &self.stores);
+        let same_routes =
+            plan.sections.iter().map(|section| &section.route).eq(self.sections.iter().map(|section| &section.route));
+        let mut filled = self.sections.iter().take(first).filter_map(|section| section.route.output);
+        if !same_routes || filled.any(|store| plan.stores[store] != self.stores[store]) {
+            return Err(Error::new(
+                "a side output changes how a later step cuts the data; give that parameter as a plain value",
+            ));
+        }
+        fit::size_sections(&mut plan, first)?;
+        Ok(plan)
+    }
+
+    fn laid_out(
+        work: Work,
+        resources: Resources,
+        stages: Vec<Stage>,
+        routes: Vec<Route>,
+        earlier: &[StorePlan],
+    ) -> Self {
+        let section = |route: Route| Section {
+            layout: Layout::new(&route, &stages, &work.scan),
+            route,
+            sizing: Sizing::default(),
+        };
+        let sections: Vec<Section> = routes.into_iter().map(section).collect();
+        let store = |(index, writer): (usize, &Section)| {
+            let readers = || sections.iter().filter(|section| section.route.input == Input::Store(index));
+            let pattern =
+                readers().map(|reader| reader.route.pattern).next().or(work.keep).unwrap_or(writer.route.pattern);
+            let written = &writer.layout.last().place;
+            StorePlan {
+                place: Place { pattern, slices: 0..written.whole[pattern.axis()], ..*written },
+                halo: readers().map(|reader| reader.layout.first().halo).max(),
+                location: earlier.get(index).map_or(Location::Ram, |store| store.location),
+            }
+        };
+        let stores = sections.iter().filter(|section| section.route.output.is_some()).enumerate().map(store).collect();
+        Self { work, resources, stages, sections, stores }
+    }
+
+    /// The data after the last step.
+    pub fn output(&self) -> &Scan {
+        self.stages.last().map_or(&self.work.scan, |stage| &stage.description.output)
+    }
+
+    /// The most memory that a rank needs.
+    pub fn peak_bytes(&self) -> usize {
+        self.sections.iter().map(|section| section.sizing.bytes).max().unwrap_or(self.resources.held)
+    }
+}
+
+impl Section {
+    /// The slices that a rank works on, block by block.
+    pub fn blocks(&self, rank: usize, ranks: usize) -> Vec<Range<usize>> {
+        let own = chunk(self.layout.first().place.slices.end, rank, ranks);
+        let runs = match &self.route.probe {
+            Some(region) => chunks::runs(region.slices.iter().copied().filter(|slice| own.contains(slice))),
+            None => vec![own],
+        };
+        runs.into_iter().flat_map(|run| chunks::blocks(run, self.sizing.block_length)).collect()
+    }
+
+    /// The most slices that any rank works on.
+    pub fn longest_chunk(&self, ranks: usize) -> usize {
+        let longest = self.layout.first().place.slices.end.div_ceil(ranks);
+        self.route.probe.as_ref().map_or(longest, |region| longest.min(region.slices.len()))
+    }
+}

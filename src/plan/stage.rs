@@ -1,0 +1,119 @@
+//! A step together with what it makes of the scan.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use httomo_api::{DataType, Description, Kind, Method, Pattern, Region, Scan};
+
+use crate::error::{Error, Problem, Result};
+use crate::output::is_inside_folder;
+use crate::pipeline::{Findings, Step};
+
+/// Far beyond any detector, and small enough that no size in bytes overflows.
+const MAX_VALUES: usize = 1 << 48;
+
+#[derive(Clone)]
+pub struct Stage {
+    pub step: Step,
+    pub method: Arc<dyn Method>,
+    /// The data that reaches it, before any conversion of type.
+    pub input: Scan,
+    pub description: Description,
+}
+
+impl Stage {
+    pub fn is_map(&self) -> bool {
+        self.description.kind == Kind::Map
+    }
+
+    /// What it measures, if that is a few slices.
+    pub fn region(&self) -> Option<&Region> {
+        self.description.region()
+    }
+
+    pub fn can_cut(&self, pattern: Pattern) -> bool {
+        self.description.cuts[pattern.axis()].is_some()
+    }
+}
+
+/// Takes the scan through the steps, and reports the problems of all of them. A step that fails
+/// is taken to leave the scan as it is, and those that need its side outputs are passed over.
+pub fn describe(steps: &[Step], scan: &Scan, findings: &Findings) -> Result<Vec<Stage>> {
+    let (mut scan, mut findings) = (scan.clone(), findings.clone());
+    let (mut stages, mut problems) = (Vec::new(), Vec::new());
+    for step in steps {
+        if !problems.is_empty() && step.depends_on().any(|id| !findings.contains_key(id)) {
+            continue;
+        }
+        scan.auto_axis = step.auto_axis;
+        match describe_one(step, &scan, &findings) {
+            Ok(stage) => {
+                if !findings.contains_key(&step.id) {
+                    findings.extend(stand_ins(std::slice::from_ref(&stage)));
+                }
+                scan = stage.description.output.clone();
+                stages.push(stage);
+            }
+            Err(error) => problems.extend(error.0),
+        }
+    }
+    problems.extend(name_clashes(&stages));
+    Error::unless_any(problems, stages)
+}
+
+/// What the measures among `stages` are planned to find.
+pub fn stand_ins(stages: &[Stage]) -> Findings {
+    let of_stage = |stage: &Stage| match &stage.description.kind {
+        Kind::Measure { stand_ins, .. } => Some((stage.step.id.clone(), stand_ins.clone())),
+        _ => None,
+    };
+    stages.iter().filter_map(of_stage).collect()
+}
+
+fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> {
+    let method = step.configure(findings)?;
+    let mut description = method.describe(scan).map_err(|error| step.blame(&error))?;
+    let shape = description.output.shape;
+    let values = shape.iter().try_fold(1usize, |product, &length| product.checked_mul(length));
+    let resized = |pattern: Pattern| {
+        description.cuts[pattern.axis()].is_some() && shape[pattern.axis()] != scan.shape[pattern.axis()]
+    };
+    let fault = if !values.is_some_and(|values| (1..=MAX_VALUES).contains(&values)) {
+        Some(format!("its result would have the shape {shape:?}"))
+    } else if description.cuts == [None; 2] || Pattern::ALL.into_iter().any(resized) {
+        Some("it needs the whole dataset at once, which a method cannot have".to_owned())
+    } else {
+        description
+            .folder
+            .as_ref()
+            .filter(|folder| !is_inside_folder(folder))
+            .map(|folder| format!("`{folder}` is not a folder inside the run folder"))
+    };
+    if let Some(fault) = fault {
+        return Err(step.blame(&httomo_api::Error::new(fault)).into());
+    }
+    if step.name.warns_of_zeros()
+        && description.checked
+        && description.watch.is_none()
+        && description.output.dtype == DataType::F32
+    {
+        description = description.watch([0.0; 2], "are 0");
+    }
+    Ok(Stage { step: step.clone(), method, input: scan.clone(), description })
+}
+
+fn name_clashes(stages: &[Stage]) -> Vec<Problem> {
+    let mut taken = BTreeSet::new();
+    let mut problems = Vec::new();
+    for stage in stages {
+        let folder = stage.description.folder.as_ref().filter(|_| stage.description.kind == Kind::Sink);
+        for name in folder.into_iter().chain(&stage.step.result_file).filter(|&name| !taken.insert(name)) {
+            problems.push(
+                stage
+                    .step
+                    .blame(&httomo_api::Error::new(format!("it would overwrite {name}, which an earlier step writes"))),
+            );
+        }
+    }
+    problems
+}

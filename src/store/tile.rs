@@ -1,0 +1,83 @@
+//! Boxes of whole lines, and copying them between blocks of either pattern.
+
+use std::ops::Range;
+
+use httomo_api::{Block, Pattern, Place};
+
+/// Some angles of some rows. Its lines are numbered slice by slice in its pattern.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tile {
+    pattern: Pattern,
+    /// By axis.
+    extent: [Range<usize>; 2],
+}
+
+impl Tile {
+    fn of(place: &Place) -> Self {
+        let mut extent = [0..place.whole[0], 0..place.whole[1]];
+        extent[place.pattern.axis()] = place.slices.clone();
+        Self { pattern: place.pattern, extent }
+    }
+
+    /// What two blocks have in common, in the pattern of the first.
+    pub fn overlap(first: &Place, second: &Place) -> Self {
+        Self::of(first).within(&Self::of(second))
+    }
+
+    fn within(&self, other: &Self) -> Self {
+        let common = |axis: usize| {
+            let start = self.extent[axis].start.max(other.extent[axis].start);
+            start..self.extent[axis].end.min(other.extent[axis].end).max(start)
+        };
+        Self { pattern: self.pattern, extent: [common(0), common(1)] }
+    }
+
+    pub fn lines(&self) -> usize {
+        self.extent[0].len() * self.extent[1].len()
+    }
+
+    /// The shortest run of its lines that holds all that a block wants of it.
+    pub fn lines_around(&self, place: &Place) -> Range<usize> {
+        let common = self.within(&Self::of(place));
+        if common.lines() == 0 {
+            return 0..0;
+        }
+        let number = |line| self.number(common.position(line)).unwrap_or_default();
+        number(0)..number(common.lines() - 1) + 1
+    }
+
+    /// The `[angle, row]` of a line.
+    fn position(&self, line: usize) -> [usize; 2] {
+        let (cut, along) = (self.pattern.axis(), self.pattern.other().axis());
+        let mut position = [0; 2];
+        position[cut] = self.extent[cut].start + line / self.extent[along].len();
+        position[along] = self.extent[along].start + line % self.extent[along].len();
+        position
+    }
+
+    fn number(&self, position: [usize; 2]) -> Option<usize> {
+        let (cut, along) = (self.pattern.axis(), self.pattern.other().axis());
+        let from_start =
+            |axis: usize| self.extent[axis].contains(&position[axis]).then(|| position[axis] - self.extent[axis].start);
+        Some(from_start(cut)? * self.extent[along].len() + from_start(along)?)
+    }
+
+    /// For each of `lines` that a block has, its byte offset among `lines` and in the block.
+    fn matches(&self, lines: Range<usize>, place: &Place) -> (usize, impl Iterator<Item = (usize, usize)>) {
+        let (block, line_bytes) = (Self::of(place), place.whole[2] * place.dtype.size());
+        let offsets = move |(index, line)| Some((index * line_bytes, block.number(self.position(line))? * line_bytes));
+        (line_bytes, lines.enumerate().filter_map(offsets))
+    }
+
+    /// Copies some of its lines out of a block that has them.
+    pub fn pack(&self, lines: Range<usize>, block: &Block<'_>, piece: &mut [u8]) {
+        let (length, matches) = self.matches(lines, &block.place);
+        matches.for_each(|(to, from)| piece[to..][..length].copy_from_slice(&block.bytes()[from..][..length]));
+    }
+
+    /// Copies those of `lines` that a block wants into it, and counts them.
+    pub fn unpack(&self, lines: Range<usize>, piece: &[u8], place: &Place, block: &mut [u8]) -> usize {
+        let (length, matches) = self.matches(lines, place);
+        matches.inspect(|&(from, to)| block[to..][..length].copy_from_slice(&piece[from..][..length])).count()
+    }
+}

@@ -1,0 +1,76 @@
+//! The rows that a sweep has to read for its middle row to look as it would in the full run.
+
+use std::ops::Range;
+
+use httomo_api::{Pattern, Scan};
+
+use crate::error::{Error, Result};
+use crate::pipeline::{Findings, Step};
+use crate::plan::{self, Stage};
+
+pub struct Crop {
+    /// None for all of them.
+    pub rows: Option<Range<usize>>,
+    /// How many of the first steps run ahead on the whole preview, for the sake of their measures.
+    pub ahead: usize,
+    /// The pattern that the swept step starts in.
+    pub pattern: Pattern,
+}
+
+/// `rests` are the steps from the swept one on, for each value. All are checked on the whole scan.
+pub fn choose(before: &[Step], rests: &[Vec<Step>], scan: &Scan) -> Result<Crop> {
+    let describe = |rest: &Vec<Step>, scan: &Scan| plan::describe(&[before, rest].concat(), scan, &Findings::new());
+    let mut problems = Vec::new();
+    let variants: Vec<Vec<Stage>> =
+        rests.iter().filter_map(|rest| describe(rest, scan).map_err(|error| problems.extend(error.0)).ok()).collect();
+    let variants = Error::unless_any(problems, variants)?;
+    let needs_projections = variants.iter().any(|stages| !stages[before.len()].can_cut(Pattern::Sinogram));
+    let uncropped =
+        Crop { rows: None, ahead: 0, pattern: if needs_projections { Pattern::Projection } else { Pattern::Sinogram } };
+
+    // The crop is symmetric, so the middle of the preview stays its middle.
+    let reach =
+        variants.iter().map(|stages| stages.iter().map(reach).fold(0, usize::saturating_add)).max().unwrap_or(0);
+    let start = ((scan.shape[1] - 1) / 2).saturating_sub(reach);
+    let rows = start..scan.shape[1] - start;
+    if start == 0 {
+        return Ok(uncropped);
+    }
+    let mut cropped = scan.clone();
+    (cropped.shape[1], cropped.field_shape[0], cropped.origin[0]) = (rows.len(), rows.len(), scan.origin[0] + start);
+
+    // A measure with a row of its own choosing would see another one in the crop.
+    let misplaced = |stages: &[Stage], index: usize| {
+        let mut input = stages[index].input.clone();
+        input.shape[1] = rows.len();
+        stages[index].region().is_some_and(|region| {
+            let in_crop =
+                stages[index].method.describe(&input).ok().and_then(|description| description.region().cloned());
+            region.pattern != Pattern::Sinogram
+                || in_crop.is_none_or(|in_crop| {
+                    !in_crop.slices.iter().map(|row| row + start).eq(region.slices.iter().copied())
+                })
+        })
+    };
+    let ahead = (0..before.len()).rfind(|&index| misplaced(&variants[0], index)).map_or(0, |last| last + 1);
+    let misplaced_later =
+        variants.iter().any(|stages| (before.len()..stages.len()).any(|index| misplaced(stages, index)));
+    let known = plan::stand_ins(&variants[0][..ahead]);
+    let remaining = |rest: &Vec<Step>| {
+        before.iter().filter(|step| !known.contains_key(&step.id)).chain(rest).cloned().collect::<Vec<_>>()
+    };
+    if misplaced_later || rests.iter().any(|rest| plan::describe(&remaining(rest), &cropped, &known).is_err()) {
+        return Ok(uncropped);
+    }
+    Ok(Crop { rows: Some(rows), ahead, ..uncropped })
+}
+
+/// The rows on each side of the middle that a stage needs.
+fn reach(stage: &Stage) -> usize {
+    match (stage.description.row_reach, stage.region()) {
+        (Some(rows), _) => rows,
+        (None, Some(region)) => region.slices.len() / 2,
+        (None, None) if stage.can_cut(Pattern::Sinogram) => stage.description.halo(Pattern::Sinogram),
+        (None, None) => usize::MAX,
+    }
+}
