@@ -2,6 +2,8 @@
 
 mod filter;
 mod paganin;
+#[cfg(test)]
+mod tests;
 mod tomopy;
 
 use httomo_api::Declaration;

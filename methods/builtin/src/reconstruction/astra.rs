@@ -1,7 +1,7 @@
 //! ASTRA's filtered back-projection.
 
 use httomo_api::*;
-use httomo_kernels::fft::fast_length;
+use httomo_kernels::fft::best_length;
 use httomo_kernels::gridding::{Disc, Filtering, Geometry, Window};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -90,7 +90,7 @@ impl Fbp2d {
             geometry: Geometry { mask: frame.mask.map(flipped), ..frame.geometry() },
             filtering: Filtering {
                 edges: [frame.pad; 2],
-                period: fast_length(2 * frame.padded()),
+                period: best_length(2 * frame.padded()),
                 kept: -(frame.pad as isize)..(frame.columns + frame.pad) as isize,
                 repeats: false,
                 linear: true,

@@ -1,7 +1,7 @@
 //! TomoPy's `recon`.
 
 use httomo_api::*;
-use httomo_kernels::fft::fast_length;
+use httomo_kernels::fft::best_length;
 use httomo_kernels::gridding::{Filtering, Geometry, Window, ramp};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -115,7 +115,7 @@ impl Recon {
         // A filtered row does not end with the detector, and its tails keep the image's corners at 0.
         let (seen, columns) = (geometry.seen(), geometry.columns as isize);
         let kept = seen.start.min(0)..seen.end.max(columns);
-        let period = 4 * fast_length((kept.end.max(columns - kept.start) as usize).div_ceil(2));
+        let period = best_length(2 * kept.end.max(columns - kept.start) as usize);
         let filtering = Filtering { edges: [0, 0], period, kept, repeats: false, linear: false };
         Ok(Fbp { geometry, filtering, response: self.response()? })
     }

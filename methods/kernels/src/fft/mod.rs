@@ -41,6 +41,12 @@ pub fn fast_length(least: usize) -> usize {
     (least.max(1)..).find(|&len| is_fast(len)).unwrap_or(least)
 }
 
+/// The length to take when any from `least` on will do. It ends in the cheapest pass, and avoids the
+/// factor 7, whose butterfly does not fit in 16 registers.
+pub fn best_length(least: usize) -> usize {
+    (least.max(1)..).find(|&len| len.is_multiple_of(4) && !len.is_multiple_of(7) && is_fast(len)).unwrap_or(least)
+}
+
 fn is_fast(mut len: usize) -> bool {
     for radix in RADICES {
         while len.is_multiple_of(radix) {
@@ -107,7 +113,7 @@ impl Fft {
 
     /// The elements that a transform of `len` works in.
     pub fn room(len: usize) -> usize {
-        if is_fast(len) { len } else { fast_length(2 * len - 1) }
+        if is_fast(len) { len } else { best_length(2 * len - 1) }
     }
 
     /// The size of its tables.
@@ -245,5 +251,6 @@ mod tests {
     #[test]
     fn fast_lengths_have_small_factors() {
         assert_eq!([0, 1, 11, 52, 88, 2560].map(fast_length), [1, 1, 12, 54, 90, 2560]);
+        assert_eq!([0, 25, 3584].map(best_length), [4, 32, 3600]);
     }
 }

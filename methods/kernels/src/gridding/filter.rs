@@ -9,7 +9,7 @@ use fearless_simd_macros::simd;
 use rustfft::num_complex::Complex64;
 
 use super::Filtering;
-use crate::fft::{Fft, Lanes, MAX_LANES, fast_length, precise_spectrum, rows};
+use crate::fft::{Fft, Lanes, MAX_LANES, best_length, fast_length, precise_spectrum, rows};
 
 pub(super) struct Filter {
     pub fft: Fft,
@@ -31,8 +31,7 @@ enum Edges {
 impl Filter {
     /// The length of its transform, which is always a fast one.
     pub fn len(columns: usize, filtering: &Filtering) -> usize {
-        let linear = columns + filtering.kept.len() - 1;
-        let shortest = 4 * fast_length(linear.div_ceil(4));
+        let shortest = best_length(columns + filtering.kept.len() - 1);
         if fast_length(filtering.period) == filtering.period { shortest.min(filtering.period) } else { shortest }
     }
 

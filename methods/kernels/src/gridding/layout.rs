@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::fft::fast_length;
+use crate::fft::{best_length, fast_length};
 
 /// How much finer the frequency grid is than the image needs.
 const OVERSAMPLING: f64 = 1.4;
@@ -62,8 +62,7 @@ impl Geometry {
 
     /// The side of the frequency grid.
     pub(super) fn grid(&self) -> usize {
-        let least = ((OVERSAMPLING * self.side() as f64) as usize).max(SMALLEST_GRID);
-        4 * fast_length(least.div_ceil(4))
+        best_length(((OVERSAMPLING * self.side() as f64) as usize).max(SMALLEST_GRID))
     }
 }
 
