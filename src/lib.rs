@@ -9,6 +9,9 @@ mod error;
 mod execute;
 mod h5;
 mod job;
+#[cfg(test)]
+#[path = "../tests/cli/launcher.rs"]
+mod launcher;
 mod output;
 mod pipeline;
 mod plan;

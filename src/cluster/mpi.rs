@@ -103,3 +103,30 @@ fn wait<'a, D: ?Sized, S: Scope<'a>>(mut request: Request<'a, D, S>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Starts itself again under mpirun.
+    #[test]
+    fn a_message_may_be_over_2_gib() {
+        if !is_launched() {
+            let name = std::thread::current().name().unwrap().to_owned();
+            let output = crate::launcher::mpirun(2)
+                .arg(std::env::current_exe().unwrap())
+                .args(["--exact", &name])
+                .output()
+                .unwrap();
+            assert_eq!(String::from_utf8_lossy(&output.stdout).matches("1 passed").count(), 2, "{output:?}");
+            return;
+        }
+        let cluster = join().unwrap();
+        let marks = [0, GIB - 1, GIB, 2 * GIB, 2 * GIB + 9];
+        let mut message = vec![0u8; if cluster.rank() == 1 { 2 * GIB + 10 } else { 0 }];
+        marks.iter().zip(1..).for_each(|(&at, mark)| message.get_mut(at).into_iter().for_each(|byte| *byte = mark));
+        if let [_, received] = &cluster.gather(vec![message]).unwrap()[..] {
+            assert_eq!((received.len(), marks.map(|at| received[at])), (2 * GIB + 10, [1, 2, 3, 4, 5]));
+        }
+    }
+}

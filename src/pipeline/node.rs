@@ -128,9 +128,11 @@ fn syntax_problem(error: &serde_saphyr::Error, text: &str) -> Problem {
     });
     let line = error.location().and_then(|location| text.lines().nth(location.line().saturating_sub(1) as usize));
     let help = match line.unwrap_or_default() {
-        _ if error.budget_breach().is_some() || message.contains("alias") => Some(format!(
-            "A pipeline may nest {MAX_DEPTH} deep, and hold {MAX_ALIASES} aliases and {MAX_NODES} values with the aliases expanded."
-        )),
+        _ if error.budget_breach().is_some() || message.contains("alias") || message.contains("recursion") => {
+            Some(format!(
+                "A pipeline may nest {MAX_DEPTH} deep, and hold {MAX_ALIASES} aliases and {MAX_NODES} values with the aliases expanded."
+            ))
+        }
         line if line.contains('\t') => Some("Indent with spaces, not tabs.".to_owned()),
         line if line.contains("${{") => Some("Inside { } or [ ], put a reference in quotes.".to_owned()),
         _ => None,
