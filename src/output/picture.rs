@@ -97,7 +97,7 @@ pub fn percentile_range(image: ArrayView2<'_, f32>, percent: f64) -> [f32; 2] {
     let mut sample: Vec<f32> = image.iter().step_by(stride).copied().filter(|value| value.is_finite()).collect();
     sample.sort_unstable_by(f32::total_cmp);
     let skipped = (sample.len() as f64 * percent / 100.0) as usize;
-    [sample.iter().nth(skipped), sample.iter().rev().nth(skipped)].map(|value| value.copied().unwrap_or_default())
+    [sample.get(skipped), sample.iter().rev().nth(skipped)].map(|value| value.copied().unwrap_or_default())
 }
 
 /// Maps `low..=high` to the whole range of an integer type, clipping the rest.
