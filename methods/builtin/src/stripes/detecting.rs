@@ -5,8 +5,8 @@ use httomo_kernels::stripes::{LargeStripes, Repair, SortingStages};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::sorting::{sorting_method, window};
-use super::{GPU_MODULE, TOMOPY_MODULE};
+use super::sorting::{PAPER, window};
+use super::{GPU_MODULE, TOMOPY_MODULE, stripe_method};
 
 /// Removes stripes of every kind, in three stages: interpolates over dead and flickering columns,
 /// replaces large stripes, and then applies `remove_stripe_based_sorting`.
@@ -30,7 +30,7 @@ pub struct RemoveAllStripe {
 }
 
 impl RemoveAllStripe {
-    fn stages(&self, _: &Scan) -> Result<SortingStages> {
+    fn filter(&self, _: &Scan) -> Result<SortingStages> {
         Ok(SortingStages {
             dead: Some((self.snr, self.la_size)),
             large: Some(LargeStripes { normalise: self.normalize, ..large(self.snr, self.la_size) }),
@@ -39,7 +39,7 @@ impl RemoveAllStripe {
     }
 }
 
-sorting_method!(RemoveAllStripe, "remove_all_stripe", GPU_MODULE, ["{}"]);
+stripe_method!(RemoveAllStripe, "remove_all_stripe", GPU_MODULE, PAPER, ["{}"]);
 
 /// Removes stripes of every kind, in three stages: interpolates over dead and flickering columns,
 /// divides every column by its gain and replaces large stripes, and then applies
@@ -61,13 +61,13 @@ pub struct TomopyRemoveAllStripe {
 }
 
 impl TomopyRemoveAllStripe {
-    fn stages(&self, scan: &Scan) -> Result<SortingStages> {
+    fn filter(&self, scan: &Scan) -> Result<SortingStages> {
         let Self { snr, la_size, sm_size, dim } = *self;
-        RemoveAllStripe { snr, la_size, sm_size, dim, normalize: true }.stages(scan)
+        RemoveAllStripe { snr, la_size, sm_size, dim, normalize: true }.filter(scan)
     }
 }
 
-sorting_method!(TomopyRemoveAllStripe, "remove_all_stripe", TOMOPY_MODULE, [r#"{"la_size": 21, "sm_size": 5}"#]);
+stripe_method!(TomopyRemoveAllStripe, "remove_all_stripe", TOMOPY_MODULE, PAPER, [r#"{"la_size": 21, "sm_size": 5}"#]);
 
 /// Interpolates over dead and flickering columns: those that vary much less, or much more, from
 /// angle to angle than their neighbours.
@@ -85,13 +85,13 @@ pub struct RemoveDeadStripe {
 }
 
 impl RemoveDeadStripe {
-    fn stages(&self, _: &Scan) -> Result<SortingStages> {
+    fn filter(&self, _: &Scan) -> Result<SortingStages> {
         let large = self.norm.then(|| large(self.snr, self.size));
         Ok(SortingStages { dead: Some((self.snr, self.size)), large, small: None })
     }
 }
 
-sorting_method!(RemoveDeadStripe, "remove_dead_stripe", TOMOPY_MODULE, [r#"{"norm": false}"#]);
+stripe_method!(RemoveDeadStripe, "remove_dead_stripe", TOMOPY_MODULE, PAPER, [r#"{"norm": false}"#]);
 
 /// Finds the columns whose gain differs from their neighbours', and replaces them by a median of
 /// the sorted columns around them.
@@ -112,12 +112,12 @@ pub struct RemoveLargeStripe {
 }
 
 impl RemoveLargeStripe {
-    fn stages(&self, _: &Scan) -> Result<SortingStages> {
+    fn filter(&self, _: &Scan) -> Result<SortingStages> {
         Ok(only_large(large(self.snr, self.size), self.drop_ratio, self.norm))
     }
 }
 
-sorting_method!(RemoveLargeStripe, "remove_large_stripe", TOMOPY_MODULE, [r#"{"size": 21}"#]);
+stripe_method!(RemoveLargeStripe, "remove_large_stripe", TOMOPY_MODULE, PAPER, [r#"{"size": 21}"#]);
 
 /// Finds the columns whose gain differs from their neighbours', and interpolates over them.
 #[derive(Deserialize, JsonSchema)]
@@ -137,13 +137,13 @@ pub struct Interpolation {
 }
 
 impl Interpolation {
-    fn stages(&self, _: &Scan) -> Result<SortingStages> {
+    fn filter(&self, _: &Scan) -> Result<SortingStages> {
         let large = LargeStripes { repair: Repair::Interpolation, ..large(self.snr, self.size) };
         Ok(only_large(large, self.drop_ratio, self.norm))
     }
 }
 
-sorting_method!(Interpolation, "remove_stripe_based_interpolation", TOMOPY_MODULE, ["{}"]);
+stripe_method!(Interpolation, "remove_stripe_based_interpolation", TOMOPY_MODULE, PAPER, ["{}"]);
 
 fn large(snr: f64, size: usize) -> LargeStripes {
     LargeStripes { snr, size, dropped: 0.1, normalise: true, repair: Repair::Median }

@@ -9,6 +9,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::{Fft, Lanes, MAX_LANES};
+use crate::simd::transpose;
 
 /// Puts `row(0)`, `row(1)`, … into the lanes, from the element `first` on and around the period.
 pub fn load<'a>(fft: &Fft, row: impl Fn(usize) -> &'a [f32], first: usize, data: &mut [f32]) {
@@ -58,29 +59,6 @@ fn zeros<S: Simd>(simd: S) -> Square<S> {
 }
 
 #[inline(always)]
-fn transpose<S: Simd>(square: Square<S>) -> Square<S> {
-    let lanes = Lanes::<S>::COUNT;
-    let mut square = shuffle::<S>(shuffle::<S>(square));
-    if lanes >= 8 {
-        square = shuffle::<S>(square);
-    }
-    if lanes >= 16 {
-        square = shuffle::<S>(square);
-    }
-    square
-}
-
-#[inline(always)]
-fn shuffle<S: Simd>(square: Square<S>) -> Square<S> {
-    let half = Lanes::<S>::COUNT / 2;
-    let mut shuffled = square;
-    for index in 0..half {
-        (shuffled[2 * index], shuffled[2 * index + 1]) = square[index].interleave(square[index + half]);
-    }
-    shuffled
-}
-
-#[inline(always)]
 fn next(index: usize, period: usize) -> usize {
     if index + 1 == period { 0 } else { index + 1 }
 }
@@ -93,7 +71,7 @@ fn load_part<S: Simd>(simd: S, rows: &[&[f32]; MAX_LANES], mut at: usize, period
         for (vector, row) in square[..lanes].iter_mut().zip(rows) {
             *vector = S::f32s::from_slice(simd, &row[column..][..lanes]);
         }
-        for vector in &transpose::<S>(square)[..lanes] {
+        for vector in &transpose(square)[..lanes] {
             vector.store_slice(&mut data[at * 2 * lanes..][..lanes]);
             at = next(at, period);
         }
@@ -137,7 +115,7 @@ fn store_part<S: Simd>(simd: S, data: &[f32], mut at: usize, period: usize, gain
             at = next(at, period);
         }
         let gain = S::f32s::from_slice(simd, &gains[column..][..lanes]);
-        for (row, &vector) in transpose::<S>(square)[..lanes].iter().enumerate() {
+        for (row, &vector) in transpose(square)[..lanes].iter().enumerate() {
             (vector * gain).store_slice(&mut rows[row * width + column..][..lanes]);
         }
     }
@@ -160,7 +138,7 @@ fn transpose_tile<S: Simd>(simd: S, from: &[f32], to: &mut [f32]) {
         for (index, vector) in square[..lanes].iter_mut().enumerate() {
             *vector = S::f32s::from_slice(simd, &from[index * 2 * lanes..][..lanes]);
         }
-        for (index, vector) in transpose::<S>(square)[..lanes].iter().enumerate() {
+        for (index, vector) in transpose(square)[..lanes].iter().enumerate() {
             vector.store_slice(&mut to[index * 2 * lanes..][..lanes]);
         }
     }

@@ -13,6 +13,7 @@ use fearless_simd_macros::simd;
 use super::spectra::Ray;
 use super::window::bessel_i0;
 use crate::fft::{Lanes, MAX_LANES};
+use crate::simd::prefetch;
 
 /// The cells that a sample touches along each axis.
 pub(super) const WIDTH: usize = 5;
@@ -169,15 +170,4 @@ fn spread<S: Simd>(simd: S, strip: &Strip, spreader: &Spreader, samples: &[[f32;
     for (row, &sum) in sums.iter().enumerate() {
         (Lanes::load(simd, data, row) + sum).store(data, row);
     }
-}
-
-#[inline(always)]
-fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

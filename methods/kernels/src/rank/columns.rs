@@ -6,9 +6,10 @@ use fearless_simd::{Level, dispatch, f32x16, f64x8, i32x16, prelude::*, u32x16, 
 use fearless_simd_macros::simd;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 
-use super::LANES;
 use super::bitonic::{self, Row};
+use super::{AHEAD, LANES};
 use crate::buffer::Buffer;
+use crate::simd::{prefetch, transpose};
 use crate::workspaces::Workspaces;
 
 /// A sort key is a float in the middle of the exponent range, whose bits hold a value's key and,
@@ -126,6 +127,14 @@ impl ColumnSorter {
     }
 }
 
+/// Asks for a later row of a strip, which may straddle two cache lines.
+#[inline(always)]
+pub(super) fn fetch_ahead(row: *const f32, stride: isize) {
+    let later = row.wrapping_offset(stride.wrapping_mul(AHEAD as isize));
+    prefetch(later);
+    prefetch(later.wrapping_add(LANES - 1));
+}
+
 /// Up to [`LANES`] contiguous values, and zeros after them.
 #[inline(always)]
 pub(super) fn read_lanes(values: &[f32]) -> [f32; LANES] {
@@ -148,6 +157,7 @@ pub(super) fn write_lanes(lanes: [f32; LANES], values: &mut [f32]) {
 #[simd]
 fn pack<S: Simd>(simd: S, strip: ArrayView2<'_, f32>, keys: &mut [Row]) {
     for (row, (values, keys)) in strip.outer_iter().zip(keys).enumerate() {
+        fetch_ahead(values.as_ptr(), strip.strides()[0]);
         let values = f32x16::simd_from(simd, read_lanes(values.to_slice().expect("rows are contiguous")));
         // Adding zero makes the two zeros tie.
         let values = values.is_nan().select(f32x16::splat(simd, f32::NAN), values + 0.0);
@@ -184,27 +194,17 @@ fn unpack<S: Simd>(simd: S, keys: &[Row], values: &mut [i32], order: &mut [i32])
 
 #[simd]
 fn write_rows<S: Simd>(simd: S, columns: &[i32], mut strip: ArrayViewMut2<'_, f32>) {
-    let stride = stride(strip.nrows());
+    let (stride, row_stride) = (stride(strip.nrows()), strip.strides()[0]);
     for (index, mut rows) in strip.axis_chunks_iter_mut(Axis(0), LANES).enumerate() {
         let mut square = [i32x16::splat(simd, 0); LANES];
         for (column, bits) in square.iter_mut().enumerate() {
             *bits = i32x16::from_slice(simd, &columns[column * stride + index * LANES..][..LANES]);
         }
         for (row, bits) in rows.outer_iter_mut().zip(&transpose(square)) {
+            fetch_ahead(row.as_ptr(), row_stride);
             write_lanes(bits.bitcast::<f32x16<S>>().to_array(), row.into_slice().expect("rows are contiguous"));
         }
     }
-}
-
-#[inline(always)]
-fn transpose<S: Simd>(mut square: [i32x16<S>; LANES]) -> [i32x16<S>; LANES] {
-    for _ in 0..LANES.ilog2() {
-        let before = square;
-        for row in 0..LANES / 2 {
-            (square[2 * row], square[2 * row + 1]) = before[row].interleave(before[row + LANES / 2]);
-        }
-    }
-    square
 }
 
 #[cfg(test)]

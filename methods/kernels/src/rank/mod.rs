@@ -16,6 +16,8 @@ pub(crate) use sliding::SlidingMedian;
 
 /// The columns or ranks that are handled together: one cache line of floats.
 const LANES: usize = 16;
+/// How many rows ahead a walk down a strip of an array asks for its memory.
+const AHEAD: usize = 16;
 
 /// Puts each pair of places in order. Results that are never read cost nothing.
 macro_rules! exchange {

@@ -1,12 +1,11 @@
 //! Medians down the columns of an array, from a window that is kept sorted as it slides.
 
-use fearless_simd::{Level, dispatch, i32x16, prelude::*};
+use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 
 use super::LANES;
-use super::columns::{read_lanes, write_lanes};
-use super::key::Ranked;
+use super::columns::{fetch_ahead, read_lanes, write_lanes};
 use crate::boundary::Boundary;
 use crate::buffer::Buffer;
 use crate::workspaces::Workspaces;
@@ -27,61 +26,57 @@ impl SlidingMedian {
         Self { level, scratch: Workspaces::default() }
     }
 
-    pub fn bytes_per_thread(len: usize, size: usize) -> usize {
-        (len + 2 * size) * size_of::<Keys>()
+    pub fn bytes_per_thread(size: usize) -> usize {
+        (2 * size + 1) * size_of::<Keys>()
     }
 
     /// Both arrays have contiguous rows.
     pub fn apply(&self, size: usize, input: ArrayView2<'_, f32>, mut output: ArrayViewMut2<'_, f32>) {
-        let needed = input.nrows() + 2 * size;
         self.scratch.for_each(
             input.axis_chunks_iter(Axis(1), LANES).zip(output.axis_chunks_iter_mut(Axis(1), LANES)),
-            || Buffer::zeroed(needed),
+            Buffer::default,
             |scratch, (input, output)| {
-                let (window, line) = scratch.at_least(needed).split_at_mut(size + 1);
-                dispatch!(self.level, simd => slide(simd, input, window, line, output));
+                let (arrivals, window) = scratch.at_least(2 * size + 1).split_at_mut(size);
+                dispatch!(self.level, simd => slide(simd, input, arrivals, window, output));
             },
         );
     }
 }
 
+/// `arrivals` is a ring of the window's members in the order that they came.
 #[simd]
 fn slide<S: Simd>(
     simd: S,
     input: ArrayView2<'_, f32>,
+    arrivals: &mut [Keys],
     window: &mut [Keys],
-    line: &mut [Keys],
     mut output: ArrayViewMut2<'_, f32>,
 ) {
-    let (len, size) = (input.nrows(), window.len() - 1);
-    let half = size / 2;
-    // A loop that does little else keeps many of these cache misses in flight.
-    for (keys, values) in line[half..].iter_mut().zip(input.outer_iter()) {
-        *keys = bytemuck::cast(read_lanes(values.to_slice().expect("rows are contiguous")));
-    }
-    for key in line[half..][..len].as_flattened_mut() {
-        *key = f32::from_bits(*key as u32).key();
-    }
-    for at in (0..half).chain(half + len..line.len()) {
-        line[at] = line[half + Boundary::Symmetric.index(at as isize - half as isize, len)];
-    }
-
+    let (len, size, strides) = (input.nrows(), arrivals.len(), [input.strides()[0], output.strides()[0]]);
+    arrivals.fill([i32::MAX; LANES]);
     window.fill([i32::MAX; LANES]);
-    let mut leaving = i32x16::splat(simd, i32::MAX);
-    for at in 0..line.len() {
-        exchange_member(window, leaving, i32x16::load_array_ref(simd, &line[at]));
-        if let Some(start) = at.checked_sub(size - 1) {
-            leaving = i32x16::load_array_ref(simd, &line[start]);
-            line[start] = window[half];
+    let mut targets = output.outer_iter_mut();
+    for (step, slot) in (0..len + size - 1).zip((0..size).cycle()) {
+        let row = input.row(Boundary::Symmetric.index(step as isize - (size / 2) as isize, len));
+        fetch_ahead(row.as_ptr(), strides[0]);
+        let values = f32x16::simd_from(simd, read_lanes(row.to_slice().expect("rows are contiguous")));
+        let entering = flip_negative(values.bitcast());
+        exchange_member(window, i32x16::load_array_ref(simd, &arrivals[slot]), entering);
+        entering.store_array(&mut arrivals[slot]);
+        if step + 1 >= size
+            && let Some(target) = targets.next()
+        {
+            fetch_ahead(target.as_ptr(), strides[1]);
+            let median: f32x16<S> = flip_negative(i32x16::load_array_ref(simd, &window[size / 2])).bitcast();
+            write_lanes(median.to_array(), target.into_slice().expect("rows are contiguous"));
         }
     }
+}
 
-    for key in line[..len].as_flattened_mut() {
-        *key = f32::from_key(*key).to_bits() as i32;
-    }
-    for (bits, values) in line.iter().zip(output.outer_iter_mut()) {
-        write_lanes(bytemuck::cast(*bits), values.into_slice().expect("rows are contiguous"));
-    }
+/// Turns the bits of floats into keys of the same order, and back.
+#[inline(always)]
+fn flip_negative<S: Simd>(bits: i32x16<S>) -> i32x16<S> {
+    bits ^ ((bits >> 31u32) & i32::MAX)
 }
 
 /// Keeps `window` sorted. Its last entry is a sentinel that nothing exceeds.

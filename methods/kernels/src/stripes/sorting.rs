@@ -9,7 +9,7 @@ use fearless_simd::Level;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
-use super::{columns, detection};
+use super::{Cleaner, Scratch, StripeFilter, columns, detection};
 use crate::buffer::Buffer;
 use crate::rank::{ColumnSorter, Ends, MedianFilter, Replace, Slab, SlidingMedian, Table};
 
@@ -59,15 +59,13 @@ pub struct SortingStages {
 }
 
 impl SortingStages {
-    /// The scratch that threads share, for sinograms of `[angles, columns]`.
-    pub fn shared_bytes(&self, shape: [usize; 2]) -> usize {
+    fn shared_bytes(&self, shape: [usize; 2]) -> usize {
         const PER_COLUMN: usize = 32;
         let sorting = if self.sorts() { ColumnSorter::bytes(shape) + 2 * Table::bytes(shape) } else { 0 };
         sorting + self.dead.map_or(0, |_| columns::partial_sums(shape) * size_of::<f32>()) + PER_COLUMN * shape[1]
     }
 
-    /// The scratch of each thread.
-    pub fn bytes_per_thread(&self, [angles, columns]: [usize; 2]) -> usize {
+    fn bytes_per_thread(&self, [angles, columns]: [usize; 2]) -> usize {
         let (line, square) = match self.small {
             Some(Window::Line(size)) => (Some(size), 0),
             Some(Window::Square(size)) => (None, MedianFilter::bytes_per_thread([1, size, size], [columns, angles])),
@@ -75,7 +73,7 @@ impl SortingStages {
         };
         let longest = line.max(self.large.map(|large| large.size)).max(self.dead.map(|(_, size)| size));
         let sorting = if self.sorts() { ColumnSorter::bytes_per_thread(angles) } else { 0 };
-        sorting + square + longest.map_or(0, |size| SlidingMedian::bytes_per_thread(columns, size))
+        sorting + square + longest.map_or(0, SlidingMedian::bytes_per_thread)
     }
 
     fn sorts(&self) -> bool {
@@ -83,9 +81,20 @@ impl SortingStages {
     }
 }
 
+impl StripeFilter for SortingStages {
+    fn scratch(&self, shape: [usize; 2]) -> Scratch {
+        Scratch { shared: self.shared_bytes(shape), per_thread: self.bytes_per_thread(shape) }
+    }
+
+    fn cleaner(&self, level: Level, shape: [usize; 2]) -> Cleaner {
+        let mut sorter = StripeSorter::new(level, *self, shape);
+        Box::new(move |input, output| sorter.apply(input, output))
+    }
+}
+
 /// Runs [`SortingStages`] on sinograms of one shape.
 #[derive(Debug)]
-pub struct StripeSorter {
+struct StripeSorter {
     level: Level,
     stages: SortingStages,
     shape: [usize; 2],
@@ -98,8 +107,7 @@ pub struct StripeSorter {
 }
 
 impl StripeSorter {
-    /// For sinograms of `[angles, columns]`.
-    pub fn new(level: Level, stages: SortingStages, shape: [usize; 2]) -> Self {
+    fn new(level: Level, stages: SortingStages, shape: [usize; 2]) -> Self {
         let sorted_shape = if stages.sorts() { shape } else { [0, 0] };
         Self {
             level,
@@ -119,8 +127,7 @@ impl StripeSorter {
         }
     }
 
-    /// Cleans one sinogram.
-    pub fn apply(&mut self, input: &[f32], output: &mut [f32]) {
+    fn apply(&mut self, input: &[f32], output: &mut [f32]) {
         let SortingStages { dead, large, small } = self.stages;
         if let (None, None, Some(window)) = (dead, large, small) {
             self.sort(input, &|_| true);
@@ -208,30 +215,14 @@ impl StripeSorter {
 #[cfg(test)]
 mod tests {
     use ndarray::Array2;
-    use rand::prelude::*;
 
+    use super::super::testing::*;
     use super::*;
-    use crate::simd::levels;
 
     const LARGE: LargeStripes =
         LargeStripes { snr: 3.0, size: 21, dropped: 0.1, normalise: false, repair: Repair::Median };
     const ALL: SortingStages =
         SortingStages { dead: Some((3.0, 21)), large: Some(LARGE), small: Some(Window::Line(5)) };
-
-    fn run(level: Level, stages: SortingStages, input: &Array2<f32>) -> Array2<f32> {
-        let mut output = Array2::zeros(input.dim());
-        StripeSorter::new(level, stages, input.dim().into())
-            .apply(input.as_slice().unwrap(), output.as_slice_mut().unwrap());
-        output
-    }
-
-    fn clean(shape: [usize; 2]) -> Array2<f32> {
-        let mut random = SmallRng::seed_from_u64(4);
-        Array2::from_shape_fn(shape, |(angle, column)| {
-            1.0 + 0.2 * (angle as f32 * std::f32::consts::TAU / shape[0] as f32 + column as f32 / 50.0).sin()
-                + random.random_range(-0.002..0.002)
-        })
-    }
 
     #[test]
     fn each_stage_removes_its_kind_of_stripe() {
@@ -254,10 +245,7 @@ mod tests {
             (SortingStages { small: ALL.small, ..none }, &narrow),
             (SortingStages { small: Some(Window::Square(3)), ..none }, &narrow),
         ] {
-            for level in levels() {
-                let worst = (run(level, stages, input) - &clean).fold(0.0f32, |worst, error| worst.max(error.abs()));
-                assert!(worst < 0.015, "{stages:?} {level:?}: {worst}");
-            }
+            assert_gives(&stages, input, &clean.mapv(f64::from), 0.015);
         }
     }
 
@@ -272,17 +260,17 @@ mod tests {
             SortingStages { small: ALL.small, ..none },
         ];
         assert_eq!(
-            run(level, ALL, &input),
-            in_turn.iter().fold(input, |sinogram, &stages| run(level, stages, &sinogram))
+            run(level, &ALL, &input),
+            in_turn.iter().fold(input, |sinogram, stages| run(level, stages, &sinogram))
         );
     }
 
     #[test]
     fn survives_tiny_and_broken_sinograms() {
         for shape in [[1, 1], [1, 7], [2, 2], [9, 1], [3, 5]] {
-            assert!(run(Level::new(), ALL, &clean(shape)).iter().all(|value| value.is_finite()));
+            assert!(run(Level::new(), &ALL, &clean(shape)).iter().all(|value| value.is_finite()));
             for value in [0.0, f32::NAN, f32::INFINITY] {
-                run(Level::new(), ALL, &Array2::from_elem(shape, value));
+                run(Level::new(), &ALL, &Array2::from_elem(shape, value));
             }
         }
     }
