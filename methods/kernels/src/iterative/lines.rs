@@ -1,22 +1,21 @@
-//! Sums of linearly interpolated lines, which is what both projectors come down to.
+//! Sums of interpolated lines, which is what both projectors come down to.
 //!
 //! A band of input lines is staged with one slice in each SIMD lane, so that all slices share the
 //! work of finding positions and weights. The arrays themselves stay plain stacks of slices.
 
-use std::array::from_fn;
+use std::hint::black_box;
+use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16, i32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
-use ndarray::{ArrayView3, ArrayViewMut3, Axis};
-use rayon::prelude::*;
+use ndarray::{ArrayViewMut3, Axis};
 
+use super::staging::{Lines, SIDE, stage, staged_length, transpose};
 use crate::buffer::Buffer;
 use crate::workspaces::Workspaces;
 
 /// The most slices that are worked on at once.
 pub const LANES: usize = 16;
-/// Lines in a bundle, which are summed in registers, and samples in a run, which share a cache line.
-const SIDE: usize = 16;
 /// Bundles in a band. The output is read and written once for each band.
 const BUNDLES: usize = 8;
 /// The most output lines in a job. They share the input that they bring into the cache.
@@ -29,26 +28,22 @@ pub(super) trait Paths: Sync {
 
     /// The position of the first sample, and the distance to the next.
     fn path(&self, output: usize, input: usize) -> [f64; 2];
+
+    /// How to weight the two values around a sample. None, for all lines or for no line, interpolates linearly.
+    fn trapezoid(&self, output: usize, input: usize) -> Option<Trapezoid>;
 }
 
-/// The lines to read, as `[slice, line, position]` or, if `transposed`, `[slice, position, line]`.
+/// A weight that rises from 0 at a distance of `reach`, which is at most 1, until it is `height`.
 #[derive(Clone, Copy)]
-pub(super) struct Lines<'a> {
-    pub values: ArrayView3<'a, f32>,
-    pub transposed: bool,
-}
-
-impl Lines<'_> {
-    fn count_and_length(&self) -> [usize; 2] {
-        let (_, rows, columns) = self.values.dim();
-        if self.transposed { [columns, rows] } else { [rows, columns] }
-    }
+pub(super) struct Trapezoid {
+    pub reach: f32,
+    pub slope: f32,
+    pub height: f32,
 }
 
 /// Scratch for summing lines.
 #[derive(Default)]
 pub(super) struct LineSummer {
-    /// `[bundle, position, line, lane]`, with a run of zeros before and after the positions.
     band: Buffer<f32>,
     jobs: Workspaces<JobScratch>,
 }
@@ -56,6 +51,7 @@ pub(super) struct LineSummer {
 struct JobScratch {
     /// For each output line and bundle.
     paths: Vec<BundlePaths>,
+    trapezoids: bool,
     runs: Vec<Run>,
     /// `[run, sample, lane]`.
     sums: Buffer<f32>,
@@ -66,6 +62,9 @@ struct JobScratch {
 struct BundlePaths {
     start: [f32; SIDE],
     step: [f32; SIDE],
+    reach: [f32; SIDE],
+    slope: [f32; SIDE],
+    height: [f32; SIDE],
 }
 
 #[derive(Clone, Copy)]
@@ -73,10 +72,6 @@ struct Run {
     order: i32,
     line: u32,
     first_sample: u32,
-}
-
-fn staged_length(length: usize) -> usize {
-    length.next_multiple_of(SIDE) + 2 * SIDE
 }
 
 impl LineSummer {
@@ -87,7 +82,7 @@ impl LineSummer {
     }
 
     /// Adds the sums along `paths` to `output`, which is `[slice, line, sample]`. Input lines
-    /// fall to zero within one position of their ends. Rows of both arrays are contiguous.
+    /// fall to zero within one position of their ends. Both arrays are contiguous.
     pub fn add(&mut self, level: Level, input: Lines<'_>, paths: &impl Paths, mut output: ArrayViewMut3<'_, f32>) {
         let [count, length] = input.count_and_length();
         let (_, outputs, samples) = output.dim();
@@ -113,8 +108,7 @@ impl LineSummer {
                     || JobScratch::new(longest),
                     |scratch, (job, output)| {
                         let gains: Vec<_> = (0..output.dim().1).map(|line| paths.gain(job * group + line)).collect();
-                        let path = |line, input| paths.path(job * group + line, input);
-                        scratch.plan(&gains, lines.clone(), path, length, samples);
+                        scratch.plan(paths, job * group, &gains, lines.clone(), [length, samples]);
                         scratch.sum(level, &band, &gains, output);
                     },
                 );
@@ -134,6 +128,7 @@ impl JobScratch {
     fn new(samples: usize) -> Self {
         Self {
             paths: vec![BundlePaths::default(); GROUP * BUNDLES],
+            trapezoids: false,
             runs: Vec::with_capacity(GROUP * samples.div_ceil(SIDE)),
             sums: Buffer::zeroed(GROUP * SIDE * LANES),
         }
@@ -142,13 +137,14 @@ impl JobScratch {
     /// Lists the runs that meet the band, so that those which read the same input follow each other.
     fn plan(
         &mut self,
+        paths: &impl Paths,
+        first_line: usize,
         gains: &[Option<f32>],
-        inputs: std::ops::Range<usize>,
-        path: impl Fn(usize, usize) -> [f64; 2],
-        length: usize,
-        samples: usize,
+        inputs: Range<usize>,
+        [length, samples]: [usize; 2],
     ) {
         self.runs.clear();
+        self.trapezoids = false;
         let mut shared_step = None;
         let mut parallel = true;
         for (line, bundles) in self.paths.chunks_mut(BUNDLES).enumerate().take(gains.len()) {
@@ -158,14 +154,18 @@ impl JobScratch {
             bundles.fill(BundlePaths::default());
             let (mut first_hit, mut last_hit) = (f64::INFINITY, f64::NEG_INFINITY);
             for (index, input) in inputs.clone().enumerate() {
-                let [start, step] = path(line, input);
-                bundles[index / SIDE].start[index % SIDE] = (start + SIDE as f64) as f32;
-                bundles[index / SIDE].step[index % SIDE] = step as f32;
+                let [start, step] = paths.path(first_line + line, input);
+                let (bundle, at) = (&mut bundles[index / SIDE], index % SIDE);
+                (bundle.start[at], bundle.step[at]) = ((start + SIDE as f64) as f32, step as f32);
+                if let Some(Trapezoid { reach, slope, height }) = paths.trapezoid(first_line + line, input) {
+                    (bundle.reach[at], bundle.slope[at], bundle.height[at]) = (reach, slope, height);
+                    self.trapezoids = true;
+                }
                 let ends = [-2.0, length as f64 + 1.0].map(|edge| (edge - start) / step);
                 first_hit = first_hit.min(ends[0].min(ends[1]));
                 last_hit = last_hit.max(ends[0].max(ends[1]));
             }
-            let [start, step] = path(line, inputs.start + inputs.len() / 2);
+            let [start, step] = paths.path(first_line + line, inputs.start + inputs.len() / 2);
             parallel &= *shared_step.get_or_insert(step) == step;
             let hits = first_hit as usize / SIDE * SIDE..samples.min((last_hit + 1.0) as usize);
             self.runs.extend(hits.step_by(SIDE).map(|sample| Run {
@@ -207,8 +207,15 @@ fn sum_runs<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
         sums[..runs.len()].fill([[0.0; N]; SIDE]);
         for (index, bundle) in band.values.chunks_exact(band.bundle_size).enumerate() {
             for (run, sums) in runs.iter().zip(&mut *sums) {
+                // With each bundle, ask for the run's output in two more slices.
+                for row in rows.iter().skip(run.line as usize + 2 * index * gains.len()).step_by(gains.len()).take(2) {
+                    prefetch(row, run.first_sample as usize);
+                }
                 let paths = &scratch.paths[run.line as usize * BUNDLES + index];
-                sum_bundle::<S, V, N>(simd, bundle, band.length, paths, run.first_sample, sums);
+                match scratch.trapezoids {
+                    true => sum_bundle::<S, V, N, true>(simd, bundle, band.length, paths, run.first_sample, sums),
+                    false => sum_bundle::<S, V, N, false>(simd, bundle, band.length, paths, run.first_sample, sums),
+                }
             }
         }
         for (run, sums) in runs.iter().zip(&*sums) {
@@ -229,7 +236,7 @@ fn sum_runs<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
 }
 
 #[inline(always)]
-fn sum_bundle<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
+fn sum_bundle<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize, const TRAPEZOIDS: bool>(
     simd: S,
     bundle: &[f32],
     length: usize,
@@ -250,83 +257,49 @@ fn sum_bundle<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
         (position - below).store_slice(weights);
         sample += 1.0;
     }
+    let mut lower_weights = [[0f32; SIDE]; SIDE];
+    if TRAPEZOIDS {
+        let reach = f32x16::from_slice(simd, &paths.reach);
+        let (slope, height) = (f32x16::from_slice(simd, &paths.slope), f32x16::from_slice(simd, &paths.height));
+        for (lower, upper) in lower_weights.iter_mut().zip(&mut weights) {
+            let fraction = f32x16::from_slice(simd, upper);
+            ((reach - fraction) * slope).max(0.0).min(height).store_slice(lower);
+            ((reach + fraction - 1.0) * slope).max(0.0).min(height).store_slice(upper);
+        }
+    }
     // Loading these from memory is far cheaper than the shuffles that the compiler would choose.
-    let (offsets, weights) = std::hint::black_box((&offsets, &weights));
-    for ((sum, offsets), weights) in sums.iter_mut().zip(offsets).zip(weights) {
+    let (offsets, weights) = black_box((&offsets, &weights));
+    let lower_weights = if TRAPEZOIDS { black_box(&lower_weights) } else { weights };
+    for (((sum, offsets), weights), lower_weights) in sums.iter_mut().zip(offsets).zip(weights).zip(lower_weights) {
         let mut totals = [V::from_slice(simd, sum), V::splat(simd, 0.0)];
-        for line in 0..SIDE {
-            // SAFETY: an offset is at most `last * SIDE * N`, and the assertion covers all the
-            // lines of that position and of the next.
-            let (below, above) = unsafe {
-                let below = bundle.as_ptr().add(offsets[line] as usize).cast::<[f32; N]>().add(line);
-                (&*below, &*below.add(SIDE))
-            };
-            let (below, above) = (V::from_slice(simd, below), V::from_slice(simd, above));
-            totals[line % 2] += (above - below).mul_add(weights[line], below);
+        for pair in (0..SIDE).step_by(2) {
+            for (total, line) in totals.iter_mut().zip([pair, pair + 1]) {
+                // SAFETY: an offset is at most `last * SIDE * N`, and the assertion covers all the
+                // lines of that position and of the next.
+                let (below, above) = unsafe {
+                    let below = bundle.as_ptr().add(offsets[line] as usize).cast::<[f32; N]>().add(line);
+                    (&*below, &*below.add(SIDE))
+                };
+                let (below, above) = (V::from_slice(simd, below), V::from_slice(simd, above));
+                *total += match TRAPEZOIDS {
+                    true => above.mul_add(weights[line], below * lower_weights[line]),
+                    false => (above - below).mul_add(weights[line], below),
+                };
+            }
         }
         (totals[0] + totals[1]).store_slice(sum);
     }
 }
 
+/// Asks for a value's cache line ahead of its use.
 #[inline(always)]
-fn transpose<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(simd: S, rows: &[[f32; N]; N]) -> [[f32; N]; N] {
-    let mut rows = *rows;
-    for _ in 0..N.ilog2() {
-        let before = rows;
-        for (pair, row) in rows.as_chunks_mut::<2>().0.iter_mut().zip(0..N / 2) {
-            let (low, high) = V::from_slice(simd, &before[row]).interleave(V::from_slice(simd, &before[row + N / 2]));
-            low.store_slice(&mut pair[0]);
-            high.store_slice(&mut pair[1]);
-        }
+fn prefetch(values: &[f32], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, and it ignores addresses that cannot be read.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().wrapping_add(index).cast());
     }
-    rows
-}
-
-fn stage(level: Level, input: Lines<'_>, first_line: usize, lanes: usize, band: &mut [f32]) {
-    let squares = staged_length(input.count_and_length()[1]) / SIDE;
-    band.par_chunks_mut(SIDE * SIDE * lanes).enumerate().with_min_len(4).for_each(|(index, square)| {
-        let Some(run) = (index % squares).checked_sub(1) else { return square.fill(0.0) };
-        let corner = [first_line + index / squares * SIDE, run * SIDE];
-        dispatch!(level, simd => match lanes {
-            4 => stage_square::<_, f32x4<_>, 4>(simd, input, corner, square),
-            8 => stage_square::<_, f32x8<_>, 8>(simd, input, corner, square),
-            _ => stage_square::<_, f32x16<_>, 16>(simd, input, corner, square),
-        });
-    });
-}
-
-/// Fills `[position, line, lane]` from the given corner on, with zeros where the input ends.
-#[simd]
-fn stage_square<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
-    simd: S,
-    input: Lines<'_>,
-    [line, position]: [usize; 2],
-    square: &mut [f32],
-) {
-    let square = square.as_chunks_mut::<N>().0;
-    let ([top, left], [down, across]) =
-        if input.transposed { ([position, line], [SIDE, 1]) } else { ([line, position], [1, SIDE]) };
-    let (slices, rows, _) = input.values.dim();
-    for row in 0..SIDE {
-        let sources: [&[f32]; N] = from_fn(|slice| {
-            if slice >= slices || top + row >= rows {
-                return &[][..];
-            }
-            let values = input.values.index_axis_move(Axis(0), slice).index_axis_move(Axis(0), top + row);
-            values.to_slice().expect("rows are contiguous")
-        });
-        for column in (0..SIDE).step_by(N) {
-            let mut by_slice = [[0.0; N]; N];
-            for (to, source) in by_slice.iter_mut().zip(sources) {
-                let source = source.get(left + column..).unwrap_or_default();
-                match source.first_chunk() {
-                    Some(whole) => *to = *whole,
-                    None => to.iter_mut().zip(source).for_each(|(to, from)| *to = *from),
-                }
-            }
-            for (offset, lanes) in transpose::<S, V, N>(simd, &by_slice).into_iter().enumerate() {
-                square[row * down + (column + offset) * across] = lanes;
-            }
-        }
-    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (values, index);
 }

@@ -3,12 +3,14 @@
 mod algebraic;
 mod lines;
 mod projector;
+pub mod quality;
 mod regularised;
 mod solver;
+mod staging;
 #[cfg(test)]
 mod tests;
 
 pub use lines::LANES;
-pub use projector::{Geometry, Projector};
+pub use projector::{Geometry, Projector, Weights};
 pub use regularised::{Admm, Fidelity};
 pub use solver::{Algorithm, Problem, Solver, Subsets};

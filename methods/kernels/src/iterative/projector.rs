@@ -5,7 +5,11 @@ use std::ops::Range;
 use fearless_simd::Level;
 use ndarray::{ArrayView3, ArrayViewMut3};
 
-use super::lines::{LineSummer, Lines, Paths};
+use super::lines::{LineSummer, Paths, Trapezoid};
+use super::staging::Lines;
+
+/// Rays along the grid are taken to slant this much, so that one on a border counts half for each side.
+const LEAST_SLANT: f64 = 1e-3;
 
 /// Pixel `[i, j]` is seen at angle θ on column `centre + (j - m) cos θ - (i - m) sin θ`, where
 /// `m = (size - 1) / 2`.
@@ -19,18 +23,29 @@ pub struct Geometry {
     pub centre: f64,
     /// The side of the image.
     pub size: usize,
+    /// The model of a ray.
+    pub weights: Weights,
 }
 
-/// Joseph's forward projection, and back projection by linear interpolation. The two are close
-/// to being each other's transpose, but are not exactly so.
+/// How much a pixel and a ray have to do with each other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Weights {
+    /// Joseph's forward projection, and back projection by linear interpolation. The two are close
+    /// to being each other's transpose, but are not exactly so.
+    Interpolated,
+    /// The length of the ray within the pixel, both ways.
+    RayLengths,
+}
+
+/// Forward and back projection.
 ///
-/// Images are `[slice, i, j]` and sinograms `[slice, view, column]`, with contiguous rows. A sinogram
+/// Images are `[slice, i, j]` and sinograms `[slice, view, column]`, both contiguous. A sinogram
 /// holds a range of the geometry's views.
 pub struct Projector {
     level: Level,
     sines_and_cosines: Vec<(f64, f64)>,
-    centre: f64,
-    middle: f64,
+    /// Without its angles.
+    frame: Frame<'static>,
     summer: LineSummer,
 }
 
@@ -39,6 +54,16 @@ struct Frame<'a> {
     sines_and_cosines: &'a [(f64, f64)],
     centre: f64,
     middle: f64,
+    weights: Weights,
+}
+
+impl Frame<'_> {
+    /// For ray lengths: the larger and the smaller side of a pixel, as a view's detector sees them.
+    fn sides(&self, view: usize) -> Option<[f32; 2]> {
+        let (sin, cos) = self.sines_and_cosines[view];
+        let sides = [sin.abs().max(cos.abs()), sin.abs().min(cos.abs()).max(LEAST_SLANT)];
+        (self.weights == Weights::RayLengths).then(|| sides.map(|side| side as f32))
+    }
 }
 
 impl Projector {
@@ -46,7 +71,8 @@ impl Projector {
     pub fn new(level: Level, geometry: &Geometry) -> Self {
         let sines_and_cosines = geometry.angles.iter().map(|angle| angle.sin_cos()).collect();
         let middle = (geometry.size as f64 - 1.0) / 2.0;
-        Self { level, sines_and_cosines, centre: geometry.centre, middle, summer: LineSummer::default() }
+        let frame = Frame { sines_and_cosines: &[], centre: geometry.centre, middle, weights: geometry.weights };
+        Self { level, sines_and_cosines, frame, summer: LineSummer::default() }
     }
 
     /// What it allocates in all, and for each thread.
@@ -57,8 +83,7 @@ impl Projector {
 
     /// Adds the line integrals through `images` to `sinograms`.
     pub fn forward(&mut self, views: Range<usize>, images: ArrayView3<'_, f32>, mut sinograms: ArrayViewMut3<'_, f32>) {
-        let frame =
-            Frame { sines_and_cosines: &self.sines_and_cosines[views], centre: self.centre, middle: self.middle };
+        let frame = Frame { sines_and_cosines: &self.sines_and_cosines[views], ..self.frame };
         for transposed in [false, true] {
             let rays = Rays { frame, transposed };
             self.summer.add(self.level, Lines { values: images, transposed }, &rays, sinograms.view_mut());
@@ -67,8 +92,7 @@ impl Projector {
 
     /// Adds the sum over the views of `sinograms` to `images`.
     pub fn back(&mut self, views: Range<usize>, sinograms: ArrayView3<'_, f32>, images: ArrayViewMut3<'_, f32>) {
-        let frame =
-            Frame { sines_and_cosines: &self.sines_and_cosines[views], centre: self.centre, middle: self.middle };
+        let frame = Frame { sines_and_cosines: &self.sines_and_cosines[views], ..self.frame };
         let shadows = Shadows { frame };
         self.summer.add(self.level, Lines { values: sinograms, transposed: false }, &shadows, images);
     }
@@ -100,6 +124,11 @@ impl Paths for Rays<'_> {
         let Frame { centre, middle, .. } = self.frame;
         [middle - (centre + (line as f64 - middle) * across) / along, 1.0 / along]
     }
+
+    fn trapezoid(&self, view: usize, _: usize) -> Option<Trapezoid> {
+        let [long, short] = self.frame.sides(view)?;
+        Some(Trapezoid { reach: (1.0 + short / long) / 2.0, slope: long / short, height: 1.0 })
+    }
 }
 
 /// Where the pixels of an image row fall on the detector.
@@ -116,6 +145,11 @@ impl Paths for Shadows<'_> {
         let (sin, cos) = self.frame.sines_and_cosines[view];
         let Frame { centre, middle, .. } = self.frame;
         [centre - middle * cos - (row as f64 - middle) * sin, cos]
+    }
+
+    fn trapezoid(&self, _: usize, view: usize) -> Option<Trapezoid> {
+        let [long, short] = self.frame.sides(view)?;
+        Some(Trapezoid { reach: (long + short) / 2.0, slope: (long * short).recip(), height: long.recip() })
     }
 }
 
@@ -168,6 +202,35 @@ mod tests {
     }
 
     #[test]
+    fn ray_lengths_are_the_chords_through_each_pixel_both_ways() {
+        let mut random = SmallRng::seed_from_u64(3);
+        let angles = (0..19).map(|view| 0.1 + 0.33 * f64::from(view)).collect();
+        let geometry = Geometry { angles, columns: 23, centre: 9.6, size: 18, weights: Weights::RayLengths };
+        let images = Array3::from_shape_simple_fn((1, 18, 18), || random.random::<f32>());
+        let sinograms = Array3::from_shape_simple_fn((1, 19, 23), || random.random::<f32>());
+        let mut expected = [Array3::<f64>::zeros(sinograms.dim()), Array3::zeros(images.dim())];
+        for (ray @ (_, view, column), &measured) in sinograms.indexed_iter() {
+            let (sin, cos) = geometry.angles[view].sin_cos();
+            let t = column as f64 - geometry.centre;
+            for (pixel @ (_, i, j), &value) in images.indexed_iter() {
+                let within = |index: usize, start: f64, direction: f64| {
+                    let [a, b] = [-9.0, -8.0].map(|edge| (index as f64 + edge - start) / direction);
+                    (a.min(b), a.max(b))
+                };
+                let (x, y) = (within(j, t * cos, sin), within(i, -t * sin, cos));
+                let chord = (x.1.min(y.1) - x.0.max(y.0)).max(0.0);
+                expected[0][ray] += chord * f64::from(value);
+                expected[1][pixel] += chord * f64::from(measured);
+            }
+        }
+        for level in levels() {
+            for (got, expected) in project(level, &geometry, [images.view(), sinograms.view()]).iter().zip(&expected) {
+                assert!(got.iter().zip(expected).all(|(&got, want)| (f64::from(got) - want).abs() < 1e-3));
+            }
+        }
+    }
+
+    #[test]
     fn matches_plain_sums_with_the_same_bits_for_any_lanes_and_threads() {
         let mut random = SmallRng::seed_from_u64(1);
         let three_threads = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
@@ -179,7 +242,7 @@ mod tests {
             (2, 140, 48, 32, 23.5),
         ] {
             let angles = (0..views).map(|view| std::f64::consts::TAU * view as f64 / views as f64).collect();
-            let geometry = Geometry { angles, columns, centre, size };
+            let geometry = Geometry { angles, columns, centre, size, weights: Weights::Interpolated };
             let images = Array3::from_shape_simple_fn((slices, size, size), || random.random());
             let sinograms = Array3::from_shape_simple_fn((slices, views, columns), || random.random());
             let expected = [plain_forward(&geometry, &images), plain_back(&geometry, &sinograms)];

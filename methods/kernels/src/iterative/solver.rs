@@ -5,6 +5,7 @@ use std::ops::Range;
 use fearless_simd::Level;
 use ndarray::{ArrayView3, ArrayViewMut3, Axis, Zip};
 use rayon::prelude::*;
+use realfft::RealFftPlanner;
 
 use super::algebraic::SirtWeights;
 use super::{Admm, Fidelity, Geometry, Projector};
@@ -39,7 +40,8 @@ impl Subsets {
         self.order.len()
     }
 
-    pub(super) fn largest(&self) -> Range<usize> {
+    /// Where the first of the largest subsets lies in that order.
+    pub fn largest(&self) -> Range<usize> {
         self.ranges.iter().rev().max_by_key(|views| views.len()).cloned().unwrap_or_default()
     }
 }
@@ -172,6 +174,32 @@ impl Solver {
     pub fn estimate(&mut self) -> ArrayViewMut3<'_, f32> {
         let size = self.system.size;
         stack_mut(&mut self.estimate[..self.slices * size * size], size, size)
+    }
+
+    /// Sets the estimate to the back projection of the data, filtered circularly with a gain for each
+    /// of the bins `0..=columns / 2`. The scratch is that of an iteration over the largest subset.
+    pub fn filter_and_project_back(&mut self, gains: &[f64]) {
+        let System { columns, size, .. } = self.system;
+        let mut planner = RealFftPlanner::<f32>::new();
+        let (forward, inverse) = (planner.plan_fft_forward(columns), planner.plan_fft_inverse(columns));
+        let data = stack(&self.data[..self.slices * self.subsets.views() * columns], self.subsets.views(), columns);
+        let filtered = self.spare_sinograms.at_least(self.slices * self.subsets.largest().len() * columns);
+        let x = &mut self.estimate[..self.slices * size * size];
+        fill(x, 0.0);
+        for views in &self.subsets.ranges {
+            let filtered = &mut filtered[..self.slices * views.len() * columns];
+            self.system.compare(views, filtered, data, |_, _, measured| measured);
+            filtered.par_chunks_mut(columns).for_each_init(
+                || forward.make_output_vec(),
+                |spectrum, line| {
+                    forward.process(line, spectrum).expect("the lengths are the plan's");
+                    spectrum.iter_mut().zip(gains).for_each(|(bin, gain)| *bin *= (gain / columns as f64) as f32);
+                    // It objects only to imaginary parts at the ends, which overflow can leave, and ignores them.
+                    inverse.process(spectrum, line).ok();
+                },
+            );
+            self.system.projector.back(views.clone(), stack(filtered, views.len(), columns), stack_mut(x, size, size));
+        }
     }
 
     /// Improves the estimate by `iterations` passes over the data.

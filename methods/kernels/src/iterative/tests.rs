@@ -14,7 +14,7 @@ const BLOBS: [[f64; 4]; 2] = [[0.02, 6.0, 1.0, -2.0], [0.03, 2.5, -8.0, 6.0]];
 
 fn geometry() -> Geometry {
     let angles = (0..VIEWS).map(|view| PI * view as f64 / VIEWS as f64).collect();
-    Geometry { angles, columns: 50, centre: CENTRE, size: SIZE }
+    Geometry { angles, columns: 50, centre: CENTRE, size: SIZE, weights: Weights::Interpolated }
 }
 
 fn phantom() -> Array3<f32> {
@@ -71,6 +71,21 @@ fn every_solver_converges_to_the_phantom() {
         let error = ((&result - &phantom).pow2().sum() / phantom.pow2().sum()).sqrt();
         assert!(error < 0.02, "{algorithm:?} is off by {error}");
     }
+}
+
+#[test]
+fn filtered_back_projection_gives_the_phantom() {
+    let period = 150;
+    let mut solver = Solver::new(
+        Level::new(),
+        &Geometry { columns: period, centre: CENTRE + 50.0, ..geometry() },
+        Subsets::interleaved(VIEWS, 4),
+    );
+    solver.load(sinogram().view(), 1.0, [0; 2]);
+    solver.filter_and_project_back(
+        &crate::gridding::ramp(period).iter().map(|gain| gain * PI / VIEWS as f64).collect::<Vec<_>>(),
+    );
+    assert!((&solver.estimate() - phantom()).pow2().sum() < 0.02f32.powi(2) * phantom().pow2().sum());
 }
 
 #[test]
