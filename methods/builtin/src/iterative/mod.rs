@@ -1,7 +1,26 @@
 //! Iterative reconstruction.
 
+mod algebraic;
+mod metric;
+mod plan;
+mod regularised;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tomopy;
+
 use httomo_api::Declaration;
 
+const MODULES: &[&str] = &["httomolibgpu.recon.algorithm"];
+/// More iterations than anyone can wait for.
+const MOST_ITERATIONS: usize = 1_000_000;
+
 pub fn methods() -> Vec<Declaration> {
-    vec![]
+    vec![
+        Declaration::of::<algebraic::Sirt>(),
+        Declaration::of::<algebraic::Cgls>(),
+        Declaration::of::<regularised::Fista>(),
+        Declaration::of::<regularised::Admm>(),
+        Declaration::of::<regularised::Osem>(),
+        Declaration::of::<metric::FindCenterMetricRecon>(),
+    ]
 }

@@ -27,9 +27,12 @@ impl Fbp {
 
     /// What reconstructs sinograms with these angles.
     pub fn kernel(&self, angles: &[f64]) -> Gridding {
-        let mut response = (self.response)(self.filtering.period);
-        response.iter_mut().for_each(|gain| *gain *= PI / angles.len() as f64);
-        Gridding::new(Level::new(), &self.geometry, &self.filtering, angles, &response)
+        Gridding::new(Level::new(), &self.geometry, &self.filtering, angles, &self.gains(angles.len()))
+    }
+
+    /// The filter in bins `0..=period / 2`, scaled for a plain sum over `views`.
+    pub fn gains(&self, views: usize) -> Vec<f64> {
+        (self.response)(self.filtering.period).into_iter().map(|gain| gain * (PI / views as f64)).collect()
     }
 
     pub(super) fn describe(&self, input: &Scan) -> Result<Description> {

@@ -13,7 +13,7 @@ use httomo_api::{Declaration, Description, Memory, Pattern};
 use httomo_kernels::fft::Footprint;
 
 pub(crate) use fbp::Fbp;
-pub(crate) use frame::{Frame, Framing};
+pub(crate) use frame::{DetectorPad, Frame, Framing};
 
 pub fn methods() -> Vec<Declaration> {
     vec![

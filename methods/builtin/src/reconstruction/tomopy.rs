@@ -9,11 +9,15 @@ use serde::Deserialize;
 use super::Fbp;
 use super::fbp::{Response, windowed_ramp};
 use super::frame::{LARGEST, check_angles, checked_centre};
+use crate::iterative::tomopy::{Iterations, Iterative};
 
 /// Reconstructs with one of TomoPy's algorithms, in its orientation and with its axis position.
 ///
 /// `gridrec` and `fbp` give true attenuation per pixel, with the textbook windows. TomoPy's own
 /// `gridrec` does not pad, which adds cupping and a gain, and its `fbp` applies no filter.
+///
+/// `sirt`, `mlem` and `osem` weight each pixel by the ray's length in it, as TomoPy does. `mlem` and
+/// `osem` take negative data as 0, where TomoPy's streak.
 #[derive(Deserialize, JsonSchema)]
 pub struct Recon {
     /// The column of the rotation axis, counted in the preview. Null means half the width.
@@ -40,6 +44,8 @@ pub struct Recon {
     /// For `custom`: the whole filter, as n gains at the frequencies 0, 1/2n, 2/2n, … On this scale
     /// the plain ramp is twice the frequency.
     filter_par: Option<Vec<f64>>,
+    #[serde(flatten)]
+    iterations: Iterations,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -47,6 +53,20 @@ pub struct Recon {
 enum Algorithm {
     Gridrec,
     Fbp,
+    Sirt,
+    Mlem,
+    Osem,
+}
+
+impl Algorithm {
+    fn iterative(self) -> Option<Iterative> {
+        match self {
+            Self::Gridrec | Self::Fbp => None,
+            Self::Sirt => Some(Iterative::Sirt),
+            Self::Mlem => Some(Iterative::Mlem),
+            Self::Osem => Some(Iterative::Osem),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -71,11 +91,20 @@ impl Method for Recon {
             .examples(&[
                 r#"{"center": 77, "algorithm": "gridrec"}"#,
                 r#"{"center": null, "algorithm": "fbp", "filter_name": "butterworth", "num_gridx": 33, "num_gridy": 70}"#,
+                r#"{"center": 77, "algorithm": "osem", "num_block": 2, "num_gridx": 20, "num_gridy": 32}"#,
             ])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        let description = self.fbp(self.geometry(input)?)?.describe(input)?;
+        if let Some(algorithm) = self.algorithm()?.iterative() {
+            let plan = self.iterations.plan(algorithm, &self.geometry(input)?, input)?;
+            let description = self.iterations.notices(Some(algorithm), plan.describe(input));
+            return Ok(match self.filter_name.is_some() || self.filter_par.is_some() {
+                true => description.notice("`filter_name` and `filter_par` have no effect on this `algorithm`"),
+                false => description,
+            });
+        }
+        let description = self.iterations.notices(None, self.fbp(self.geometry(input)?)?.describe(input)?);
         Ok(if self.filter_par.is_some() && !matches!(self.filter_name, Some(Filter::Butterworth | Filter::Custom)) {
             description.notice("`filter_par` has no effect unless `filter_name` is butterworth or custom")
         } else {
@@ -84,7 +113,11 @@ impl Method for Recon {
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        Ok(self.fbp(self.geometry(context.scan)?)?.role(context.scan))
+        let (scan, geometry) = (context.scan, self.geometry(context.scan)?);
+        Ok(match self.algorithm()?.iterative() {
+            Some(algorithm) => self.iterations.plan(algorithm, &geometry, scan)?.role(),
+            None => self.fbp(geometry)?.role(scan),
+        })
     }
 }
 
@@ -106,7 +139,7 @@ impl Recon {
         let shape = [self.num_gridx, self.num_gridy].map(|side| side.unwrap_or(columns));
         let (centre, axis) = match self.algorithm()? {
             Algorithm::Gridrec => (centre, [((shape[0] - 1) / 2) as f64, (shape[1] / 2) as f64]),
-            Algorithm::Fbp => (centre - 0.5, shape.map(|side| (side - 1) as f64 / 2.0)),
+            _ => (centre - 0.5, shape.map(|side| (side - 1) as f64 / 2.0)),
         };
         Ok(Geometry { columns, centre, shape, axis, mask: None })
     }
