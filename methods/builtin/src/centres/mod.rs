@@ -3,6 +3,8 @@
 pub(crate) mod finder;
 mod half_acquisition;
 mod phase_correlation;
+#[cfg(test)]
+mod tests;
 mod vo;
 
 use httomo_api::Declaration;

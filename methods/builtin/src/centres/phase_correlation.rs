@@ -26,7 +26,7 @@ pub struct FindCenterPc {
     #[serde(rename = "proj2")]
     #[schemars(extend("default" = "auto"))]
     _last: Auto,
-    /// The precision of the alignment, at best 0.01. That of the centre is half of it.
+    /// The precision of the alignment, kept between 0.01 and 1. That of the centre is half of it.
     #[schemars(extend("default" = 0.5, "exclusiveMinimum" = 0, "x-unit" = "columns"))]
     tol: f64,
     /// A guess at the centre. Null is the middle of the detector.
@@ -42,7 +42,7 @@ enum Auto {
 
 impl FindCenterPc {
     fn registration(&self) -> Registration {
-        Registration { spacing: self.tol.max(FINEST_TOLERANCE) }
+        Registration { spacing: self.tol.clamp(FINEST_TOLERANCE, 1.0) }
     }
 }
 
@@ -69,9 +69,9 @@ impl Method for FindCenterPc {
         let memory = Memory { fixed: shared + ends(input).gathered_bytes(input), per_thread, per_slice: 0 };
         let description =
             expect_turn(finder::describe(input, ends(input), finder::stand_in(input), memory), input, 180.0);
-        Ok(match self.tol < FINEST_TOLERANCE {
-            true => description.notice(format!("`tol` is finer than the search can be, so {FINEST_TOLERANCE} is used")),
-            false => description,
+        Ok(match self.registration().spacing {
+            spacing if spacing == self.tol => description,
+            spacing => description.notice(format!("`tol` is out of the search's range, so {spacing} is used")),
         })
     }
 

@@ -3,8 +3,9 @@
 use httomo_api::*;
 use httomo_kernels::centre::{HalfTurn, Wedge};
 use httomo_kernels::gaussian::blur;
+use httomo_kernels::geometry::{Transfer, average_groups};
 use httomo_kernels::simd::Level;
-use ndarray::{Array2, Zip};
+use ndarray::{Array2, Axis};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -258,8 +259,16 @@ impl Search {
 
 /// The means of whole bins. What is left over at the ends is dropped.
 fn binned(image: Array2<f32>, bin: [usize; 2]) -> Array2<f32> {
-    if bin == [1, 1] {
-        return image;
-    }
-    Zip::from(image.exact_chunks(bin)).par_map_collect(|values| values.sum() / values.len() as f32)
+    let along = |image: Array2<f32>, axis: usize| {
+        if bin[axis] == 1 {
+            return image;
+        }
+        let mut shape = image.raw_dim();
+        shape[axis] /= bin[axis];
+        let mut means = Array2::zeros(shape);
+        let transfer = Transfer::F32(image.view().insert_axis(Axis(0)), means.view_mut().insert_axis(Axis(0)));
+        average_groups(Level::new(), axis + 1, bin[axis], transfer);
+        means
+    };
+    along(along(image, 0), 1)
 }

@@ -118,7 +118,8 @@ impl Method for DistortionCorrection {
         let memory = Memory { fixed, per_thread, per_slice: 0 };
         let halo = Warp::halo(&model, shape, self.interpolation());
         let mut description = counts_or_floats(input).cut(Pattern::Projection, memory).row_reach(halo);
-        if halo < shape[0] {
+        // With a wider halo, cutting by rows repeats more work than a re-slice costs.
+        if 4 * halo < shape[0] {
             description = description.cut(Pattern::Sinogram, Cut { halo, memory });
         }
         if self.metadata_path.is_some() && (self.xcenter.or(self.ycenter).is_some() || self.list_fact.is_some()) {

@@ -9,6 +9,8 @@ mod mask;
 mod pad;
 mod resample;
 mod seam;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use half_acquisition::{AxisSide, HALF_ACQUISITION_PAPER};
 use httomo_api::*;
