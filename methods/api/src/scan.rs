@@ -21,12 +21,28 @@ pub struct Scan {
     /// How HTTomo would slice the data here, which is what `axis: auto` means. The planner may
     /// cut the other way, and a result must not depend on that.
     pub auto_axis: Pattern,
+    /// What the file says of the experiment.
+    pub physics: Physics,
+}
+
+/// The quantities that a scan's file gives in usable form, as loaded: methods do not update them.
+/// A method's own parameters always win over these.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Physics {
+    /// The width of a loaded pixel at the sample, in metres.
+    pub pixel_size: Option<f64>,
+    /// The energy of the beam, in keV.
+    pub energy: Option<f64>,
+    /// From the sample to the detector, in metres.
+    pub distance: Option<f64>,
 }
 
 impl Scan {
     /// A scan as loaded, with no preview.
     pub fn new(shape: [usize; 3], dtype: DataType, angles: Arc<[f64]>) -> Self {
-        Self { shape, dtype, angles, origin: [0, 0], field_shape: [shape[1], shape[2]], auto_axis: Pattern::Projection }
+        let (field_shape, physics) = ([shape[1], shape[2]], Physics::default());
+        Self { shape, dtype, angles, origin: [0, 0], field_shape, auto_axis: Pattern::Projection, physics }
     }
 
     /// The place of a block that holds the whole dataset.
