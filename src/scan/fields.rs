@@ -14,11 +14,13 @@ const BATCH_BYTES: usize = 8 << 20;
 
 /// The darks or the flats of a scan.
 #[derive(Clone)]
-pub enum Field {
-    /// The same everywhere.
-    Constant(f32),
-    /// The mean of at least one frame, in ascending order.
-    Frames(Arc<dyn Stack>, Vec<usize>),
+pub struct Field {
+    /// Where they are.
+    pub stack: Arc<dyn Stack>,
+    /// Which ones, in ascending order.
+    pub frames: Vec<usize>,
+    /// The value of every pixel if there are none, or only a placeholder of zeros.
+    pub otherwise: f32,
 }
 
 /// Both, and the part of them that is wanted.
@@ -32,20 +34,37 @@ pub struct FieldPair {
 }
 
 impl FieldPair {
+    fn line_bytes(&self, stack: &dyn Stack) -> usize {
+        self.crop.columns.len() * (size_of::<f32>() + stack.form().cost.per_value) + Lines::OVERHEAD
+    }
+
     /// The `[frames, rows]` to read at once: whole stored units, and all frames if they fit.
     fn batch(&self, stack: &dyn Stack, count: usize) -> [usize; 2] {
-        let [rows, columns] = self.crop.shape();
-        let lines = BATCH_BYTES / (columns * size_of::<f32>() + Lines::OVERHEAD);
+        let rows = self.crop.rows.len();
+        let lines = BATCH_BYTES / self.line_bytes(stack);
         let unit = stack.form().unit[1];
         let band = (lines / count / unit).max(1) * unit;
         [(lines / band.min(rows)).clamp(1, count), band]
     }
 
-    fn mean(&self, field: &Field) -> Result<Array2<f32>> {
-        let (stack, frames) = match field {
-            Field::Constant(value) => return Ok(Array2::from_elem(self.crop.shape(), *value)),
-            Field::Frames(stack, frames) => (stack.as_ref(), frames),
-        };
+    fn frame(&self, field: &Field, name: &str, notes: &mut Notes) -> Result<Array2<f32>> {
+        let Field { stack, frames, otherwise } = field;
+        if frames.is_empty() {
+            return Ok(Array2::from_elem(self.crop.shape(), *otherwise));
+        }
+        let mut mean = self.mean(stack.as_ref(), frames)?;
+        if *otherwise != 0.0 && mean.iter().all(|&value| value == 0.0) {
+            notes.warn(format!("The {name} are all zero: using {otherwise} everywhere"));
+            mean.fill(*otherwise);
+        }
+        let count = mean.iter().filter(|value| !value.is_finite()).count();
+        if count > 0 {
+            notes.warn(format!("The {name} hold NaN or infinity in {count} of {} pixels", mean.len()));
+        }
+        Ok(mean)
+    }
+
+    fn mean(&self, stack: &dyn Stack, frames: &[usize]) -> Result<Array2<f32>> {
         let Crop { rows, columns } = &self.crop;
         let [batch, band] = self.batch(stack, frames.len());
         let mut mean = Array2::zeros(self.crop.shape());
@@ -70,17 +89,11 @@ impl FieldPair {
     }
 
     fn review(&self, dark: &Array2<f32>, flat: &Array2<f32>, notes: &mut Notes) {
-        for (name, mean) in [("darks", dark), ("flats", flat)] {
-            let count = mean.iter().filter(|value| !value.is_finite()).count();
-            if count > 0 {
-                notes.warn(format!("The {name} hold NaN or infinity in {count} of {} pixels", mean.len()));
-            }
-        }
-        let Field::Frames(stack, _) = &self.flat else { return };
+        let sample = self.flat.stack.form().sample;
         let percent = |count: usize| 100.0 * count as f64 / flat.len() as f64;
         // Detectors of 8, 12, 14 and 16 bits, whatever type their counts were saved as.
         let top = flat.iter().copied().fold(0.0, f32::max);
-        if [4095.0, 16383.0, 65535.0].contains(&top) || (top == 255.0 && stack.form().sample.number == Number::U8) {
+        if [4095.0, 16383.0, 65535.0].contains(&top) || (top == 255.0 && sample.number == Number::U8) {
             let saturated = percent(flat.iter().filter(|&&value| value == top).count());
             if saturated >= 1.0 {
                 notes.warn(format!(
@@ -99,21 +112,23 @@ impl FieldSource for FieldPair {
     fn memory(&self) -> Memory {
         let [rows, columns] = self.crop.shape();
         let mut most = Memory::default();
-        for field in [&self.dark, &self.flat] {
-            if let Field::Frames(stack, frames) = field {
+        for Field { stack, frames, .. } in [&self.dark, &self.flat] {
+            if !frames.is_empty() {
                 let [batch, band] = self.batch(stack.as_ref(), frames.len());
-                let row = batch * (columns * size_of::<f32>() + Lines::OVERHEAD) + columns * size_of::<f64>();
-                most.fixed = most.fixed.max(band.min(rows) * row);
-                most.per_thread = most.per_thread.max(stack.form().scratch);
+                let row = batch * self.line_bytes(stack.as_ref()) + columns * size_of::<f64>();
+                most.fixed = most.fixed.max(band.min(rows) * row + stack.form().cost.fixed);
+                most.per_thread = most.per_thread.max(stack.form().cost.per_thread);
             }
         }
         most + Memory::fixed(2 * rows * columns * size_of::<f32>())
     }
 
     fn read(&self) -> Result<(Fields, Vec<(Importance, String)>)> {
-        let (dark, flat) = (self.mean(&self.dark)?, self.mean(&self.flat)?);
         let mut notes = Notes::default();
-        self.review(&dark, &flat, &mut notes);
+        let (dark, flat) = (self.frame(&self.dark, "darks", &mut notes)?, self.frame(&self.flat, "flats", &mut notes)?);
+        if !self.flat.frames.is_empty() {
+            self.review(&dark, &flat, &mut notes);
+        }
         Ok((Fields::new(dark.into_shared(), flat.into_shared()), notes.0))
     }
 }

@@ -1,14 +1,20 @@
 //! Files become a [`Scan`] and a [`Source`] of blocks.
 
+mod codec;
 mod fields;
 mod hdf;
+mod inspect;
 mod layout;
 mod projections;
 mod result;
 mod simulate;
 mod stack;
 mod standard;
+#[cfg(test)]
+mod tests;
+mod tiff;
 
+use std::ops::Range;
 use std::path::Path;
 
 use httomo_api::{BlockMut, Declaration, Fields, Importance, Info, Memory, Pattern, Result, Scan};
@@ -16,6 +22,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use hdf::{Entry, tree};
+pub use inspect::{Inspection, inspect};
 pub use result::{open_result, result_access};
 pub use simulate::Simulation;
 
@@ -45,7 +53,7 @@ pub struct Request<'a> {
     /// What the `input` parameter is relative to.
     pub pipeline_folder: &'a Path,
     /// Narrows the preview to these of its rows.
-    pub rows: Option<std::ops::Range<usize>>,
+    pub rows: Option<Range<usize>>,
 }
 
 /// A scan that is ready to be read.
@@ -67,6 +75,12 @@ pub trait Source: Send + Sync {
 
     /// Fills a block. Gets one block at a time, in a rayon pool of its own.
     fn read(&self, block: BlockMut<'_>) -> Result<()>;
+
+    /// Fills a block of a pass that goes on with the slices `next`, so that whatever is decoded
+    /// of those can be kept. The last block goes to [`read`](Self::read), which keeps nothing.
+    fn read_before(&self, block: BlockMut<'_>, _next: Range<usize>) -> Result<()> {
+        self.read(block)
+    }
 }
 
 /// The darks and flats of a scan.

@@ -1,49 +1,129 @@
-//! Chosen frames of a stack as a source of blocks.
+//! Chosen frames of a stack as a source of blocks, decoding each stored unit once per pass.
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use httomo_api::{BlockMut, Memory, Pattern, Result};
+use httomo_api::{BlockMut, Memory, Pattern, Place, Result};
 use httomo_kernels::workspaces::Workspaces;
 
-use super::stack::{Crop, Lines, Scratch, Selection, Stack, Target};
+use super::stack::{Crop, Lines, Scratch, Selection, Stack, Target, room};
 use super::{Access, Source};
+
+/// Units that are deeper than this would make blocks too long.
+const LONGEST_GRANULE: usize = 64;
+
+/// What one block of a pass leaves for the next.
+#[derive(Default)]
+struct Kept {
+    /// The first slices of the next block.
+    place: Option<Place>,
+    values: Vec<u8>,
+    scratch: Workspaces<Scratch>,
+}
 
 /// The previewed projections of a scan.
 pub struct Projections {
     stack: Arc<dyn Stack>,
     frames: Vec<usize>,
     crop: Crop,
-    scratch: Workspaces<Scratch>,
+    kept: Mutex<Kept>,
 }
 
 impl Projections {
     /// `frames` are ascending.
     pub fn new(stack: Arc<dyn Stack>, frames: Vec<usize>, crop: Crop) -> Self {
-        Self { stack, frames, crop, scratch: Workspaces::default() }
+        Self { stack, frames, crop, kept: Mutex::default() }
+    }
+
+    fn len(&self, pattern: Pattern) -> usize {
+        [self.frames.len(), self.crop.rows.len()][pattern.axis()]
+    }
+
+    fn granule(&self, pattern: Pattern) -> usize {
+        self.stack.form().unit[pattern.axis()].min(self.len(pattern))
+    }
+
+    fn is_efficient(&self, pattern: Pattern) -> bool {
+        let ([granule, other_granule], [len, other_len]) =
+            ([pattern, pattern.other()].map(|p| self.granule(p)), [pattern, pattern.other()].map(|p| self.len(p)));
+        let shallow = granule <= LONGEST_GRANULE && 2 * granule <= len;
+        granule == 1 || shallow || granule * other_len <= other_granule * len
+    }
+
+    /// Reading plain values again is cheaper than keeping them.
+    fn keeps(&self) -> bool {
+        self.stack.form().unit != [1, 1]
+    }
+
+    /// The end of the slices that are decoded together with the one before `end`.
+    fn unit_end(&self, pattern: Pattern, end: usize) -> usize {
+        let unit = self.stack.form().unit[pattern.axis()];
+        match pattern {
+            Pattern::Projection => self.frames.partition_point(|frame| frame / unit <= self.frames[end - 1] / unit),
+            Pattern::Sinogram => (self.crop.rows.start + end).next_multiple_of(unit) - self.crop.rows.start,
+        }
+    }
+
+    fn selection(&self, pattern: Pattern, slices: Range<usize>) -> Selection {
+        let Crop { rows, columns } = self.crop.clone();
+        match pattern {
+            Pattern::Projection => Selection::new(&self.frames[slices], rows, columns, pattern),
+            Pattern::Sinogram => {
+                Selection::new(&self.frames, rows.start + slices.start..rows.start + slices.end, columns, pattern)
+            }
+        }
     }
 }
 
 impl Source for Projections {
     fn access(&self, pattern: Pattern) -> Access {
         let form = self.stack.form();
-        let [slices, lines, _] = pattern.arrange([self.frames.len(), self.crop.rows.len(), 0]);
-        let granule = form.unit[pattern.axis()].min(slices);
+        let lines = self.len(pattern.other());
+        let values = lines * self.crop.columns.len();
+        let once = lines * Lines::OVERHEAD + values * form.cost.per_value;
+        // A read fills the block, and at most as much again for the next.
+        let per_slice = match self.granule(pattern) {
+            _ if !self.keeps() => once,
+            1 => once + values * form.sample.loaded_as().size(),
+            _ => 2 * once + values * form.sample.loaded_as().size(),
+        };
         Access {
-            efficient: granule == 1 || pattern == Pattern::Projection,
-            granule,
-            memory: Memory { fixed: 0, per_thread: form.scratch, per_slice: lines * Lines::OVERHEAD },
+            efficient: self.is_efficient(pattern),
+            granule: self.granule(pattern),
+            memory: Memory { fixed: form.cost.fixed, per_thread: form.cost.per_thread, per_slice },
         }
     }
 
     fn read(&self, block: BlockMut<'_>) -> Result<()> {
+        let read = self.read_before(block, 0..0);
+        *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Kept::default();
+        read
+    }
+
+    fn read_before(&self, block: BlockMut<'_>, next: Range<usize>) -> Result<()> {
         let place = block.place.clone();
-        let Crop { rows, columns } = self.crop.clone();
-        let (frames, rows) = match place.pattern {
-            Pattern::Projection => (&self.frames[place.slices], rows),
-            Pattern::Sinogram => (&self.frames[..], rows.start + place.slices.start..rows.start + place.slices.end),
-        };
-        let lines = Lines::new([block.bytes()], columns.len() * place.dtype.size());
-        let target = Target { lines, dtype: place.dtype, scratch: &self.scratch };
-        self.stack.read(&Selection::new(frames, rows, columns, place.pattern), &target)
+        let (Range { start, end }, size, memory) = (place.slices.clone(), place.slice_bytes(), block.bytes());
+        if start == end {
+            return Ok(());
+        }
+        let Kept { place: kept, values, scratch } = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let usable = kept.take().filter(|kept| kept.at(start..end) == place && kept.slices.start == start);
+        let fresh = usable.map_or(start, |kept| kept.slices.end.min(end));
+        let (known, unknown) = memory.split_at_mut((fresh - start) * size);
+        known.copy_from_slice(&values[..known.len()]);
+
+        // The next block starts with this one's last slices if they have halos, and goes on with what is read ahead.
+        let follows = self.keeps() && !next.is_empty() && (start..=end).contains(&next.start) && next.end >= end;
+        let ahead = if follows && fresh < end { self.unit_end(place.pattern, end).min(next.end) } else { end };
+        let keep = if follows { next.start..ahead } else { end..end };
+        let (shared, beyond) = room(values, keep.len() * size).split_at_mut((end - keep.start) * size);
+        if fresh < end {
+            let lines = Lines::new([unknown, beyond], self.crop.columns.len() * place.dtype.size());
+            let target = Target { lines, dtype: place.dtype, scratch };
+            self.stack.read(&self.selection(place.pattern, fresh..ahead), &target)?;
+        }
+        shared.copy_from_slice(&memory[(keep.start - start) * size..]);
+        *kept = Some(place.at(keep));
+        Ok(())
     }
 }

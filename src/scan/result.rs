@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use httomo_api::{Memory, Result};
 
-use super::hdf::{Files, Frames, STAGING};
+use super::hdf::{Files, Frames};
 use super::projections::Projections;
+use super::stack::plain::STAGING;
 use super::stack::{Crop, Stack};
 use super::{Access, Source};
 
 /// Reads `/data` of an uncompressed result, in the type of the block that it is given.
 pub fn open_result(path: &Path) -> Result<Box<dyn Source>> {
-    let stack = Frames::in_place(&Files::default().root(path)?.dataset("/data")?)?;
+    let stack = Frames::in_place(&Files::default().root(path)?.require("/data")?)?;
     let [frames, rows, columns] = stack.form().shape;
     let crop = Crop { rows: 0..rows, columns: 0..columns };
     Ok(Box::new(Projections::new(Arc::new(stack), (0..frames).collect(), crop)))

@@ -80,6 +80,16 @@ impl Files {
         Node::root(self.clone(), input)
     }
 
+    /// The files opened so far that their writers have not closed.
+    pub fn unfinished(&self) -> Vec<PathBuf> {
+        let open = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        open.values()
+            .filter_map(Weak::upgrade)
+            .filter(|input| input.unfinished)
+            .map(|input| input.path.clone())
+            .collect()
+    }
+
     /// The root group of the file that `referrer` calls `name`. Scans get moved, so a file of
     /// that name near the referrer will do, with as many of its folders as match.
     pub fn linked(&self, referrer: &Path, name: &str) -> Result<Node> {

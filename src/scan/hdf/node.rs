@@ -8,6 +8,7 @@ use hdf5_sys::h5t::H5T_STRING;
 use httomo_api::{Error, Result};
 
 use super::file::{Files, Input, explain};
+use super::mapped;
 use super::raw::{self, Link};
 
 const MOST_LINKS: usize = 32;
@@ -15,9 +16,10 @@ const MOST_LINKS: usize = 32;
 const LONGEST_LIST: usize = 1 << 24;
 
 #[derive(Clone)]
-enum Object {
+pub(super) enum Object {
     Group(Group),
     Dataset(Dataset),
+    Type(hdf5::CommittedDatatype),
 }
 
 /// A group or a dataset.
@@ -28,7 +30,7 @@ pub struct Node {
     pub input: Arc<Input>,
     /// Its path in that file.
     pub path: String,
-    object: Object,
+    pub(super) object: Object,
 }
 
 impl fmt::Display for Node {
@@ -54,12 +56,24 @@ impl Node {
         self.walk(path, &mut 0)
     }
 
-    /// The dataset that a path must lead to.
-    pub fn dataset(&self, path: &str) -> Result<Self> {
-        let node =
-            self.find(path)?.ok_or_else(|| Error::new(format!("{} has no {path}", self.input.path.display())))?;
-        node.handle()?;
-        Ok(node)
+    /// What a path leads to, for something that a scan can do without.
+    pub fn get(&self, path: &str) -> Option<Self> {
+        self.find(path).ok().flatten()
+    }
+
+    /// What the first of `paths` that exists leads to. If none does, a dead link is an error.
+    pub fn first_of(&self, paths: &[&str]) -> Result<Option<Self>> {
+        let found: Vec<_> = paths.iter().filter_map(|path| self.find(path).transpose()).collect();
+        found.into_iter().min_by_key(Result::is_err).transpose()
+    }
+
+    /// What a path must lead to.
+    pub fn require(&self, path: &str) -> Result<Self> {
+        let absent = || {
+            let place = if path.starts_with('/') { self.input.path.display().to_string() } else { self.to_string() };
+            Error::new(format!("{place} has no {path}"))
+        };
+        self.find(path)?.ok_or_else(absent)
     }
 
     fn walk(&self, path: &str, links: &mut usize) -> Result<Option<Self>> {
@@ -81,6 +95,8 @@ impl Node {
             None => return Ok(None),
             Some(Link::Hard) => {
                 let object = group.group(name).map(Object::Group).or_else(|_| group.dataset(name).map(Object::Dataset));
+                let object =
+                    object.or_else(|error| group.committed_datatype(name).map(Object::Type).map_err(|_| error));
                 let object = object.map_err(|error| broken(&explain(&error)))?;
                 return Ok(Some(Self { files: self.files.clone(), input: self.input.clone(), path, object }));
             }
@@ -99,7 +115,7 @@ impl Node {
     pub fn handle(&self) -> Result<&Dataset> {
         match &self.object {
             Object::Dataset(dataset) => Ok(dataset),
-            Object::Group(_) => Err(Error::new(format!("{self} is a group, not a dataset"))),
+            _ => Err(Error::new(format!("{self} is not a dataset"))),
         }
     }
 
@@ -107,13 +123,59 @@ impl Node {
     pub fn names(&self) -> Vec<String> {
         match &self.object {
             Object::Group(group) => group.member_names().unwrap_or_default(),
-            Object::Dataset(_) => Vec::new(),
+            _ => Vec::new(),
         }
     }
 
     /// The values of a dataset of numbers, or of numbers written as text.
     pub fn numbers(&self) -> Result<Vec<f64>> {
+        mapped::check_sources(self)?;
         numbers(self.handle()?).map_err(|error| self.failure(error))
+    }
+
+    /// As [`numbers`](Self::numbers), with NaN for those of a list that were never written.
+    pub fn readings(&self) -> Result<Vec<f64>> {
+        let (dataset, mut values) = (self.handle()?, self.numbers()?);
+        if let Some(&[step]) = dataset.chunk().as_deref() {
+            for (index, values) in values.chunks_mut(step).enumerate() {
+                if raw::chunk_size(dataset, &[(index * step) as u64]) == 0 {
+                    values.fill(f64::NAN);
+                }
+            }
+        }
+        Ok(values)
+    }
+
+    /// The first value of a dataset, if it is a number.
+    pub fn number(&self) -> Option<f64> {
+        self.numbers().ok()?.first().copied()
+    }
+
+    /// The values of a dataset of strings.
+    pub fn texts(&self) -> Vec<String> {
+        self.handle().map(|dataset| texts(dataset)).unwrap_or_default()
+    }
+
+    /// The values of an attribute of strings.
+    pub fn labels(&self, name: &str) -> Vec<String> {
+        self.location().attr(name).map(|attribute| texts(&attribute)).unwrap_or_default()
+    }
+
+    /// The first value of an attribute, if it is a number or one written as text.
+    pub fn figure(&self, name: &str) -> Option<f64> {
+        let attribute = self.location().attr(name).ok()?;
+        numbers(&attribute).ok()?.first().copied()
+    }
+
+    /// The shape of a dataset.
+    pub fn shape(&self) -> Option<Vec<usize>> {
+        self.handle().ok().map(|dataset| dataset.shape())
+    }
+
+    /// The same for all paths that lead to one object.
+    pub fn identity(&self) -> String {
+        let token = self.location().loc_info().map_or_else(|_| self.path.clone(), |info| format!("{:?}", info.token));
+        format!("{token} {}", self.input.path.display())
     }
 
     /// The value of a dataset that is one string.
@@ -127,26 +189,29 @@ impl Node {
         text(&attribute)
     }
 
-    fn location(&self) -> &hdf5::Location {
+    pub(super) fn location(&self) -> &hdf5::Location {
         match &self.object {
             Object::Group(group) => group,
             Object::Dataset(dataset) => dataset,
+            Object::Type(dtype) => dtype,
         }
     }
 }
 
-/// Text as UTF-8 or else Latin-1, without its padding.
 fn decode(bytes: &[u8]) -> String {
-    let bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
-    let text = str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), str::to_owned);
-    text.trim().to_owned()
+    raw::decode(bytes).trim().to_owned()
+}
+
+pub(super) fn texts(container: &Container) -> Vec<String> {
+    let strings = (container.size() <= LONGEST_LIST).then(|| raw::strings(container).ok()).flatten();
+    strings.unwrap_or_default().iter().map(|bytes| decode(bytes)).collect()
 }
 
 fn text(container: &Container) -> Option<String> {
-    (container.size() == 1).then(|| raw::strings(container).ok()?.first().map(|bytes| decode(bytes)))?
+    (container.size() == 1).then(|| texts(container).pop())?
 }
 
-fn numbers(container: &Container) -> hdf5::Result<Vec<f64>> {
+pub(super) fn numbers(container: &Container) -> hdf5::Result<Vec<f64>> {
     if container.size() > LONGEST_LIST {
         return Err(format!("its shape {:?} is not that of a list", container.shape()).into());
     }

@@ -1,11 +1,94 @@
 //! Where facilities put the parts of a scan.
 
+mod candidates;
+mod exchange;
+mod folder;
+mod names;
+mod nexus;
+mod others;
+mod physics;
+
+use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
-use httomo_api::{Error, Result};
+use httomo_api::{Error, Physics, Result};
 
-use super::hdf::{Frames, Node};
-use super::stack::Stack;
+use super::Notes;
+use super::hdf::{self, Node};
+use super::stack::{Stack, Swapped};
+pub use folder::{is_pattern, is_tiff, recognise_tiffs, tiff_series};
+
+/// A scan as its layout has it. A part that is faulty is only an error if no parameter replaces it.
+pub struct Parts {
+    /// What kind of file it is.
+    pub layout: String,
+    /// The projections, and whatever else `keys` finds among them.
+    pub frames: Result<Arc<dyn Stack>>,
+    /// Without keys, every frame is a projection.
+    pub keys: Result<Option<Keys>>,
+    /// Their angles.
+    pub angles: Result<AngleList>,
+    /// The darks and the flats, if they are stacks of their own.
+    pub fields: [Result<Option<Arc<dyn Stack>>>; 2],
+    /// The dark and the flat, if the file gives constants to stand in for them.
+    pub constants: [Option<f32>; 2],
+    /// What is known of the experiment.
+    pub physics: Physics,
+    /// Whether it is the result of a pipeline, which needs no flats and may have no angles.
+    pub processed: bool,
+    /// What was found and assumed.
+    pub notes: Notes,
+}
+
+impl Parts {
+    fn new(layout: impl Into<String>, frames: Result<Arc<dyn Stack>>, angles: Result<AngleList>) -> Self {
+        Self {
+            layout: layout.into(),
+            frames,
+            keys: Ok(None),
+            angles,
+            fields: [Ok(None), Ok(None)],
+            constants: [None; 2],
+            physics: Physics::default(),
+            processed: false,
+            notes: Notes::default(),
+        }
+    }
+}
+
+/// The parts of the scan in an HDF5 file. Of several scans, the one with `data_path` is taken.
+pub fn recognise(root: &Node, data_path: Option<&str>) -> Parts {
+    let known = nexus::recognise(root, data_path).or_else(|| exchange::recognise(root, data_path));
+    known.or_else(|| others::recognise(root)).unwrap_or_else(|| candidates::unknown(root, data_path))
+}
+
+/// The one of several groups that holds `data_path`, or else the first.
+fn choose(mut groups: Vec<(String, Node)>, data_path: Option<&str>, data: &str, notes: &mut Notes) -> Option<Node> {
+    let wanted = format!("/{}", data_path.unwrap_or_default().trim_start_matches('/'));
+    let holder = groups.iter().rposition(|(path, _)| wanted.starts_with(&format!("{path}/")));
+    if holder.is_none() && groups.len() > 1 {
+        let others: Vec<String> = groups[1..].iter().map(|(path, _)| format!("{path}/{data}")).collect();
+        let (count, first, others) = (groups.len(), &groups[0].0, others.join(" or "));
+        notes
+            .warn(format!("The file holds {count} scans, and {first} is used. For another, set data_path to {others}"));
+    }
+    (!groups.is_empty()).then(|| groups.swap_remove(holder.unwrap_or(0)).1)
+}
+
+/// The frames in a dataset, in the order that its `axes` attribute gives.
+pub fn frames(node: &Node) -> Result<Arc<dyn Stack>> {
+    let stack = hdf::stack(node)?;
+    let axes = node.labels("axes").join(":").to_lowercase();
+    let position = |axis: &str| axes.split([':', ',']).position(|name| name.trim() == axis);
+    match (position("y"), position("x")) {
+        (Some(0), Some(2)) => Ok(Arc::new(Swapped::new(stack))),
+        (Some(y), Some(x)) if x != y + 1 || (x == 1 && node.shape().is_some_and(|shape| shape.len() > 2)) => {
+            Err(Error::new(format!("{node} has the axes {axes}, but only theta:y:x and y:theta:x can be read")))
+        }
+        _ => Ok(stack),
+    }
+}
 
 /// What a frame shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,28 +100,38 @@ pub enum Kind {
     Alignment,
 }
 
-/// The kind of each frame of `stack`, from an image key.
-pub fn kinds(key: &Node, stack: &dyn Stack) -> Result<Vec<Kind>> {
-    let (keys, form) = (key.numbers()?, stack.form());
-    if keys.len() != form.shape[0] {
-        return Err(Error::new(format!(
-            "{key} has {} keys, but {} has {} frames",
-            keys.len(),
-            form.name,
-            form.shape[0]
-        )));
+/// What each frame shows.
+#[derive(Debug, Clone)]
+pub struct Keys {
+    /// What messages call them.
+    pub name: String,
+    /// In the order of the frames.
+    pub kinds: Vec<Kind>,
+}
+
+impl Keys {
+    /// From an image key.
+    pub fn read(node: &Node) -> Result<Self> {
+        let kind = |(frame, value)| match value {
+            0.0 => Ok(Kind::Projection),
+            1.0 => Ok(Kind::Flat),
+            2.0 => Ok(Kind::Dark),
+            3.0 => Ok(Kind::Invalid),
+            -1.0 => Ok(Kind::Alignment),
+            _ => Err(Error::new(format!(
+                "{node} gives frame {frame} the key {value}, not 0 (projection), 1 (flat), 2 (dark) or 3 (invalid)"
+            ))),
+        };
+        Ok(Self {
+            name: node.to_string(),
+            kinds: node.numbers()?.into_iter().enumerate().map(kind).collect::<Result<_>>()?,
+        })
     }
-    let kind = |(frame, value)| match value {
-        0.0 => Ok(Kind::Projection),
-        1.0 => Ok(Kind::Flat),
-        2.0 => Ok(Kind::Dark),
-        3.0 => Ok(Kind::Invalid),
-        -1.0 => Ok(Kind::Alignment),
-        _ => Err(Error::new(format!(
-            "{key} gives frame {frame} the key {value}, not 0 (projection), 1 (flat), 2 (dark) or 3 (invalid)"
-        ))),
-    };
-    keys.into_iter().enumerate().map(kind).collect()
+
+    /// The frames of one kind.
+    pub fn frames(&self, kind: Kind) -> Vec<usize> {
+        (0..self.kinds.len()).filter(|&frame| self.kinds[frame] == kind).collect()
+    }
 }
 
 /// Angles as a file gives them.
@@ -55,27 +148,32 @@ pub struct AngleList {
 impl AngleList {
     /// From a dataset.
     pub fn read(node: &Node) -> Result<Self> {
-        Ok(Self { name: node.to_string(), values: node.numbers()?, units: node.label("units") })
+        let units = node.label("units").or_else(|| node.label("unit"));
+        // HTTomo's results are in radians, and do not say so.
+        let of_result = || node.path == "/angles" && node.get("/data_dims").is_some();
+        let units = units.or_else(|| of_result().then(|| "radians".into()));
+        Ok(Self { name: node.to_string(), values: node.readings()?, units })
+    }
+
+    /// From a text file of numbers, in which `#` starts a comment.
+    pub fn read_text(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let bytes = fs::read(path).map_err(|error| Error::new(format!("cannot read {name}: {error}")))?;
+        let mut values = Vec::new();
+        for (number, line) in (1..).zip(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines()) {
+            let words = line.split('#').next().unwrap_or_default().split([' ', '\t', ',', ';']);
+            for word in words.filter(|word| !word.is_empty()) {
+                let odd = |_| Error::new(format!("'{word:.40}' in line {number} of {name} is not an angle"));
+                values.push(word.parse().map_err(odd)?);
+            }
+        }
+        Ok(Self { name, values, units: None })
     }
 
     /// Even steps in degrees, with both ends.
     pub fn even(name: &str, first: f64, last: f64, count: usize) -> Self {
         let step = (last - first) / count.saturating_sub(1).max(1) as f64;
-        let values = (0..count).map(|index| first + index as f64 * step).collect();
+        let values = (0..count.min(1 << 24)).map(|index| first + index as f64 * step).collect();
         Self { name: name.to_owned(), values, units: Some("degrees".into()) }
     }
-}
-
-/// The frames in a dataset.
-pub fn frames(node: &Node) -> Result<Arc<dyn Stack>> {
-    Ok(Arc::new(Frames::new(node)?))
-}
-
-/// The first NXtomo entry.
-pub fn entry(group: &Node, depth: usize) -> Option<Node> {
-    let member = |name: &str| group.find(name).ok().flatten();
-    if member("definition").and_then(|node| node.text()).is_some_and(|text| text == "NXtomo") {
-        return Some(group.clone());
-    }
-    group.names().iter().filter(|_| depth > 0).find_map(|name| entry(&member(name)?, depth - 1))
 }

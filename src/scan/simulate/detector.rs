@@ -4,7 +4,7 @@ use httomo_api::Result;
 
 use super::Simulation;
 use super::phantom::Phantom;
-use crate::scan::stack::{Form, Gap, Number, Sample, Selection, Stack, Target};
+use crate::scan::stack::{Cost, Form, Gap, Number, Sample, Selection, Stack, Storage, Target};
 
 const DARK_COUNTS: f32 = 100.0;
 const BEAM_COUNTS: f32 = 20_000.0;
@@ -26,7 +26,8 @@ impl Detector {
             shape: [darks + flats + angles, rows, columns],
             sample: Sample::native(Number::U16),
             unit: [1, 1],
-            scratch: columns * (size_of::<f32>() + size_of::<u16>()),
+            cost: Cost { per_thread: columns * (size_of::<f32>() + size_of::<u16>()), ..Cost::default() },
+            storage: Storage::default(),
         };
         Self { settings: settings.clone(), phantom: Phantom::new(), form }
     }
@@ -71,7 +72,7 @@ impl Stack for Detector {
         let columns = self.settings.columns;
         let band = [1, 32, columns];
         let (count, origin) = selection.boxes(band);
-        target.share(count, &|job, [counts, _]| {
+        target.share(count, &|job, [counts, ..]| {
             let origin = origin(job);
             let mut integrals = vec![0.0; columns];
             counts.resize(columns * size_of::<u16>(), 0);

@@ -148,10 +148,8 @@ impl Loader for Simulation {
         let radians = (0..angles).map(|view| self.degrees(view).to_radians()).collect();
         let mut scan = Scan::new([angles, crop.rows.len(), columns], DataType::U16, radians);
         scan.origin = [crop.rows.start, 0];
-        let field = |frames: Range<usize>, otherwise| match frames.len() {
-            0 => Field::Constant(otherwise),
-            _ => Field::Frames(stack.clone(), frames.collect()),
-        };
+        let field =
+            |frames: Range<usize>, otherwise| Field { stack: stack.clone(), frames: frames.collect(), otherwise };
         let fields =
             FieldPair { dark: field(0..darks, 0.0), flat: field(darks..darks + flats, 1.0), crop: crop.clone() };
         let source = Projections::new(stack, (darks + flats..darks + flats + angles).collect(), crop);

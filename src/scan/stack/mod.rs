@@ -1,14 +1,22 @@
 //! Stacks of frames, however they are stored, and the memory that they are read into.
 
+mod adjusted;
+mod mosaic;
+pub mod plain;
 mod sample;
+mod swapped;
 mod target;
 
 use std::ops::Range;
 
 use httomo_api::Result;
+use serde::Serialize;
 
+pub use adjusted::Adjusted;
+pub use mosaic::{Mosaic, Part, Run};
 pub use sample::{Number, Sample};
-pub use target::{Lines, Scratch, Segment, Selection, Target, room};
+pub use swapped::Swapped;
+pub use target::{Lines, Pick, Scratch, Segment, Selection, Target, room};
 
 /// Stored values, `[frame, row, column]`.
 pub trait Stack: Send + Sync {
@@ -33,8 +41,32 @@ pub struct Form {
     pub sample: Sample,
     /// How many frames and rows can only be decoded together.
     pub unit: [usize; 2],
-    /// The most that a thread allocates while reading.
-    pub scratch: usize,
+    /// What reading it allocates.
+    pub cost: Cost,
+    /// How it is stored.
+    pub storage: Storage,
+}
+
+/// The most that reading a stack allocates, in bytes.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Cost {
+    /// Tables that grow as it is read.
+    pub fixed: usize,
+    /// For each thread.
+    pub per_thread: usize,
+    /// For each value of one read.
+    pub per_value: usize,
+}
+
+/// How frames are stored, for the user to see.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Storage {
+    /// In a few words.
+    pub kind: String,
+    /// The shape of an HDF5 chunk.
+    pub chunks: Option<Vec<usize>>,
+    /// Compression and the like, in the order in which they were applied.
+    pub filters: Vec<String>,
 }
 
 /// Frames that hold no data.

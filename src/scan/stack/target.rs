@@ -111,7 +111,7 @@ impl<'a> Lines<'a> {
 }
 
 /// A thread's buffers, kept from block to block.
-pub type Scratch = [Vec<u8>; 2];
+pub type Scratch = [Vec<u8>; 3];
 
 /// Where a read puts its values.
 pub struct Target<'a> {

@@ -1,6 +1,7 @@
 //! Rotation angles: their units, and which frame each belongs to.
 
 use std::f64::consts::{PI, TAU};
+use std::path::PathBuf;
 
 use httomo_api::{Error, Result};
 use schemars::JsonSchema;
@@ -26,8 +27,13 @@ pub enum Auto {
 pub struct GivenAngles {
     /// A dataset with an angle for each frame, or for each projection.
     pub data_path: Option<String>,
+    /// A text file of such angles.
+    pub file: Option<PathBuf>,
     /// Evenly spaced angles.
     pub user_defined: Option<EvenAngles>,
+    /// The units of a dataset or a text file, in place of its own.
+    #[schemars(extend("enum" = ["degrees", "radians", null]))]
+    pub units: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
@@ -56,9 +62,9 @@ fn refusal(message: String) -> Error {
 pub fn radians(list: &AngleList, sets: &[(&[usize], &str)], wanted: &[usize], notes: &mut Notes) -> Result<Vec<f64>> {
     let AngleList { name, values, units } = list;
     let Some((set, _)) = sets.iter().find(|(set, _)| set.len() == values.len()) else {
-        let mut counts = sets.to_vec();
-        counts.dedup_by_key(|(set, _)| set.len());
-        let counts: Vec<String> = counts.iter().map(|(set, name)| format!("{} {name}", set.len())).collect();
+        let is_new = |index: &usize| sets[..*index].iter().all(|(set, _)| set.len() != sets[*index].0.len());
+        let count = |index: usize| format!("{} {}", sets[index].0.len(), sets[index].1);
+        let counts: Vec<String> = (0..sets.len()).filter(is_new).map(count).collect();
         return Err(refusal(format!("{name} has {} angles, but there are {}", values.len(), counts.join(" and "))));
     };
     let angles: Vec<f64> = wanted.iter().map(|frame| values[set.partition_point(|other| other < frame)]).collect();
@@ -76,16 +82,20 @@ pub fn radians(list: &AngleList, sets: &[(&[usize], &str)], wanted: &[usize], no
             let span = span(values);
             if angles.len() > 1 && span < TAU + 0.1 {
                 notes.warn(format!(
-                    "{name} has no units and spans only {span:.3}: taken as degrees, but it may be radians"
+                    "The angles have no units and span only {span:.3}: taken as degrees. If not, set rotation_angles.units"
                 ));
             } else {
-                notes.tell(format!("{name} has no units: taken as degrees"));
+                notes.tell("The angles have no units: taken as degrees");
             }
             PI / 180.0
         }
         Some(other) => return Err(refusal(format!("the angles in {name} are in '{other}', not degrees or radians"))),
     };
-    Ok(angles.into_iter().map(|angle| angle * scale).collect())
+    let radians: Vec<f64> = angles.into_iter().map(|angle| angle * scale).collect();
+    if let (Some(first), Some(last)) = (radians.first(), radians.last()) {
+        notes.tell(format!("Angles from {:.3} to {:.3} degrees: {name}", first.to_degrees(), last.to_degrees()));
+    }
+    Ok(radians)
 }
 
 fn span(angles: &[f64]) -> f64 {

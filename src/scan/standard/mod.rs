@@ -1,169 +1,235 @@
-//! HTTomo's loader.
+//! HTTomo's loader: which frames of a scan are loaded, and whether they are all there.
 
 mod angles;
+mod parameters;
 mod preview;
+mod survey;
 
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
 
 use httomo_api::{Error, Pattern, Result, Scan};
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use super::fields::{Field, FieldPair};
-use super::hdf::Files;
-use super::layout::{self, AngleList, Kind};
+use super::layout::Kind;
 use super::projections::Projections;
-use super::stack::{Crop, Selection};
+use super::stack::{Adjusted, Crop, Selection, Stack};
 use super::{Loader, Notes, Opened, Request};
-use angles::{GivenAngles, RotationAngles};
+pub use parameters::StandardTomo;
+use parameters::{Skipped, Span};
 pub use preview::narrow;
-use preview::{Bounds, Extent, Preview};
+use preview::{Bounds, Extent};
+pub use survey::Survey;
+use survey::{FIELDS, miscount};
 
-/// Loads a scan from an HDF5 file.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-pub struct StandardTomo {
-    /// The scan, relative to the pipeline file. One named on the command line wins.
-    input: Option<PathBuf>,
-    /// The dataset of frames.
-    #[schemars(extend("default" = "auto"))]
-    data_path: String,
-    /// The dataset that tells projections (0) from flats (1) and darks (2). Null makes every frame a projection.
-    #[schemars(extend("default" = "auto"))]
-    image_key_path: Option<String>,
-    /// `auto`, a `data_path`, or `user_defined` even steps.
-    #[schemars(extend("default" = "auto"))]
-    rotation_angles: RotationAngles,
-    /// The part of the scan to load.
-    preview: Option<Preview>,
-    /// Where the darks are if not in the scan, or `ignore` for zeros.
-    darks: Option<FieldChoice>,
-    /// Where the flats are if not in the scan, or `ignore` for ones.
-    flats: Option<FieldChoice>,
-    /// The frames of one scan in a file of many. Replaces `preview.angles`.
-    continuous_scan_subset: Option<Subset>,
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(untagged)]
-enum FieldChoice {
-    Ignore(Ignore),
-    Elsewhere(Elsewhere),
-}
-
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
-enum Ignore {
-    #[serde(rename = "ignore")]
-    Ignore,
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-struct Elsewhere {
-    /// A file, or `input_data` for the scan's own.
-    file: PathBuf,
-    /// The dataset of frames.
-    data_path: String,
-    /// The key that picks them out. Without one, all frames are used.
-    image_key_path: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
-struct Subset {
-    /// The first frame.
-    start: usize,
-    /// The frame after the last.
-    stop: usize,
-}
-
-fn of_kind(kinds: &[Kind], kind: Kind) -> Vec<usize> {
-    (0..kinds.len()).filter(|&frame| kinds[frame] == kind).collect()
-}
+const GO_ON: &str = "To go on with the good frames, set allow_missing_frames: true";
 
 impl Loader for StandardTomo {
     fn open(&self, request: &Request<'_>) -> Result<Opened> {
-        let own = self.input.as_ref().map(|input| request.pipeline_folder.join(input));
-        let input = request.input.or(own.as_deref()).ok_or_else(|| Error::parameter("input", "no scan is named"))?;
-        let (files, mut notes) = (Files::default(), Notes::default());
-        let root = files.root(input)?;
-        if root.input.unfinished {
-            notes.warn(format!("{} was not closed by its writer, so the scan may be unfinished", input.display()));
-        }
-        let entry = layout::entry(&root, 3);
-        let find = |parameter: &str, path: &str, usual: &str| {
-            let found = match (path, &entry) {
-                ("auto", None) => Err(Error::new(format!("{} has no NXtomo entry", input.display()))),
-                ("auto", Some(entry)) => entry.dataset(usual),
-                _ => root.dataset(path),
-            };
-            found.map_err(|error| Error::parameter(parameter, error.message))
-        };
-        let stack = layout::frames(&find("data_path", &self.data_path, "data/data")?)?;
-        let [count, rows, columns] = stack.form().shape;
-        let kinds = match &self.image_key_path {
-            Some(path) => layout::kinds(&find("image_key_path", path, "instrument/detector/image_key")?, &*stack)?,
-            None => vec![Kind::Projection; count],
-        };
-        let list = match &self.rotation_angles {
-            RotationAngles::Given(GivenAngles { user_defined: Some(even), .. }) => even.list(),
-            RotationAngles::Given(GivenAngles { data_path: Some(path), .. }) => {
-                AngleList::read(&find("rotation_angles", path, "data/rotation_angle")?)?
-            }
-            _ => AngleList::read(&find("rotation_angles", "auto", "data/rotation_angle")?)?,
-        };
-        let preview = self.preview.unwrap_or_default();
-        let range = match self.continuous_scan_subset {
-            Some(Subset { start, stop }) => {
-                Bounds::between(start, stop).resolve("continuous_scan_subset", (count, "frames"), &mut notes)
-            }
-            None => preview.angles.unwrap_or_default().resolve("preview.angles", (count, "frames"), &mut notes),
-        }?;
-        let rows = Extent::resolve(preview.detector_y, "preview.detector_y", (rows, "rows"), &mut notes)?;
-        let columns = Extent::resolve(preview.detector_x, "preview.detector_x", (columns, "columns"), &mut notes)?;
-        let crop = Crop { rows: narrow(rows, request.rows.as_ref())?, columns };
-        let views = of_kind(&kinds, Kind::Projection);
-        let frames: Vec<usize> = views.iter().copied().filter(|frame| range.contains(frame)).collect();
-        if frames.is_empty() {
-            return Err(Error::new(format!("there is no projection in frames {range:?} of {}", stack.form().name)));
-        }
-        let selection = Selection::new(&frames, crop.rows.clone(), crop.columns.clone(), Pattern::Sinogram);
-        if let Some(gap) = stack.gaps(&selection)?.first() {
-            return Err(Error::new(format!("frames from {} on hold no data: {}", frames[gap.frames[0]], gap.reason)));
-        }
-        let all: Vec<usize> = (0..count).collect();
-        let sets = [(&all[..], "frames"), (&views, "projections"), (&frames, "previewed projections")];
-        let radians = angles::radians(&list, &sets, &frames, &mut notes)?;
-        let mut field = |choice: &Option<FieldChoice>, name: &str, kind, otherwise| {
-            let (from, frames) = match choice {
-                Some(FieldChoice::Ignore(Ignore::Ignore)) => return Ok(Field::Constant(otherwise)),
-                None => (stack.clone(), of_kind(&kinds, kind)),
-                Some(FieldChoice::Elsewhere(Elsewhere { file, data_path, image_key_path })) => {
-                    let root = if file.as_os_str() == "input_data" { root.clone() } else { files.root(file)? };
-                    let from = layout::frames(&root.dataset(data_path)?)?;
-                    let frames = match image_key_path {
-                        Some(path) => of_kind(&layout::kinds(&root.dataset(path)?, &*from)?, kind),
-                        None => (0..from.form().shape[0]).collect(),
-                    };
-                    (from, frames)
-                }
-            };
-            if from.form().shape[1..] != stack.form().shape[1..] {
-                return Err(Error::parameter(name, "their frames differ in shape from the projections"));
-            }
-            if frames.is_empty() {
-                notes.warn(format!("The scan has no {name}: using {otherwise} everywhere"));
-                return Ok(Field::Constant(otherwise));
-            }
-            Ok(Field::Frames(from, frames))
-        };
-        let (dark, flat) =
-            (field(&self.darks, "darks", Kind::Dark, 0.0)?, field(&self.flats, "flats", Kind::Flat, 1.0)?);
-        let [rows, columns] = crop.shape();
-        let mut scan = Scan::new([frames.len(), rows, columns], stack.form().sample.loaded_as(), radians.into());
-        scan.origin = [crop.rows.start, crop.columns.start];
-        let fields = Box::new(FieldPair { dark, flat, crop: crop.clone() });
-        Ok(Opened { scan, source: Box::new(Projections::new(stack, frames, crop)), fields, notes: notes.0 })
+        let mut notes = Notes::default();
+        let survey = self.survey(request, &mut notes)?;
+        self.load(&survey, request.rows.as_ref(), &mut notes)
     }
 
     fn needs_input(&self) -> bool {
         self.input.is_none()
     }
+}
+
+impl StandardTomo {
+    /// Takes the notes with it if it succeeds.
+    pub(super) fn load(&self, survey: &Survey, rows: Option<&Range<usize>>, notes: &mut Notes) -> Result<Opened> {
+        let Survey { layout, stack: stored, keys, .. } = survey;
+        let stack = self.adjust(stored)?;
+        let [count, height, width] = stack.form().shape;
+        if keys.kinds.len() != count {
+            let message = miscount(keys, stored.as_ref()).message;
+            if !self.allow_missing_frames {
+                return Err(Error::new(format!("{message}. {GO_ON}")));
+            }
+            notes.warn(format!("{message}: going on with the first {}", count.min(keys.kinds.len())));
+        }
+        let preview = self.preview.unwrap_or_default();
+        let previewed = Extent::resolve(preview.detector_y, "preview.detector_y", (height, "rows"), notes)?;
+        let columns = Extent::resolve(preview.detector_x, "preview.detector_x", (width, "columns"), notes)?;
+        let crop = Crop { rows: narrow(previewed, rows)?, columns };
+        let (range, parameter) = match self.continuous_scan_subset {
+            Some(Span { start, stop }) => (Bounds::between(start, stop), "continuous_scan_subset"),
+            None => (preview.angles.unwrap_or_default(), "preview.angles"),
+        };
+        let views = keys.frames(Kind::Projection);
+        if views.is_empty() || count == 0 {
+            return Err(Error::new(format!(
+                "there is no projection among the {count} frames of {}",
+                stored.form().name
+            )));
+        }
+        let range = range.resolve(parameter, (count, "frames"), notes)?;
+        let skipped = self.skipped(count)?;
+        let in_range: Vec<usize> = views.iter().copied().filter(|frame| range.contains(frame)).collect();
+        let wanted: Vec<usize> = in_range.iter().copied().filter(|frame| !skipped.contains(frame)).collect();
+        if wanted.is_empty() {
+            let parameter = if in_range.is_empty() { parameter } else { "skip_frames" };
+            return Err(Error::parameter(parameter, format!("it leaves none of the {} projections", views.len())));
+        }
+        let frames = self.present(stack.as_ref(), &wanted, &crop, "projections", notes)?;
+        let [rows, columns] = crop.shape();
+        let form = stored.form();
+        notes.tell(format!(
+            "{layout}: {} projections of {rows} x {columns} {}, from {}",
+            frames.len(),
+            form.sample,
+            form.name
+        ));
+        for (kind, name) in [(Kind::Invalid, "invalid"), (Kind::Alignment, "alignment")] {
+            if let count @ 1.. = keys.frames(kind).len() {
+                notes.tell(format!("Leaving out {count} {name} frames"));
+            }
+        }
+
+        let mut list = survey.angles.clone()?;
+        let radians = if survey.processed && list.values.len() != count {
+            // A volume has no angles, or still those of its scan.
+            list.values
+        } else {
+            let all: Vec<usize> = (0..keys.kinds.len().max(count)).collect();
+            if self.allow_missing_frames && keys.name.is_empty() && list.values.len() > count {
+                notes.warn(format!("{} has {} angles: going on with the first {count}", list.name, list.values.len()));
+                list.values.truncate(count);
+            }
+            let sets = [
+                (&all[..count], "frames"),
+                (&views[..], "projections"),
+                (&all[..keys.kinds.len()], "keys"),
+                (&views[..views.partition_point(|&frame| frame < count)], "stored projections"),
+                (&in_range[..], "previewed projections"),
+                (&wanted[..], "chosen projections"),
+            ];
+            angles::radians(&list, &sets, &frames, notes)?
+        };
+        let mut field =
+            |index: usize| self.field(&survey.fields[index], FIELDS[index].0, stored, &skipped, &crop, notes);
+        let fields = Box::new(FieldPair { dark: field(0)?, flat: field(1)?, crop: crop.clone() });
+
+        let mut scan = Scan::new([frames.len(), rows, columns], stack.form().sample.loaded_as(), radians.into());
+        scan.origin = [crop.rows.start, crop.columns.start];
+        scan.physics = survey.physics;
+        scan.physics.pixel_size = survey.physics.pixel_size.map(|size| size * self.bin as f64);
+        let source = Box::new(Projections::new(stack, frames, crop));
+        Ok(Opened { scan, source, fields, notes: std::mem::take(&mut notes.0) })
+    }
+
+    fn adjust(&self, stack: &Arc<dyn Stack>) -> Result<Arc<dyn Stack>> {
+        let [_, rows, columns] = stack.form().shape;
+        if !(1..=rows.min(columns)).contains(&self.bin) {
+            return Err(Error::parameter("bin", format!("{} does not fit frames of {rows} x {columns}", self.bin)));
+        }
+        let is_plain = self.bin == 1 && !self.flip_x && !self.flip_y;
+        Ok(if is_plain {
+            stack.clone()
+        } else {
+            Arc::new(Adjusted::new(stack.clone(), self.bin, [self.flip_y, self.flip_x]))
+        })
+    }
+
+    fn skipped(&self, count: usize) -> Result<BTreeSet<usize>> {
+        let mut frames = BTreeSet::new();
+        for skipped in self.skip_frames.iter().flatten() {
+            let (range, name) = match *skipped {
+                Skipped::One(frame) => (frame..frame.saturating_add(1), frame.to_string()),
+                Skipped::Many(Span { start, stop }) => (start..stop, format!("start {start}, stop {stop}")),
+            };
+            if range.is_empty() || range.end > count {
+                return Err(Error::parameter("skip_frames", format!("{name} is not among the {count} frames")));
+            }
+            frames.extend(range);
+        }
+        Ok(frames)
+    }
+
+    /// The frames of a field that are wanted and present.
+    fn field(
+        &self,
+        field: &Field,
+        name: &str,
+        scan: &Arc<dyn Stack>,
+        skipped: &BTreeSet<usize>,
+        crop: &Crop,
+        notes: &mut Notes,
+    ) -> Result<Field> {
+        let (form, [_, rows, columns]) = (field.stack.form(), scan.form().shape);
+        if field.frames.is_empty() {
+            return Ok(field.clone());
+        }
+        if form.shape[1..] != [rows, columns] {
+            let ([_, height, width], place) = (form.shape, &form.name);
+            let message =
+                format!("the frames of {place} are {height} x {width}, but the projections {rows} x {columns}");
+            return Err(Error::parameter(name, message));
+        }
+        let shared = Arc::ptr_eq(&field.stack, scan);
+        let is_wanted = |frame: &usize| *frame < form.shape[0] && !(shared && skipped.contains(frame));
+        let wanted: Vec<usize> = field.frames.iter().copied().filter(is_wanted).collect();
+        if wanted.is_empty() {
+            return Err(Error::parameter(
+                name,
+                format!("none of the {name} is left. To do without, set it to `ignore`"),
+            ));
+        }
+        let stack = self.adjust(&field.stack)?;
+        let frames = self.present(stack.as_ref(), &wanted, crop, name, notes)?;
+        notes.tell(format!(
+            "Averaging {} {name}{}",
+            frames.len(),
+            if shared { String::new() } else { format!(" from {}", form.name) }
+        ));
+        Ok(Field { stack, frames, ..*field })
+    }
+
+    /// Those of the `wanted` frames that hold data: all, unless missing ones are allowed.
+    fn present(
+        &self,
+        stack: &dyn Stack,
+        wanted: &[usize],
+        crop: &Crop,
+        what: &str,
+        notes: &mut Notes,
+    ) -> Result<Vec<usize>> {
+        let mut selection = Selection::new(wanted, crop.rows.clone(), crop.columns.clone(), Pattern::Projection);
+        selection.picks[0].iter_mut().for_each(|pick| pick.to = pick.from);
+        let mut reasons: BTreeMap<String, BTreeSet<usize>> = BTreeMap::new();
+        for gap in stack.gaps(&selection)? {
+            reasons.entry(gap.reason).or_default().extend(gap.frames);
+        }
+        let missing: BTreeSet<usize> = reasons.values().flatten().copied().collect();
+        let good: Vec<usize> = wanted.iter().copied().filter(|frame| !missing.contains(frame)).collect();
+        if missing.is_empty() {
+            return Ok(good);
+        }
+        let mut reasons: Vec<_> = reasons.into_iter().collect();
+        reasons.sort_by_key(|(_, frames)| frames.first().copied());
+        let listed: Vec<String> =
+            reasons.iter().take(3).map(|(reason, frames)| format!("{}: {reason}", name_frames(frames))).collect();
+        let more = if reasons.len() > listed.len() { "; and more" } else { "" };
+        let message = format!("only {} of {} {what} hold data ({}{more})", good.len(), wanted.len(), listed.join("; "));
+        match (good.is_empty(), self.allow_missing_frames) {
+            (true, _) => Err(Error::new(message)),
+            (false, false) => Err(Error::new(format!("{message}. {GO_ON}"))),
+            (false, true) => {
+                notes.warn(format!("Going on, though {message}"));
+                Ok(good)
+            }
+        }
+    }
+}
+
+/// Such as `frames 3, 7 to 9`.
+fn name_frames(frames: &BTreeSet<usize>) -> String {
+    let frames: Vec<usize> = frames.iter().copied().collect();
+    let name =
+        |run: &[usize]| if let [first, .., last] = run { format!("{first} to {last}") } else { run[0].to_string() };
+    let runs: Vec<String> = frames.chunk_by(|a, b| a + 1 == *b).map(name).collect();
+    let (noun, more) = (if frames.len() == 1 { "frame" } else { "frames" }, if runs.len() > 4 { ", ..." } else { "" });
+    format!("{noun} {}{more}", runs[..runs.len().min(4)].join(", "))
 }

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::os::unix::fs::FileExt;
 
-use crate::scan::stack::{Sample, Segment, Target, room};
+use super::{Sample, Segment, Target, room};
 
-/// The most that a thread allocates for a read, with lines of up to 16384 values of 8 bytes.
-pub const STAGING: usize = 256 << 10;
-const SPAN: usize = STAGING / 2;
+/// The most that a thread allocates for a read, apart from one line.
+pub const STAGING: usize = 2 * SPAN;
+const SPAN: usize = 128 << 10;
 /// Reading across a gap this long costs about as much as another system call.
 const LONGEST_GAP: usize = 4 << 10;
 /// Shorter lines are copied faster by us than by the kernel.
@@ -56,6 +56,11 @@ pub fn read(
         }
     }
     Ok(())
+}
+
+/// The cause of a failed read in a few words.
+pub fn cause(error: io::Error) -> String {
+    if error.kind() == io::ErrorKind::UnexpectedEof { "the file is truncated".into() } else { error.to_string() }
 }
 
 /// Has the kernel copy adjacent lines straight to their places.

@@ -1,0 +1,93 @@
+//! NeXus: NXtomo scans as Diamond and the ESRF write them, and NXtomoproc volumes.
+
+use std::sync::Arc;
+
+use httomo_api::{Error, Result};
+
+use super::{AngleList, Keys, Kind, Notes, Parts, choose, physics};
+use crate::scan::hdf::{self, Node};
+use crate::scan::stack::{Stack, Swapped};
+
+const FRAMES: [&str; 2] = ["data/data", "instrument/detector/data"];
+const ANGLES: [&str; 2] = ["data/rotation_angle", "sample/rotation_angle"];
+const KEYS: [&str; 2] = ["instrument/detector/image_key", "data/image_key"];
+/// The ESRF's key, which alone tells alignment frames from projections.
+const CONTROL_KEYS: [&str; 2] = ["instrument/detector/image_key_control", "data/image_key_control"];
+/// Entries lie at the top, and subentries within them.
+const DEEPEST_ENTRY: usize = 3;
+
+pub fn recognise(root: &Node, data_path: Option<&str>) -> Option<Parts> {
+    let mut notes = Notes::default();
+    let mut entry = |definition| choose(entries(root, "", definition, DEEPEST_ENTRY), data_path, FRAMES[0], &mut notes);
+    let mut parts = match entry("NXtomo") {
+        Some(entry) => scan(&entry),
+        None => volume(&entry("NXtomoproc")?),
+    };
+    parts.notes.0.extend(notes.0);
+    Some(parts)
+}
+
+/// The groups of a definition, with the paths that lead to them.
+fn entries(group: &Node, path: &str, definition: &str, depth: usize) -> Vec<(String, Node)> {
+    let own = group.get("definition").and_then(|node| node.text()).or_else(|| group.label("definition"));
+    if own.is_some_and(|own| own.eq_ignore_ascii_case(definition)) {
+        return vec![(path.to_owned(), group.clone())];
+    }
+    let within = |name: String| Some(entries(&group.get(&name)?, &format!("{path}/{name}"), definition, depth - 1));
+    let mut found: Vec<_> =
+        if depth == 0 { Vec::new() } else { group.names() }.into_iter().filter_map(within).flatten().collect();
+    found.dedup_by_key(|(_, entry)| entry.identity());
+    found
+}
+
+fn part(entry: &Node, paths: &[&str]) -> Result<Node> {
+    entry.first_of(paths)?.ok_or_else(|| Error::new(format!("{entry} has neither {}", paths.join(" nor "))))
+}
+
+fn scan(entry: &Node) -> Parts {
+    let frames = part(entry, &FRAMES).and_then(|node| super::frames(&node));
+    let mut parts = Parts::new("NXtomo", frames, part(entry, &ANGLES).and_then(|node| AngleList::read(&node)));
+    let key = entry.first_of(&CONTROL_KEYS).transpose().unwrap_or_else(|| part(entry, &KEYS));
+    parts.keys = key.and_then(|node| Keys::read(&node)).map(Some);
+    parts.physics = physics::of_nexus(entry, &mut parts.notes);
+    if let Some(flip) = declared_flip(entry) {
+        parts
+            .notes
+            .warn(format!("{flip} declares the detector flipped. It is only mirrored if `flip_x` or `flip_y` says so"));
+    }
+    if let Ok(Some(keys)) = &parts.keys
+        && let Some(times) = entry.get("instrument/detector/count_time").and_then(|node| node.numbers().ok())
+        && let [Some(view), Some(flat)] =
+            [Kind::Projection, Kind::Flat].map(|kind| times.get(*keys.frames(kind).first()?))
+        && (view - flat).abs() > 0.01 * view.abs()
+    {
+        parts
+            .notes
+            .warn(format!("The flats were exposed for {flat} and the projections for {view}; they are not rescaled"));
+    }
+    parts
+}
+
+fn declared_flip(entry: &Node) -> Option<Node> {
+    let detector = entry.get("instrument/detector")?;
+    let flags = ["x_flipped", "y_flipped"].into_iter().filter_map(|name| detector.get(name));
+    let mut flags = flags.filter(|flag| flag.number().is_some_and(|value| value != 0.0));
+    flags.next().or_else(|| {
+        let moves = detector.get("transformations")?;
+        let is_half_turn =
+            |angle: f64| [180.0, std::f64::consts::PI].iter().any(|half| (angle.abs() - half).abs() < 1e-3);
+        moves.names().iter().filter_map(|name| moves.get(name)).find(|step| {
+            step.label("transformation_type").is_some_and(|kind| kind == "rotation")
+                && step.number().is_some_and(is_half_turn)
+        })
+    })
+}
+
+/// Volumes are saved as `[z, y, x]`, and pipelines hold them as `[y, z, x]`.
+fn volume(entry: &Node) -> Parts {
+    let signal = entry.get("data").and_then(|data| data.label("signal")).unwrap_or("data".into());
+    let frames = entry.require(&format!("data/{signal}")).and_then(|node| hdf::stack(&node));
+    let frames = frames.map(|stack| Arc::new(Swapped::new(stack)) as Arc<dyn Stack>);
+    let angles = AngleList { name: entry.to_string(), values: Vec::new(), units: None };
+    Parts { processed: true, ..Parts::new("NXtomoproc", frames, Ok(angles)) }
+}

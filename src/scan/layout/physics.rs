@@ -1,0 +1,73 @@
+//! Pixel size, energy and distance, where a file gives them with units.
+
+use httomo_api::Physics;
+
+use super::Notes;
+use crate::scan::hdf::Node;
+
+/// A value that can be a length or an energy.
+pub fn usable(value: Option<f64>) -> Option<f64> {
+    value.filter(|value| value.is_finite() && *value > 0.0)
+}
+
+fn metres(unit: &str) -> Option<f64> {
+    Some(match unit.trim_end_matches('s').replace("meter", "metre").as_str() {
+        "m" | "metre" => 1.0,
+        "cm" | "centimetre" => 1e-2,
+        "mm" | "millimetre" => 1e-3,
+        "um" | "\u{b5}m" | "\u{3bc}m" | "micron" | "micrometre" => 1e-6,
+        "nm" | "nanometre" => 1e-9,
+        _ => return None,
+    })
+}
+
+fn kiloelectronvolts(unit: &str) -> Option<f64> {
+    Some(match unit {
+        "ev" | "electron_volt" => 1e-3,
+        "kev" | "kiloelectron_volt" => 1.0,
+        "j" | "joule" => 6.241_509_074e15,
+        _ => return None,
+    })
+}
+
+/// The first of `paths` with a usable value in a known unit.
+fn quantity(group: &Node, paths: &[&str], scale: fn(&str) -> Option<f64>, notes: &mut Notes) -> Option<f64> {
+    paths.iter().filter_map(|path| group.get(path)).find_map(|node| {
+        let value = usable(node.number())?;
+        let unit = node.label("units").or_else(|| node.label("unit")).unwrap_or_default();
+        let scale = scale(&unit.to_lowercase());
+        if scale.is_none() {
+            notes.tell(format!("{} is {value} with the unknown units '{unit}', and is not used", node.path));
+        }
+        Some(value * scale?)
+    })
+}
+
+/// The source's energy is that of the storage ring, so it is never looked at.
+pub fn of_nexus(entry: &Node, notes: &mut Notes) -> Physics {
+    let energies = [
+        "instrument/beam/incident_energy",
+        "beam/incident_energy",
+        "sample/beam/incident_energy",
+        "instrument/monochromator/energy",
+    ];
+    let mut physics = Physics::default();
+    physics.pixel_size = quantity(entry, &["sample/x_pixel_size", "instrument/detector/x_pixel_size"], metres, notes);
+    physics.energy = quantity(entry, &energies, kiloelectronvolts, notes);
+    physics.distance = quantity(entry, &["sample/propagation_distance", "instrument/detector/distance"], metres, notes);
+    physics
+}
+
+pub fn of_exchange(root: &Node, notes: &mut Notes) -> Physics {
+    let mut physics = Physics::default();
+    let Some(instrument) = root.get("/measurement/instrument") else { return physics };
+    let at_sample = ["detection_system/objective/resolution", "objective/resolution", "detector/actual_pixel_size_x"];
+    physics.pixel_size = quantity(&instrument, &at_sample, metres, notes).or_else(|| {
+        let lenses = ["detection_system/objective/magnification", "objective/magnification"];
+        let magnification = lenses.iter().find_map(|path| usable(instrument.get(path)?.number()))?;
+        Some(quantity(&instrument, &["detector/pixel_size", "detector/pixel_size_x"], metres, notes)? / magnification)
+    });
+    physics.energy = quantity(&instrument, &["monochromator/energy"], kiloelectronvolts, notes);
+    physics.distance = quantity(&instrument, &["detector/distance", "sample/detector_distance"], metres, notes);
+    physics
+}

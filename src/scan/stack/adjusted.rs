@@ -1,0 +1,84 @@
+//! A stack with its pixels binned and its frames flipped.
+
+use std::sync::Arc;
+
+use httomo_api::{DataType, Result};
+
+use super::{Form, Gap, Lines, Number, Pick, Sample, Segment, Selection, Stack, Target, room};
+
+/// Takes the means of squares of pixels, and then mirrors them.
+pub struct Adjusted {
+    stored: Arc<dyn Stack>,
+    bin: usize,
+    /// Rows, and columns.
+    flip: [bool; 2],
+    form: Form,
+}
+
+impl Adjusted {
+    /// Last rows and columns that fill no bin are left out.
+    pub fn new(stored: Arc<dyn Stack>, bin: usize, flip: [bool; 2]) -> Self {
+        let mut form = stored.form().clone();
+        let [frames, rows, columns] = form.shape;
+        form.shape = [frames, rows / bin, columns / bin];
+        form.unit[1] = form.unit[1].div_ceil(bin);
+        form.sample = if bin == 1 { form.sample } else { Sample::native(Number::F32) };
+        form.cost.per_value = bin * bin * size_of::<f32>() + bin;
+        form.cost.fixed += bin * frames.max(rows) * Lines::OVERHEAD;
+        form.cost.per_thread += columns * size_of::<f32>();
+        Self { stored, bin, flip, form }
+    }
+
+    /// The stored pixels that are needed, with frames that go to `frame_to` of their position and pick.
+    fn needed(&self, selection: &Selection, frame_to: impl Fn(usize, &Pick) -> usize) -> Selection {
+        let ([frames, rows], [_, height, width]) = (&selection.picks, self.form.shape);
+        let frames = frames.iter().enumerate().map(|(index, pick)| Pick { from: pick.from, to: frame_to(index, pick) });
+        let lines = |(index, pick): (usize, &Pick)| {
+            let row = if self.flip[0] { height - 1 - pick.from } else { pick.from };
+            (0..self.bin).map(move |line| Pick { from: row * self.bin + line, to: index * self.bin + line })
+        };
+        let mut rows: Vec<Pick> = rows.iter().enumerate().flat_map(lines).collect();
+        rows.sort_unstable_by_key(|pick| pick.from);
+        let wanted = &selection.columns;
+        let columns = if self.flip[1] { width - wanted.end..width - wanted.start } else { wanted.clone() };
+        Selection {
+            picks: [frames.collect(), rows],
+            columns: columns.start * self.bin..columns.end * self.bin,
+            indent: 0,
+        }
+    }
+}
+
+impl Stack for Adjusted {
+    fn form(&self) -> &Form {
+        &self.form
+    }
+
+    fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {
+        self.stored.gaps(&self.needed(selection, |_, pick| pick.to))
+    }
+
+    fn read(&self, selection: &Selection, target: &Target<'_>) -> Result<()> {
+        let ([frames, rows], len, bin) = (&selection.picks, selection.columns.len(), self.bin);
+        let mut values = vec![0f32; frames.len() * rows.len() * bin * bin * len];
+        let lines = Lines::new([bytemuck::cast_slice_mut(&mut values)], bin * len * size_of::<f32>());
+        let needed = self.needed(selection, |index, _| index * rows.len() * bin);
+        self.stored.read(&needed, &Target { lines, dtype: DataType::F32, scratch: target.scratch })?;
+        target.share(frames.len() * rows.len(), &|job, [line, ..]| {
+            let (band, line) =
+                (&values[job * bin * bin * len..][..bin * bin * len], room(line, len * size_of::<f32>()));
+            for (index, mean) in line.as_chunks_mut().0.iter_mut().enumerate() {
+                let column = if self.flip[1] { len - 1 - index } else { index };
+                let sum: f32 = band.chunks_exact(bin * len).flat_map(|line| &line[column * bin..][..bin]).sum();
+                *mean = (sum / (bin * bin) as f32).to_ne_bytes();
+            }
+            let to = frames[job / rows.len()].to + rows[job % rows.len()].to;
+            target.put(
+                Segment { start: 0, len, line: to, indent: selection.indent },
+                Sample::native(Number::F32),
+                line,
+            );
+            Ok(())
+        })
+    }
+}

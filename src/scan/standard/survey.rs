@@ -1,0 +1,169 @@
+//! The parts of a scan, from its layout and the parameters that replace them.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use httomo_api::{Error, Physics, Result};
+
+use super::StandardTomo;
+use super::angles::{Auto, GivenAngles, RotationAngles};
+use super::parameters::{Elsewhere, FieldChoice, Ignore};
+use crate::scan::fields::Field;
+use crate::scan::hdf::{Files, Node};
+use crate::scan::layout::{self, AngleList, Keys, Kind};
+use crate::scan::stack::Stack;
+use crate::scan::{Notes, Request};
+
+/// The parameter, the kind and the stand-in value of darks and of flats.
+pub const FIELDS: [(&str, Kind, f32); 2] = [("darks", Kind::Dark, 0.0), ("flats", Kind::Flat, 1.0)];
+
+/// All of a scan, before any of it is chosen.
+pub struct Survey {
+    pub layout: String,
+    pub stack: Arc<dyn Stack>,
+    /// Their number may differ from that of the frames.
+    pub keys: Keys,
+    pub angles: Result<AngleList>,
+    /// The darks and the flats.
+    pub fields: [Field; 2],
+    pub physics: Physics,
+    /// Whether it is the result of a pipeline.
+    pub processed: bool,
+}
+
+/// Where the names in parameters are looked for.
+struct Places<'a> {
+    input: &'a Path,
+    pipeline_folder: &'a Path,
+    files: Files,
+}
+
+impl Places<'_> {
+    /// A relative path starts in the current folder, as in HTTomo, or else beside the pipeline or the scan.
+    fn file(&self, name: &Path) -> PathBuf {
+        if name == "input_data" {
+            return self.input.to_owned();
+        }
+        let beside = if self.input.is_dir() { self.input } else { self.input.parent().unwrap_or(self.input) };
+        let exists = |path: &PathBuf| path.exists() || (layout::is_pattern(path) && layout::tiff_series(path).is_ok());
+        let tried = [Path::new(""), self.pipeline_folder, beside].map(|folder| folder.join(name));
+        tried.into_iter().find(exists).unwrap_or_else(|| name.to_owned())
+    }
+
+    fn dataset(&self, file: &Path, path: &str) -> Result<Node> {
+        if layout::is_tiff(file) {
+            return Err(Error::new(format!("TIFF files hold no dataset such as {path}")));
+        }
+        self.files.root(file)?.require(path)
+    }
+
+    fn field(
+        &self,
+        Elsewhere { file, data_path, image_key_path }: &Elsewhere,
+        kind: Kind,
+    ) -> Result<(Arc<dyn Stack>, Vec<usize>)> {
+        let file = self.file(file);
+        let stack = match data_path {
+            Some(path) => layout::frames(&self.dataset(&file, path)?)?,
+            None if layout::is_tiff(&file) => layout::tiff_series(&file)?,
+            None => return Err(Error::new(format!("give the `data_path` of the frames in {}", file.display()))),
+        };
+        let count = stack.form().shape[0];
+        let Some(path) = image_key_path else { return Ok((stack, (0..count).collect())) };
+        let keys = Keys::read(&self.dataset(&file, path)?)?;
+        match keys.frames(kind) {
+            _ if keys.kinds.len() != count => Err(miscount(&keys, stack.as_ref())),
+            frames if frames.is_empty() => Err(Error::new(format!("{} marks none", keys.name))),
+            frames => Ok((stack, frames)),
+        }
+    }
+
+    fn angles(&self, wanted: &RotationAngles, found: Result<AngleList>) -> Result<AngleList> {
+        let GivenAngles { data_path, file, user_defined, units } = match wanted {
+            RotationAngles::Auto(Auto::Auto) => return found,
+            RotationAngles::Given(given) => given,
+        };
+        let list = match (data_path.as_deref().filter(|&path| path != "auto"), file, user_defined) {
+            (None, None, None) => found?,
+            (Some(path), None, None) => AngleList::read(&self.dataset(self.input, path)?)?,
+            (None, Some(file), None) => AngleList::read_text(&self.file(file))?,
+            (None, None, Some(even)) => even.list(),
+            _ => return Err(Error::new("give only one of `data_path`, `file` and `user_defined`")),
+        };
+        Ok(AngleList { units: units.clone().or(list.units), ..list })
+    }
+}
+
+/// The error for keys that are not as many as the frames.
+pub fn miscount(keys: &Keys, stack: &dyn Stack) -> Error {
+    let form = stack.form();
+    Error::new(format!(
+        "{} has {} keys, but there are {} frames in {}",
+        keys.name,
+        keys.kinds.len(),
+        form.shape[0],
+        form.name
+    ))
+}
+
+fn blame(parameter: &str) -> impl Fn(Error) -> Error {
+    move |error| Error::parameter(parameter, error.message)
+}
+
+impl StandardTomo {
+    /// Finds the parts of the scan, and reads no frame.
+    pub(in crate::scan) fn survey(&self, request: &Request<'_>, notes: &mut Notes) -> Result<Survey> {
+        let own = self.input.as_ref().map(|input| request.pipeline_folder.join(input));
+        let input = request.input.or(own.as_deref()).ok_or_else(|| Error::parameter("input", "no scan is named"))?;
+        let places = Places { input, pipeline_folder: request.pipeline_folder, files: Files::default() };
+        let data_path = Some(self.data_path.as_str()).filter(|&path| path != "auto");
+        let root = (!layout::is_tiff(input)).then(|| places.files.root(input)).transpose()?;
+        let parts = root
+            .as_ref()
+            .map_or_else(|| layout::recognise_tiffs(input), |root| Ok(layout::recognise(root, data_path)))?;
+        notes.0.extend(parts.notes.0);
+
+        let given =
+            |path| places.dataset(input, path).and_then(|node| layout::frames(&node)).map_err(blame("data_path"));
+        let stack = data_path.map_or(parts.frames, given)?;
+        let keys = match self.image_key_path.as_deref() {
+            None => Ok(None),
+            Some("auto") => parts.keys,
+            Some(path) => places.dataset(input, path).and_then(|node| Keys::read(&node)).map(Some),
+        };
+        let all_projections = || Keys { name: String::new(), kinds: vec![Kind::Projection; stack.form().shape[0]] };
+        let keys = keys.map_err(blame("image_key_path"))?.unwrap_or_else(all_projections);
+
+        // With every path given, only what is named is read, as in HTTomo.
+        let searches = data_path.is_none() || self.image_key_path.as_deref() == Some("auto");
+        let mut field = |index: usize, choice: &Option<FieldChoice>| {
+            let (name, kind, plain) = FIELDS[index];
+            let otherwise = parts.constants[index].filter(|_| searches && choice.is_none()).unwrap_or(plain);
+            let apart = if searches && choice.is_none() { parts.fields[index].clone()? } else { None };
+            let (stack, frames) = match (choice, apart) {
+                (Some(FieldChoice::Ignore(Ignore::Ignore)), _) => (stack.clone(), Vec::new()),
+                (Some(FieldChoice::Elsewhere(elsewhere)), _) => places.field(elsewhere, kind)?,
+                (None, Some(apart)) => (apart.clone(), (0..apart.form().shape[0]).collect()),
+                (None, None) => (stack.clone(), keys.frames(kind)),
+            };
+            if frames.is_empty() && choice.is_none() && !parts.processed {
+                notes.warn(format!("The scan has no {name}: using {otherwise} everywhere"));
+            }
+            Ok(Field { stack, frames, otherwise })
+        };
+        let fields = [field(0, &self.darks).map_err(blame("darks"))?, field(1, &self.flats).map_err(blame("flats"))?];
+        let angles = places.angles(&self.rotation_angles, parts.angles).map_err(blame("rotation_angles"));
+        for path in places.files.unfinished() {
+            notes.warn(format!("{} was not closed by its writer, so the scan may be unfinished", path.display()));
+        }
+        Ok(Survey {
+            layout: parts.layout,
+            stack,
+            keys,
+            angles,
+            fields,
+            physics: parts.physics,
+            processed: parts.processed,
+        })
+    }
+}
