@@ -2,6 +2,7 @@
 
 mod check;
 mod failure;
+mod inspect;
 mod log;
 mod manual;
 mod memory_check;
@@ -42,6 +43,7 @@ enum Command {
     Check(check::Check),
     Plan(plan::ShowPlan),
     MemoryCheck(memory_check::MemoryCheck),
+    Inspect(inspect::Inspect),
     Simulate(simulate::Simulate),
     Methods(methods::Methods),
     /// Print a JSON Schema of pipeline files, for editors
@@ -63,6 +65,7 @@ fn dispatch(arguments: Arguments) -> Result<(), Failure> {
         Some(Command::Check(command)) => return command.run(&registry),
         Some(Command::Plan(command)) => return command.run(&registry),
         Some(Command::MemoryCheck(command)) => return command.run(&registry),
+        Some(Command::Inspect(command)) => command.run()?,
         Some(Command::Simulate(command)) => command.run()?,
         Some(Command::Methods(command)) => command.run(&registry)?,
         Some(Command::Schema) => print(format_args!("{:#}", pipeline_schema(&registry))),

@@ -52,10 +52,14 @@ fn read<'a>(
     loaded: &Sender<Lease<'a>>,
 ) -> Result<()> {
     let station = run.section.layout.first();
-    for slices in blocks {
+    for (index, slices) in blocks.iter().enumerate() {
         let owned = station.place.at(slices.clone());
         let mut lease = pools[station.pool].lend(owned.with_halo(station.halo));
-        run.timed(Activity::Source { section: run.index }, &owned, || Ok(input.read(lease.block_mut()?)?))?;
+        let next = blocks.get(index + 1).map(|next| station.place.at(next.clone()).with_halo(station.halo).slices);
+        run.timed(Activity::Source { section: run.index }, &owned, || match next {
+            Some(next) => Ok(input.read_before(lease.block_mut()?, next)?),
+            None => Ok(input.read(lease.block_mut()?)?),
+        })?;
         // The receiver outlives the blocks unless it is ending the run.
         loaded.send(lease).ok();
     }

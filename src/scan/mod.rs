@@ -26,6 +26,7 @@ pub use hdf::{Entry, tree};
 pub use inspect::{Inspection, inspect};
 pub use result::{open_result, result_access};
 pub use simulate::Simulation;
+pub use stack::Storage;
 
 /// Every loader.
 pub fn loaders() -> Vec<LoaderDeclaration> {

@@ -18,6 +18,8 @@ use crate::scan::stack::{Cost, Form, Gap, Number, Sample, Scratch, Selection, St
 const UNWRITTEN: &str = "it was never written";
 /// The most that HDF5 keeps of one chunk index, and about what it keeps for each chunk.
 const INDEX_BYTES: [usize; 2] = [8 << 20, 256];
+/// What HDF5 keeps for an open dataset.
+const HANDLE_BYTES: usize = 24 << 10;
 /// HDF5's chunk cache and conversion buffer.
 const LIBRARY_BYTES: usize = 2 << 20;
 
@@ -124,7 +126,7 @@ impl Frames {
             shape,
             sample,
             unit: if whole { [tile.1[0], tile.1[1]] } else { [1, 1] },
-            cost: Cost { fixed, per_thread, per_value: 0 },
+            cost: Cost { fixed: fixed + HANDLE_BYTES, per_thread, per_value: 0 },
             storage: storage(&dataset).map_err(failed)?,
         };
         Ok(Self { node: node.clone(), dataset, form, extent, tile, filters, route })

@@ -32,7 +32,8 @@ pub fn any_stack(node: &Node, depth: usize) -> Result<Arc<dyn Stack>> {
     let extent = dataset.shape();
     let shape = flatten(&extent).ok_or_else(|| misshapen(node))?;
     let mappings = mappings(node)?;
-    let keep_open = mappings.iter().map(|mapping| &mapping.file).collect::<BTreeSet<_>>().len() <= MOST_OPEN_FILES;
+    let files = mappings.iter().map(|mapping| &mapping.file).collect::<BTreeSet<_>>().len();
+    let keep_open = files <= MOST_OPEN_FILES;
     let open = |mapping: &Mapping| {
         let source = source(node, mapping)?;
         let stack = any_stack(&source, depth + 1)?;
@@ -58,7 +59,9 @@ pub fn any_stack(node: &Node, depth: usize) -> Result<Arc<dyn Stack>> {
             Err(error) => Part { source: Err(error.message.clone()), runs: to.each_ref().map(|to| pair(to, to)) },
         });
     }
-    Ok(Arc::new(Mosaic::new(node.to_string(), "virtual", shape, parts)?))
+    let mut mosaic = Mosaic::new(node.to_string(), "virtual", shape, parts)?;
+    mosaic.form.cost.fixed += if keep_open { files * OPEN_FILE_BYTES } else { 0 };
+    Ok(Arc::new(mosaic))
 }
 
 /// Fails if a dataset is virtual and HDF5 would not find one of its sources.

@@ -8,6 +8,9 @@ use rayon::prelude::*;
 
 use super::{Cost, Form, Gap, Number, Pick, Sample, Selection, Stack, Storage, Target};
 
+/// About what a part and the description of its source take.
+const PART_BYTES: usize = 1 << 10;
+
 /// Consecutive indices of one axis.
 #[derive(Debug, Clone, Copy)]
 pub struct Run {
@@ -54,7 +57,8 @@ impl Part {
 
 /// A virtual dataset, or a series of files or datasets.
 pub struct Mosaic {
-    form: Form,
+    /// Its maker adds what the sources cost together.
+    pub form: Form,
     parts: Vec<Part>,
 }
 
@@ -77,7 +81,7 @@ impl Mosaic {
             sample: if alike { first.sample } else { Sample::native(Number::F32) },
             unit: [most(|form| form.unit[0]), most(|form| form.unit[1])],
             cost: Cost {
-                fixed: forms.iter().map(|form| form.cost.fixed).sum(),
+                fixed: forms.iter().map(|form| form.cost.fixed).sum::<usize>() + parts.len() * PART_BYTES,
                 per_thread: most(|form| form.cost.per_thread) + 2 * (shape[0] + shape[1]) * size_of::<Pick>(),
                 per_value: 0,
             },

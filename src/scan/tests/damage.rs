@@ -1,0 +1,87 @@
+//! Missing data are never read as zeros.
+
+use std::fs;
+use std::os::unix::fs::FileExt;
+
+use super::*;
+
+fn aborted(chunk: [usize; 3], written: usize) -> Case {
+    Case::nxtomo(|file, _| {
+        let dataset = file.new_dataset::<u16>().chunk(chunk).shape(SHAPE).create(DATA).unwrap();
+        dataset.write_slice(frames().slice(s![..written, .., ..]), s![..written, .., ..]).unwrap();
+    })
+}
+
+#[test]
+fn an_aborted_scan_goes_on_only_when_asked() {
+    let case = aborted([1, 9, 300], 11);
+    case.is_refused(json!({}), &["only 7 of 11", "frames 11 to 14", "allow_missing_frames"]);
+    let loaded = case.load(json!({"allow_missing_frames": true}));
+    loaded.has(&[3, 4, 5, 6, 7, 9, 10]);
+    loaded.has_fields(&[0], &of_key(1));
+    // Frame 11 lies in an HDF5 chunk that was written, but not to its end.
+    aborted([4, 9, 300], 11).load(json!({"allow_missing_frames": true})).has(&[3, 4, 5, 6, 7]);
+}
+
+#[test]
+fn a_stack_that_stopped_growing_goes_on_only_when_asked() {
+    let case = Case::nxtomo(|file, _| drop(put(file, DATA, &frames().slice_move(s![..7, .., ..]))));
+    case.is_refused(json!({}), &["16 keys", "7 frames"]);
+    case.load(json!({"allow_missing_frames": true})).has(&[3, 4, 5, 6]);
+}
+
+#[test]
+fn refuses_frames_that_were_never_given_space() {
+    let case = Case::nxtomo(|file, _| drop(file.new_dataset::<u16>().shape(SHAPE).create(DATA).unwrap()));
+    case.is_refused(json!({"allow_missing_frames": true}), &["only 0 of 11"]);
+}
+
+#[test]
+fn names_a_truncated_or_foreign_file() {
+    let case = Case::edited(|_| ());
+    let bytes = fs::read(&case.path).unwrap();
+    fs::write(&case.path, &bytes[..bytes.len() / 2]).unwrap();
+    case.is_refused(json!({}), &["scan.nxs", "truncated"]);
+    fs::write(&case.path, "angle,value\n0,1\n").unwrap();
+    case.is_refused(json!({}), &["scan.nxs", "not an HDF5 file"]);
+}
+
+#[test]
+fn names_the_frame_of_a_corrupt_chunk() {
+    for storage in [|plain: DatasetBuilder| plain.deflate(1), |plain: DatasetBuilder| plain.fletcher32()] {
+        let case = Case::stored::<u16>(|plain| storage(plain.chunk([1, 9, 300])));
+        let offset = File::open(&case.path).unwrap().dataset(DATA).unwrap().chunk_info(10).unwrap().addr;
+        fs::OpenOptions::new().write(true).open(&case.path).unwrap().write_all_at(&[7; 20], offset + 30).unwrap();
+        case.is_refused(json!({}), &["frame 10 of", "corrupt"]);
+    }
+}
+
+#[test]
+fn reads_a_file_that_was_never_closed_and_leaves_it_alone() {
+    let case = Case::edited(|_| ());
+    let writing = File::with_options().with_fapl(|access| access.libver_v110()).create(case.folder.path().join("open.h5")).unwrap();
+    File::open(&case.path).unwrap().group("entry").unwrap().copy_to(&writing, "entry").unwrap();
+    writing.flush().unwrap();
+    fs::copy(writing.filename(), &case.path).unwrap();
+    let before = fs::read(&case.path).unwrap();
+    case.is_whole().says("not closed");
+    assert!(fs::read(&case.path).unwrap() == before);
+}
+
+#[test]
+fn refuses_angles_and_keys_that_cannot_be_right() {
+    let with_angles = |angles: &[f64], units: &str| Case::edited(|file| label(&list(file, "entry/sample/rotation_angle", angles), "units", units));
+    with_angles(&degrees()[..13], "deg").is_refused(json!({}), &["13 angles", "16 frames and 11 projections"]);
+    with_angles(&[0.0; 16], "deg").is_refused(json!({}), &["every projection"]);
+    with_angles(&[f64::NAN; 16], "deg").is_refused(json!({}), &["frame 3", "NaN"]);
+    with_angles(&degrees(), "furlongs").is_refused(json!({}), &["furlongs"]);
+    let with_keys = |keys: &[f64]| Case::edited(|file| drop(list(file, "entry/instrument/detector/image_key", keys)));
+    with_keys(&[0.5; 16]).is_refused(json!({}), &["key 0.5"]);
+    with_keys(&[1.0; 16]).is_refused(json!({}), &["no projection"]);
+}
+
+#[test]
+fn refuses_other_shapes() {
+    let case = Case::nxtomo(|file, _| drop(file.new_dataset::<u16>().shape([2, 8, 9, 300]).create(DATA).unwrap()));
+    case.is_refused(json!({}), &["[2, 8, 9, 300]"]);
+}

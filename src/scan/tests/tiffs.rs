@@ -1,0 +1,75 @@
+//! Scans that are TIFF files.
+
+use std::fs;
+
+use ::tiff::encoder::colortype::Gray16;
+use ::tiff::encoder::{Compression, TiffEncoder};
+
+use super::*;
+
+fn write(path: &Path, indices: &[usize], compression: Compression) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let mut encoder = TiffEncoder::new(fs::File::create(path).unwrap()).unwrap().with_compression(compression);
+    for &frame in indices {
+        encoder.write_image::<Gray16>(300, 9, &Vec::from_iter(picked(&[frame]))).unwrap();
+    }
+}
+
+/// A folder with a file for each frame, named by its key and its number among those, and a list of angles.
+fn folder(name: impl Fn(usize, usize) -> String) -> Case {
+    let folder = TempDir::new().unwrap();
+    for key in 0..3 {
+        for (number, frame) in of_key(key as i32).into_iter().enumerate() {
+            write(&folder.path().join(name(key, number)), &[frame], Compression::Uncompressed);
+        }
+    }
+    let angles: Vec<String> = of_key(0).iter().map(|&frame| degrees()[frame].to_string()).collect();
+    fs::write(folder.path().join("angles.txt"), format!("# degrees\n{}", angles.join("\r\n"))).unwrap();
+    Case { path: folder.path().to_owned(), folder }
+}
+
+#[test]
+fn finds_the_parts_by_name_and_sorts_by_number() {
+    folder(|key, number| format!("{}_{number}.tif", ["tomo", "flat", "dark"][key])).is_whole();
+    folder(|key, number| format!("{}/{number:04}.TIFF", ["Projections", "Flats", "Darks"][key])).is_whole();
+    folder(|key, number| format!("dark_chocolate_{}{number}.tif", ["", "flat_", "dark_"][key])).is_whole();
+}
+
+#[test]
+fn a_gap_or_a_cut_file_is_missing_data() {
+    let case = folder(|key, number| format!("{}_{number:02}.tif", ["tomo", "flat", "dark"][key]));
+    fs::remove_file(case.path.join("tomo_02.tif")).unwrap();
+    fs::OpenOptions::new().write(true).open(case.path.join("tomo_05.tif")).unwrap().set_len(900).unwrap();
+    case.is_refused(json!({}), &["tomo_02.tif is missing", "tomo_05.tif"]);
+    case.load(json!({"allow_missing_frames": true})).has(&[3, 4, 6, 7, 10, 11, 12, 13, 14]);
+}
+
+#[test]
+fn a_pattern_picks_one_of_two_scans() {
+    let mut case = folder(|key, number| format!("bone_{}_{number}.tif", ["p", "flat", "dark"][key]));
+    write(&case.path.join("wood_p_0.tif"), &[0], Compression::Uncompressed);
+    write(&case.path.join("wood_flat_0.tif"), &[0], Compression::Uncompressed);
+    case.is_refused(json!({}), &["bone_p_*.tif", "wood_p_*.tif"]);
+    case.path.push("bone_p_*.tif");
+    case.is_whole();
+}
+
+#[test]
+fn reads_files_of_many_pages() {
+    for compression in [Compression::Uncompressed, Compression::Lzw, Compression::Packbits] {
+        let mut case = folder(|key, number| format!("other/{}_{number}.tif", ["a", "b", "c"][key]));
+        case.path.push("stack.tif");
+        write(&case.path, &of_key(0), compression);
+        let loaded = case.load(json!({"flats": {"file": "other/b_*.tif"}, "darks": {"file": "other/c_1.tif"}}));
+        loaded.has(&of_key(0));
+        loaded.has_fields(&[15], &of_key(1));
+    }
+}
+
+#[test]
+fn a_log_tells_the_frames_of_one_series_apart() {
+    let case = folder(|key, number| format!("pin{:04}.tif", [5, 2, 0][key] + number));
+    let log = "Number of projections   : 11\nNumber of darks : 2\nNumber of flats : 3\nNumber of inter-flats : 0\n";
+    fs::write(case.path.join("pin.log"), log).unwrap();
+    case.is_whole();
+}
