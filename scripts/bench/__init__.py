@@ -1,0 +1,1 @@
+"""The benchmarks. Each section is a module whose `run` prints Markdown tables."""
