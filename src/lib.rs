@@ -15,6 +15,7 @@ mod launcher;
 mod output;
 mod pipeline;
 mod plan;
+mod record;
 mod registry;
 mod scan;
 mod size;

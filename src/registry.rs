@@ -119,6 +119,11 @@ impl Name {
         self.method == "save_to_images"
     }
 
+    /// Whether a sink that was interrupted can go on with the remaining slices.
+    pub fn writes_a_file_per_slice(self) -> bool {
+        self.method == "save_to_images"
+    }
+
     pub fn dropped_in_sweeps(self) -> bool {
         matches!(self.method, "calculate_stats" | "rescale_to_int" | "save_to_images")
     }

@@ -6,6 +6,7 @@ use std::io::{IsTerminal, Write};
 use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, NamedSource, SourceCode};
 
 use super::process;
+use crate::cluster::Cluster;
 use crate::error::{Error, Problem};
 use crate::pipeline::Text;
 
@@ -24,8 +25,12 @@ impl Failure {
         |error| Self { error, text: Some(text.clone()) }
     }
 
-    /// One that another rank reports.
-    pub fn silent() -> Self {
+    /// For an error that every rank has. It is shown before any of them leaves, which ends the rest.
+    pub fn shown_once(self, cluster: &dyn Cluster) -> Self {
+        if cluster.is_root() {
+            self.show();
+        }
+        cluster.barrier();
         Error(Vec::new()).into()
     }
 

@@ -1,5 +1,6 @@
 //! The command line: the only place that prints or picks an exit code.
 
+mod batch;
 mod check;
 mod failure;
 mod inspect;
@@ -10,9 +11,11 @@ mod methods;
 mod monitor;
 mod options;
 mod plan;
+mod premises;
 mod process;
 mod progress;
 mod run;
+mod sentinels;
 mod simulate;
 mod watch;
 
@@ -40,6 +43,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Batch(batch::Batch),
     Check(check::Check),
     Plan(plan::ShowPlan),
     MemoryCheck(memory_check::MemoryCheck),
@@ -62,6 +66,7 @@ fn dispatch(arguments: Arguments) -> Result<(), Failure> {
     let registry = Registry::builtin();
     match arguments.command.filter(|_| !arguments.version) {
         Some(Command::Run(command)) => return command.run(&registry),
+        Some(Command::Batch(command)) => return command.run(&registry),
         Some(Command::Check(command)) => return command.run(&registry),
         Some(Command::Plan(command)) => return command.run(&registry),
         Some(Command::MemoryCheck(command)) => return command.run(&registry),

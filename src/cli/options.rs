@@ -117,6 +117,13 @@ impl Options {
         }
     }
 
+    /// Narrows them to one run of a batch, with a rank's share of its node.
+    pub fn confine(&mut self, frames: Option<[u64; 2]>, threads: usize, memory: usize) {
+        self.continuous_scan_subset = frames.map(Vec::from).or(self.continuous_scan_subset.take());
+        self.threads.get_or_insert(threads);
+        self.max_memory = if (1..memory).contains(&self.max_memory) { self.max_memory } else { memory };
+    }
+
     fn result_format(&self) -> ResultFormat {
         let IntermediateFormat::Hdf5 = self.intermediate_format;
         match self.frames_per_chunk {

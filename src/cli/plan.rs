@@ -127,7 +127,7 @@ pub fn methods(plan: &Plan, index: usize) -> Vec<String> {
 }
 
 pub fn details(plan: &Plan, index: usize) -> Vec<String> {
-    let section @ Section { route, layout, sizing } = &plan.sections[index];
+    let section @ Section { route, layout, sizing, .. } = &plan.sections[index];
     let ranks = plan.resources.ranks;
     let store = |store: usize| {
         let store = &plan.stores[store];

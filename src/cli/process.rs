@@ -2,24 +2,51 @@
 
 use std::io::Write;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+const OPEN_FILES: u64 = 8192;
+
 pub fn set_up() {
     // Panics are caught and reported as errors. Where they happened is for the debug log.
     std::panic::set_hook(Box::new(|panic| tracing::debug!("{panic}")));
     // SAFETY: no handler is installed. A file-size limit then fails the write, which can be reported.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    return_freed_memory();
+    tune_allocator();
+    // A scan may be many files, and so may the stores of an earlier attempt on many ranks.
+    let files = getrlimit(Resource::Nofile);
+    let current = files.current.map(|current| current.max(files.maximum.unwrap_or(u64::MAX).min(OPEN_FILES)));
+    setrlimit(Resource::Nofile, Rlimit { current, ..files }).ok();
 }
 
-/// glibc would otherwise learn to keep large freed blocks, which count against the budget.
+/// glibc would otherwise learn to keep large freed blocks, which count against the budget, and
+/// reserve 64 MiB of a limited address space for each thread.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn return_freed_memory() {
+fn tune_allocator() {
     const OWN_MAPPING_BYTES: i32 = 256 << 10;
     // SAFETY: this only sets a threshold, before any thread is started.
     unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, OWN_MAPPING_BYTES) };
+    if crate::cluster::address_space_limit().is_some() {
+        // SAFETY: as above.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
 }
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn return_freed_memory() {}
+fn tune_allocator() {}
+
+pub fn ignores(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Asks for SIGTERM when the parent process ends, where the system can.
+pub fn end_with_parent() {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM)).ok();
+}
 
 /// Exits with 1 at once. HDF5's exit handler would hang on a file that other ranks hold open, or
 /// crash on one that it could not write.

@@ -11,15 +11,16 @@ use clap::error::ErrorKind;
 use super::failure::Failure;
 use super::monitor::Monitor;
 use super::options::Options;
+use super::premises::{Address, Premises, Resume};
 use super::progress::Progress;
 use super::watch::Watch;
-use super::{log, print};
+use super::{log, print, sentinels};
 use crate::cluster::{self, Cluster, Share};
-use crate::error::{FileResult, Result};
+use crate::error::{Error, FileResult, Result};
 use crate::execute::{self, Executor, Observer, guarded};
 use crate::job::{Course, Job};
-use crate::output::RunFolder;
 use crate::pipeline::Text;
+use crate::record::{Identity, Record};
 use crate::registry::Registry;
 
 const USAGE: &str = "httomo-rs run PIPELINE [--input SCAN] [--output DIR] [OPTIONS]\n       httomo-rs run INPUT PIPELINE OUT_DIR [OPTIONS]";
@@ -41,11 +42,24 @@ pub struct Run {
     /// The run folder's name [default: DD-MM-YYYY_HH_MM_SS_output]
     #[arg(long, value_name = "NAME")]
     output_folder_name: Option<PathBuf>,
+    /// Finish an interrupted run: the one in the named folder, or else the latest like this one
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// The options of a run that do not say what to run or where to.
+#[derive(clap::Args)]
+pub struct Settings {
     /// An existing folder for data that does not fit in memory; it may be local to each node [default: the run folder]
     #[arg(long, value_name = "DIR", help_heading = "Resources")]
     reslice_dir: Option<PathBuf>,
     #[command(flatten)]
-    options: Options,
+    pub options: Options,
+    /// End the run when a rank has given no sign of life for this long; 0 waits for ever
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, help_heading = "Resources")]
+    peer_timeout: u32,
 
     /// Report timings at the end; may be repeated
     #[arg(long, ignore_case = true, help_heading = "Monitoring")]
@@ -68,31 +82,30 @@ pub struct Run {
     mpi_abort_hook: bool,
 }
 
+/// What to run, and where to.
+pub struct Errand<'a> {
+    pub pipeline: &'a Path,
+    pub input: Option<&'a Path>,
+    pub parent: &'a Path,
+    pub name: Option<&'a Path>,
+    pub resume: Resume,
+}
+
 /// A job that every rank has planned, and the places that it writes to.
 struct Ready {
     job: Job,
+    identity: Identity,
     share: Share,
-    folder: RunFolder,
+    premises: Premises,
     progress: Arc<Progress>,
 }
 
 impl Run {
     pub fn run(&self, registry: &Registry) -> Result<(), Failure> {
         let (input, pipeline, parent) = self.paths();
-        let cluster = cluster::join()?;
-        let outcome = cluster.agree(self.options.text(pipeline)).map_err(Failure::from).and_then(|text| {
-            let ready = self.prepare(&text, input, parent, registry, &*cluster).map_err(Failure::about(&text))?;
-            self.execute(&ready, &text, &*cluster);
-            Ok(())
-        });
-        // Every rank has the same error. It is shown before any of them leaves, which ends the rest.
-        outcome.map_err(|failure| {
-            if cluster.is_root() {
-                failure.show();
-            }
-            cluster.barrier();
-            Failure::silent()
-        })
+        let resume = if self.resume { Resume::Strictly } else { Resume::Never };
+        self.settings
+            .run(&Errand { pipeline, input, parent, name: self.output_folder_name.as_deref(), resume }, registry)
     }
 
     /// The scan, the pipeline and the parent of the run folder.
@@ -104,27 +117,39 @@ impl Run {
                 .exit(),
         }
     }
+}
+
+impl Settings {
+    pub fn run(&self, errand: &Errand<'_>, registry: &Registry) -> Result<(), Failure> {
+        let cluster = cluster::join()?;
+        let outcome = cluster.agree(self.options.text(errand.pipeline)).map_err(Failure::from).and_then(|text| {
+            let ready = self.prepare(&text, errand, registry, &*cluster).map_err(Failure::about(&text))?;
+            match &ready.premises.record {
+                Some(record) => self.execute(&ready, record, &text, &*cluster),
+                None if cluster.is_root() => {
+                    print(format_args!("The run in {} is already finished.", ready.premises.folder.path().display()));
+                }
+                None => {}
+            }
+            Ok(())
+        });
+        outcome.map_err(|failure| failure.shown_once(&*cluster))
+    }
 
     /// Fails on all ranks or on none.
-    fn prepare(
-        &self,
-        text: &Text,
-        input: Option<&Path>,
-        parent: &Path,
-        registry: &Registry,
-        cluster: &dyn Cluster,
-    ) -> Result<Ready> {
+    fn prepare(&self, text: &Text, errand: &Errand<'_>, registry: &Registry, cluster: &dyn Cluster) -> Result<Ready> {
         let share = Share::of(cluster)?;
-        let order = self.options.order(text, input, &share, cluster.size());
+        let order = self.options.order(text, errand.input, &share, cluster.size());
         let job = cluster.agree(guarded(|| Job::new(order.parse(registry), &order)))?;
-        if let Some(scratch) = &self.reslice_dir {
-            cluster.agree(
-                tempfile::tempfile_in(scratch)
-                    .map_err(|error| error.kind())
-                    .cannot("write to the --reslice-dir", scratch),
-            )?;
+        let seen = cluster.share(&(crc32c::crc32c(text.content.as_bytes()), job.opened.scan.shape))?;
+        if let Some(rank) = seen.iter().position(|other| *other != seen[0]) {
+            return Err(Error::new(format!("rank {rank} sees another pipeline or scan than rank 0 does")));
         }
-        let folder = RunFolder::create(parent, self.output_folder_name.as_deref(), cluster)?;
+        let identity = cluster.on_root(|| Ok(job.identity(&order, serde_json::Value::Null)))?;
+        let &Errand { parent, name, resume, .. } = errand;
+        let address = Address { parent, name, scratch: self.reslice_dir.as_deref(), resume };
+        let premises = address.take(&job, &identity, &share, cluster)?;
+        let folder = &premises.folder;
         if let Some(path) = self.monitor_file() {
             cluster.on_root(|| {
                 File::options()
@@ -139,11 +164,12 @@ impl Run {
         let progress = Arc::new(Progress::new(cluster.is_root()));
         let syslog = self.syslog_host.as_deref().map(|host| (host, self.syslog_port.unwrap_or(SYSLOG_PORT)));
         cluster.agree(log::start(folder.path(), cluster.rank(), progress.clone(), syslog))?;
-        Ok(Ready { job, share, folder, progress })
+        Ok(Ready { job, identity, share, premises, progress })
     }
 
     /// Returns only if the run succeeds.
-    fn execute(&self, Ready { job, share, folder, progress }: &Ready, text: &Text, cluster: &dyn Cluster) {
+    fn execute(&self, ready: &Ready, record: &Record, text: &Text, cluster: &dyn Cluster) {
+        let Ready { job, identity, share, premises: Premises { folder, scratch, warnings, .. }, progress } = ready;
         let started = Instant::now();
         if cluster.is_root() {
             tracing::info!("See the full log file at: {}", folder.path().join(log::USER_LOG).display());
@@ -153,20 +179,21 @@ impl Run {
                 std::env::args_os().collect::<Vec<_>>()
             );
             job.notes.iter().for_each(|(importance, note)| execute::log(*importance, note));
-            self.notices(job, share).for_each(|notice| tracing::warn!("{notice}"));
+            self.notices(job, share, cluster).chain(warnings.clone()).for_each(|notice| tracing::warn!("{notice}"));
         }
         let timings = (!self.monitor.is_empty() && matches!(job.course, Course::Once(_))).then(Mutex::default);
-        let watch = Watch { cluster, folder, text, progress, timings, has_failed: false.into() };
-        let scratch = self.reslice_dir.as_deref().unwrap_or(folder.path());
+        let watch = Watch { cluster, folder, record, text, progress, timings, has_failed: false.into() };
         let executor = Executor {
             cluster,
             observer: &watch,
             folder,
             scratch,
             threads: self.options.threads.unwrap_or(share.threads),
+            record: Some(record),
         };
-        let outcome = guarded(|| {
+        let work = || {
             job.run(&executor)?;
+            record.close(identity, folder.completed(), cluster)?;
             let seconds = started.elapsed().as_secs_f64();
             tracing::info!("Pipeline finished. Took {seconds:.3}s");
             match &watch.timings {
@@ -176,11 +203,11 @@ impl Run {
                 ),
                 None => Ok(()),
             }
-        });
-        outcome.unwrap_or_else(|error| watch.fail(error));
+        };
+        sentinels::around(&watch, self.peer_timeout, || guarded(work).unwrap_or_else(|error| watch.fail(error)));
     }
 
-    fn notices(&self, job: &Job, share: &Share) -> impl Iterator<Item = String> {
+    fn notices(&self, job: &Job, share: &Share, cluster: &dyn Cluster) -> impl Iterator<Item = String> {
         let idle_cores = (share.bound_cores < share.launcher_cores).then(|| {
             format!(
                 "the launcher has bound the ranks to {} of this node's {} cores, and the rest stay idle; start mpirun with --bind-to none",
@@ -188,6 +215,10 @@ impl Run {
             )
         });
         let unused = [
+            (
+                self.peer_timeout > 0 && cluster.size() > 1 && !cluster.has_pulse(),
+                "--peer-timeout has no effect: this MPI library lacks MPI_THREAD_MULTIPLE",
+            ),
             (self.gpu_id.is_some(), "--gpu-id has no effect: the run is on the CPU"),
             (
                 self.syslog_port.is_some() && self.syslog_host.is_none(),

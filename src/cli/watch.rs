@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::failure::Failure;
 use super::progress::Progress;
@@ -13,13 +13,19 @@ use crate::execute::{Observer, Timing};
 use crate::output::RunFolder;
 use crate::pipeline::Text;
 use crate::plan::Plan;
+use crate::record::Record;
 
 /// How long a second failure waits for the first to end the run.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How long the other ranks are given to save their work after a signal.
+const PEERS_SYNC: Duration = Duration::from_secs(2);
+/// A process is gone this long after it has failed, whatever it is still doing.
+const DEADLINE: Duration = Duration::from_secs(7);
 
 pub struct Watch<'a> {
     pub cluster: &'a dyn Cluster,
     pub folder: &'a RunFolder,
+    pub record: &'a Record,
     pub text: &'a Text,
     pub progress: &'a Progress,
     /// Kept only for a monitor.
@@ -53,17 +59,63 @@ impl Observer for Watch<'_> {
 
     fn fail(&self, error: Error) -> ! {
         let has_peers = self.cluster.size() > 1;
-        if self.has_failed.swap(true, Ordering::SeqCst) || (has_peers && !self.folder.claim_failure()) {
+        self.end(
+            if has_peers { error.during(format_args!("rank {}", self.cluster.rank())) } else { error },
+            Duration::ZERO,
+        )
+    }
+}
+
+impl Watch<'_> {
+    /// Ends the run for a signal, which the other ranks have most likely been sent too.
+    pub fn stop(&self, signal: &str) -> ! {
+        self.end(Error::new(format!("the run was stopped by {signal}")), PEERS_SYNC)
+    }
+
+    /// Says why, unless another rank does; saves what is finished; and ends all ranks, not before `delay`.
+    fn end(&self, error: Error, delay: Duration) -> ! {
+        let (started, has_peers) = (Instant::now(), self.cluster.size() > 1);
+        let wait_until = |time: Duration| std::thread::sleep(time.saturating_sub(started.elapsed()));
+        if self.has_failed.swap(true, Ordering::SeqCst) {
             tracing::debug!("also failed: {error}");
-            std::thread::sleep(PATIENCE);
+            loop {
+                std::thread::park();
+            }
+        }
+        // A disk or a network that does not answer must not keep the process.
+        let _ = std::thread::Builder::new().spawn(|| {
+            std::thread::sleep(DEADLINE);
+            process::exit_failed()
+        });
+        let speaks = !has_peers || self.folder.claim_failure();
+        if speaks {
+            self.announce(error);
         } else {
-            let error = if has_peers { error.during(format_args!("rank {}", self.cluster.rank())) } else { error };
-            self.progress.clear();
-            tracing::error!("{error}");
-            Failure::about(self.text)(error).show();
+            tracing::debug!("also failed: {error}");
+        }
+        if self.record.has_progress() {
+            self.record.sync().ok();
+        } else if speaks && (delay.is_zero() || !has_peers) {
+            self.record.discard();
             self.folder.discard_partials();
         }
-        self.cluster.abort();
+        if has_peers {
+            wait_until(if speaks { delay } else { PATIENCE });
+            self.cluster.abort();
+        }
         process::exit_failed()
+    }
+
+    fn announce(&self, mut error: Error) {
+        self.progress.clear();
+        tracing::error!("{error}");
+        if let Some(last) = error.0.last_mut().filter(|_| self.record.has_progress()) {
+            let advice = format!(
+                "What is finished is kept in {}. To go on from there, run the same command with --resume.",
+                self.folder.path().display()
+            );
+            last.help = Some(last.help.iter().chain([&advice]).cloned().collect::<Vec<_>>().join(" "));
+        }
+        Failure::about(self.text)(error).show();
     }
 }

@@ -1,5 +1,7 @@
 //! All that ranks say to each other, behind an interface that a lone process also satisfies.
 
+mod launcher;
+#[cfg(feature = "mpi")]
 mod mpi;
 mod node;
 #[cfg(test)]
@@ -8,9 +10,17 @@ pub mod threads;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::mpi::{is_launched, join};
-pub use self::node::{Share, launcher_has_terminal};
+pub use self::launcher::{disown, is_launched, launcher_has_terminal};
+#[cfg(feature = "mpi")]
+pub use self::mpi::join;
+pub use self::node::{Share, address_space_limit};
 use crate::error::{Error, Result};
+
+#[cfg(not(feature = "mpi"))]
+pub fn join() -> Result<Box<dyn Cluster>> {
+    launcher::require_all(1, || "without MPI".to_owned())?;
+    Ok(Box::new(Alone))
+}
 
 pub trait Cluster: Sync {
     fn rank(&self) -> usize;
@@ -26,6 +36,17 @@ pub trait Cluster: Sync {
 
     /// Makes HDF5 open a file together with the other ranks.
     fn open_together(&self, _: &mut hdf5::FileBuilder) {}
+
+    /// Whether [`pulse`](Self::pulse) works.
+    fn has_pulse(&self) -> bool {
+        false
+    }
+
+    /// Tells the next rank that this one lives, and gives whether the one before has said so since
+    /// the last call. It never waits, and may be called while other threads communicate.
+    fn pulse(&self) -> bool {
+        true
+    }
 
     /// Ends the other ranks, and possibly this one.
     fn abort(&self) {}

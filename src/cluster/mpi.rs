@@ -1,44 +1,78 @@
 //! Every call to MPI.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use mpi::Threading;
 use mpi::datatype::PartitionMut;
 use mpi::environment::Universe;
-use mpi::request::{Request, Scope};
+use mpi::request::{Request, Scope, StaticScope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 
+use super::launcher::{is_launched, require_all};
 use super::{Alone, Cluster};
 use crate::error::{Error, Result};
 use crate::size::GIB;
 
-/// Set by Open MPI's launcher, by PMIx and by MPICH's. Without one, starting MPI only costs time.
-const LAUNCHER_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"];
 /// MPI counts in 32 bits.
 const MAX_MESSAGE_BYTES: usize = GIB;
-
-pub fn is_launched() -> bool {
-    LAUNCHER_VARIABLES.iter().any(|name| std::env::var_os(name).is_some())
-}
+const DATA_TAG: i32 = 0;
+const PULSE_TAG: i32 = 1;
 
 /// The ranks that were launched with this process. Dropping the cluster is a collective call.
 pub fn join() -> Result<Box<dyn Cluster>> {
-    if !is_launched() {
-        return Ok(Box::new(Alone));
-    }
-    // One thread at a time communicates, but any may have to abort.
-    match mpi::initialize_with_threading(mpi::Threading::Multiple) {
-        Some((universe, threading)) if threading >= mpi::Threading::Serialized => {
-            Ok(Box::new(World { _universe: universe }))
+    let cluster: Box<dyn Cluster> = match is_launched().then(|| mpi::initialize_with_threading(Threading::Multiple)) {
+        None => Box::new(Alone),
+        // One thread at a time communicates data, but any may have to abort.
+        Some(Some((universe, threading))) if threading >= Threading::Serialized => {
+            Box::new(World { pulses: Default::default(), threading, _universe: universe })
         }
-        _ => Err(Error::new(
-            "this MPI library cannot be used from threads; use one with MPI_THREAD_SERIALIZED or better",
-        )),
-    }
+        Some(_) => {
+            return Err(Error::new(
+                "this MPI library cannot be used from threads; use one with MPI_THREAD_SERIALIZED or better",
+            ));
+        }
+    };
+    require_all(cluster.size(), || {
+        let version = mpi::environment::library_version().unwrap_or_default();
+        let words = version.split([',', '\n', '\0']).next().unwrap_or_default().split_whitespace();
+        format!("with {}", words.collect::<Vec<_>>().join(" "))
+    })?;
+    Ok(cluster)
 }
 
 struct World {
+    /// How many have been sent, and how many received.
+    pulses: [AtomicU64; 2],
+    threading: Threading,
     _universe: Universe,
+}
+
+impl World {
+    fn previous(&self) -> usize {
+        (self.rank() + self.size() - 1) % self.size()
+    }
+
+    /// Takes in the pulses that have arrived, and counts them.
+    fn hear(&self) -> u64 {
+        let world = SimpleCommunicator::world();
+        let previous = world.process_at_rank(self.previous() as i32);
+        let pulses = std::iter::from_fn(|| previous.immediate_matched_probe_with_tag(PULSE_TAG));
+        let heard = pulses.map(|(pulse, _)| pulse.matched_receive::<u8>()).count() as u64;
+        self.pulses[1].fetch_add(heard, Ordering::SeqCst);
+        heard
+    }
+}
+
+impl Drop for World {
+    /// MPI wants every message received before it ends.
+    fn drop(&mut self) {
+        let sent = (self as &dyn Cluster).share(&self.pulses[0].load(Ordering::SeqCst)).unwrap_or_default();
+        while sent.get(self.previous()).is_some_and(|&sent| sent > self.pulses[1].load(Ordering::SeqCst)) {
+            self.hear();
+        }
+    }
 }
 
 impl Cluster for World {
@@ -54,10 +88,14 @@ impl Cluster for World {
         let world = SimpleCommunicator::world();
         let (to, from) = (world.process_at_rank(to as i32), world.process_at_rank(from as i32));
         mpi::request::scope(|scope| {
-            let receives: Vec<_> =
-                incoming.chunks_mut(MAX_MESSAGE_BYTES).map(|piece| from.immediate_receive_into(scope, piece)).collect();
-            let sends: Vec<_> =
-                outgoing.chunks(MAX_MESSAGE_BYTES).map(|piece| to.immediate_send(scope, piece)).collect();
+            let receives: Vec<_> = incoming
+                .chunks_mut(MAX_MESSAGE_BYTES)
+                .map(|piece| from.immediate_receive_into_with_tag(scope, piece, DATA_TAG))
+                .collect();
+            let sends: Vec<_> = outgoing
+                .chunks(MAX_MESSAGE_BYTES)
+                .map(|piece| to.immediate_send_with_tag(scope, piece, DATA_TAG))
+                .collect();
             receives.into_iter().chain(sends).for_each(wait);
         });
     }
@@ -83,6 +121,20 @@ impl Cluster for World {
         if self.size() > 1 {
             builder.fapl().mpio(SimpleCommunicator::world().as_raw(), None);
         }
+    }
+
+    fn has_pulse(&self) -> bool {
+        self.size() > 1 && self.threading == Threading::Multiple
+    }
+
+    fn pulse(&self) -> bool {
+        let world = SimpleCommunicator::world();
+        let next = world.process_at_rank(((self.rank() + 1) % self.size()) as i32);
+        let request = next.immediate_send_with_tag(StaticScope, &0u8, PULSE_TAG);
+        // SAFETY: the message is static, so MPI may finish sending it after the request is let go.
+        unsafe { mpi::ffi::MPI_Request_free(&mut request.into_raw().0) };
+        self.pulses[0].fetch_add(1, Ordering::SeqCst);
+        self.hear() > 0
     }
 
     fn abort(&self) {

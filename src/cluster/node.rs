@@ -1,17 +1,20 @@
 //! A rank's share of its node's cores and memory.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 
 use serde::{Deserialize, Serialize};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::Cluster;
+use super::launcher::started_by_mpirun;
 use crate::error::{Error, Result};
 use crate::size::MIB;
 
 /// Of the memory that is free, the part that a run may plan with.
 const USABLE_FRACTION: f64 = 0.85;
+/// The address space of a thread's stack in each of the three pools.
+const STACK_BYTES: usize = 7 * MIB;
 
 #[derive(Debug, Clone)]
 pub struct Share {
@@ -22,6 +25,9 @@ pub struct Share {
     /// The least memory that any rank has, and what sets it.
     pub memory: usize,
     pub memory_origin: String,
+    /// This rank's part of its node's memory, which also has to hold any files on tmpfs.
+    pub node_memory: usize,
+    pub ranks_on_node: usize,
     /// The cores of this node that the ranks are bound to, and those that their launcher may use.
     pub bound_cores: usize,
     pub launcher_cores: usize,
@@ -36,6 +42,8 @@ struct View {
     parallelism: usize,
     memory: usize,
     memory_origin: String,
+    /// What `ulimit -v` leaves to this process alone.
+    address_space: Option<usize>,
 }
 
 impl Share {
@@ -54,18 +62,27 @@ impl Share {
     }
 
     fn among(views: &[View], rank: usize) -> Self {
-        let node_of = |view: &View| views.iter().filter(|other| other.host == view.host).collect::<Vec<_>>();
+        let mut nodes: BTreeMap<&str, Vec<&View>> = BTreeMap::new();
+        views.iter().for_each(|view| nodes.entry(&view.host).or_default().push(view));
+        let node_of = |view: &View| &nodes[view.host.as_str()];
         let threads = |view: &View| {
             let node = node_of(view);
             let rivals = node.iter().filter(|other| !other.cores.is_disjoint(&view.cores)).count();
             let quota = if view.parallelism < view.cores.len() { view.parallelism / node.len() } else { usize::MAX };
             (view.cores.len() / rivals.max(1)).min(quota).max(1)
         };
-        let memory = |view: &View| (view.memory as f64 * USABLE_FRACTION) as usize / node_of(view).len();
+        let usable = |bytes: usize| (bytes as f64 * USABLE_FRACTION) as usize;
+        let node_memory = |view: &View| usable(view.memory) / node_of(view).len();
+        let address_space = |view: &View| {
+            view.address_space
+                .map_or(usize::MAX, |bytes| usable(bytes.saturating_sub((threads(view) + 2) * STACK_BYTES)))
+        };
+        let memory = |view: &View| node_memory(view).min(address_space(view));
         let own = &views[rank];
         let poorest = views.iter().min_by_key(|view| memory(view)).unwrap_or(own);
         let bound_cores = node_of(own).iter().flat_map(|view| &view.cores).collect::<BTreeSet<_>>().len();
         let memory_origin = match node_of(poorest).len() {
+            _ if memory(poorest) < node_memory(poorest) => "what `ulimit -v` leaves".to_owned(),
             1 => poorest.memory_origin.clone(),
             ranks => format!("{}, shared among {ranks} ranks", poorest.memory_origin),
         };
@@ -74,6 +91,8 @@ impl Share {
             most_threads: views.iter().map(threads).max().unwrap_or(1),
             memory: memory(poorest),
             memory_origin,
+            node_memory: node_memory(own),
+            ranks_on_node: node_of(own).len(),
             bound_cores,
             launcher_cores: bound_cores,
         }
@@ -86,7 +105,12 @@ impl View {
             System::new().map_err(|error| Error::new(format!("cannot find how much memory is free: {error}")))?;
         system.refresh_memory();
         let pid = sysinfo::Pid::from_u32(std::process::id());
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::Some(&[pid]),
+            false,
+            ProcessRefreshKind::nothing().with_memory(),
+        );
+        let mapped = system.process(pid).map_or(0, sysinfo::Process::virtual_memory) as usize;
         // A cgroup's own figure for free memory counts the page cache as used.
         let cgroup = system
             .process(pid)
@@ -102,8 +126,13 @@ impl View {
             parallelism: std::thread::available_parallelism().map_or(1, NonZero::get),
             memory,
             memory_origin: origin.to_owned(),
+            address_space: address_space_limit().map(|limit| limit.saturating_sub(mapped)),
         })
     }
+}
+
+pub fn address_space_limit() -> Option<usize> {
+    rustix::process::getrlimit(rustix::process::Resource::As).current.map(|bytes| bytes as usize)
 }
 
 fn slurm_grant() -> Option<usize> {
@@ -126,26 +155,19 @@ fn cores_of(_: Option<rustix::process::Pid>) -> BTreeSet<usize> {
     (0..std::thread::available_parallelism().map_or(1, NonZero::get)).collect()
 }
 
-/// False if mpirun's output is not a terminal. A rank's own is one even in a batch job.
-pub fn launcher_has_terminal() -> bool {
-    if !started_by_mpirun() {
-        return true;
-    }
-    let target = std::fs::read_link(format!("/proc/{}/fd/1", std::os::unix::process::parent_id())).unwrap_or_default();
-    target.starts_with("/dev/pts") || target.to_string_lossy().starts_with("/dev/tty")
-}
-
-/// Then the parent process may use what the job may. Slurm's daemon may use more.
-fn started_by_mpirun() -> bool {
-    std::env::var_os("OMPI_COMM_WORLD_SIZE").is_some()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn view(host: &str, cores: std::ops::Range<usize>, memory: usize) -> View {
-        View { host: host.into(), parallelism: cores.len(), cores: cores.collect(), memory, memory_origin: host.into() }
+        View {
+            host: host.into(),
+            parallelism: cores.len(),
+            cores: cores.collect(),
+            memory,
+            memory_origin: host.into(),
+            address_space: None,
+        }
     }
 
     #[test]
@@ -155,6 +177,13 @@ mod tests {
         assert_eq!(shares.iter().map(|share| share.threads).collect::<Vec<_>>(), [4, 4, 1, 6]);
         assert!(shares.iter().all(|share| (share.memory, share.most_threads) == (850, 6)));
         assert_eq!((shares[0].bound_cores, shares[3].bound_cores), (9, 6));
+    }
+
+    #[test]
+    fn an_address_space_limit_is_each_rank_s_own() {
+        let limited = View { address_space: Some(121 * MIB), ..view("a", 0..2, 4000 * MIB) };
+        let share = Share::among(&[limited.clone(), limited], 0);
+        assert_eq!((share.memory, share.node_memory), (85 * MIB, 1700 * MIB));
     }
 
     #[test]

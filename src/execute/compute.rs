@@ -17,11 +17,26 @@ use crate::plan::{Producer, Station};
 
 const CONVERSION_PIECE: usize = 1 << 16;
 
-/// What a rank's blocks leave behind, by stage.
+/// By stage and slice, what slices gave a measure.
+pub type Partials = BTreeMap<usize, BTreeMap<usize, Vec<u8>>>;
+
+/// What blocks leave behind, by stage.
 #[derive(Default)]
 pub struct Harvest {
     pub tallies: BTreeMap<usize, Tally>,
-    pub partials: BTreeMap<usize, Vec<Vec<u8>>>,
+    pub partials: Partials,
+}
+
+impl Harvest {
+    pub fn add(&mut self, other: Self) {
+        other.tallies.into_iter().for_each(|(stage, tally)| self.count(stage, tally));
+        other.partials.into_iter().for_each(|(stage, more)| self.partials.entry(stage).or_default().extend(more));
+    }
+
+    pub fn count(&mut self, stage: usize, tally: Tally) {
+        let sum = self.tallies.entry(stage).or_default();
+        *sum = *sum + tally;
+    }
 }
 
 pub fn compute<'a, 'b>(
@@ -29,14 +44,13 @@ pub fn compute<'a, 'b>(
     blocks: impl Iterator<Item = (&'b Range<usize>, Lease<'a>)>,
     pools: &'a [Pool],
     to_write: &Sender<Parcel<'a>>,
-    harvest: &mut Harvest,
 ) -> Result<()> {
     for (owned, loaded) in blocks {
-        let mut current = Arc::new(loaded);
+        let (mut current, mut harvest) = (Arc::new(loaded), Harvest::default());
         for station in &run.section.layout.stations {
             if station.producer != Producer::Input {
                 let mut next = pools[station.pool].lend(station.place.at(owned.clone()).with_halo(station.halo));
-                produce(run, station, current.block()?, &mut next, owned, harvest)?;
+                produce(run, station, current.block()?, &mut next, owned, &mut harvest)?;
                 current = Arc::new(next);
             }
             // The receiver outlives the blocks unless it is ending the run.
@@ -51,7 +65,7 @@ pub fn compute<'a, 'b>(
                 )?);
             }
         }
-        to_write.send(Parcel::Done { slices: owned.len() }).ok();
+        to_write.send(Parcel::Done { slices: owned.clone(), harvest }).ok();
     }
     Ok(())
 }
@@ -70,8 +84,7 @@ fn produce(
         map.apply(input, output.block_mut()?)?;
         screen(output.block_mut()?, owned, &run.plan.stages[stage].description)
     })?;
-    let sum = harvest.tallies.entry(stage).or_default();
-    *sum = *sum + tally;
+    harvest.count(stage, tally);
     Ok(())
 }
 
@@ -83,7 +96,7 @@ fn to_float(input: &Block<'_>, output: BlockMut<'_>) -> httomo_api::Result<()> {
     Ok(())
 }
 
-fn measure(run: &SectionRun<'_>, stage: usize, block: &Block<'_>) -> Result<Vec<Vec<u8>>> {
+fn measure(run: &SectionRun<'_>, stage: usize, block: &Block<'_>) -> Result<Vec<(usize, Vec<u8>)>> {
     let region = run.plan.stages[stage].region();
     run.as_stage(stage, &block.place, || {
         let Some(Role::Measure(measure)) = run.roles.get(&stage) else { return Err(wrong_role()) };
@@ -93,7 +106,7 @@ fn measure(run: &SectionRun<'_>, stage: usize, block: &Block<'_>) -> Result<Vec<
             .clone()
             .into_par_iter()
             .filter(|&slice| region.is_none_or(|region| region.meets(block.place.pattern, slice)));
-        slices.map(|slice| measure.partial(block.part(slice..slice + 1)?)).collect()
+        slices.map(|slice| Ok((slice, measure.partial(block.part(slice..slice + 1)?)?))).collect()
     })
 }
 

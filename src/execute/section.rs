@@ -8,10 +8,11 @@ use std::time::Instant;
 use httomo_api::{Context, Fields, Kind, Place, Role};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::compute::Harvest;
 use super::observer::{Activity, Timing, guarded};
 use super::report::Log;
+use super::resume::Earlier;
 use super::screen::Tally;
+use super::write::Writer;
 use super::{Executor, stream};
 use crate::error::{Error, Result};
 use crate::pipeline::Findings;
@@ -58,21 +59,25 @@ impl<'a> SectionRun<'a> {
         Ok(run)
     }
 
-    /// Gives the store that it filled, if any.
-    pub fn run(mut self, input: &dyn Source, findings: &mut Findings) -> Result<Option<Store>> {
+    /// Does all but give its results their names. Gives the store that it filled, if any.
+    pub fn run(mut self, input: &dyn Source, earlier: Earlier, findings: &mut Findings) -> Result<Option<Store>> {
         let cluster = self.executor.cluster;
         let blocks = self.section.blocks(cluster.rank(), cluster.size());
         self.executor.observer.section_started(self.plan, self.index);
         let unit = format!("{}s", self.section.route.pattern);
         self.executor.observer.began(&format!("Section {}", self.index), blocks.iter().map(Range::len).sum(), &unit);
-        let (Harvest { tallies, mut partials }, store) = stream::stream(&self, &blocks, input)?;
+        let mut writer = Writer::open(&self)?;
+        stream::stream(&self, &blocks, input, &mut writer)?;
+        let (fresh, store) = writer.finish(earlier.parts)?;
+        let mut harvest = earlier.harvest;
+        harvest.add(fresh);
         if self.section.route.probe.is_none() {
-            self.warn_of(&tallies)?;
+            self.warn_of(&harvest.tallies)?;
         }
         for (index, role) in std::mem::take(&mut self.roles) {
             if let Role::Measure(measure) = role {
                 let (stage, started) = (&self.plan.stages[index], Instant::now());
-                let partials = cluster.gather(partials.remove(&index).unwrap_or_default())?;
+                let partials = self.gather(harvest.partials.remove(&index).unwrap_or_default())?;
                 let report = Log { method: stage.step.name.method, folder: self.folder_of(stage) };
                 let found =
                     cluster.on_root(|| self.workers.install(|| blamed(stage, || measure.finish(partials, &report))))?;
@@ -89,6 +94,13 @@ impl<'a> SectionRun<'a> {
         Ok(store)
     }
 
+    /// On rank 0, the partials of all ranks in the order of their slices.
+    fn gather(&self, own: BTreeMap<usize, Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+        let (slices, partials): (Vec<usize>, _) = own.into_iter().unzip();
+        let slices = self.executor.cluster.collect(&slices)?.into_iter().flatten();
+        Ok(slices.zip(self.executor.cluster.gather(partials)?).collect::<BTreeMap<_, _>>().into_values().collect())
+    }
+
     fn warn_of(&self, tallies: &BTreeMap<usize, Tally>) -> Result<()> {
         let all = self.executor.cluster.share(tallies)?;
         for index in self.section.route.stages.clone().filter(|_| self.executor.cluster.is_root()) {
@@ -102,7 +114,7 @@ impl<'a> SectionRun<'a> {
         Ok(())
     }
 
-    fn folder_of(&self, stage: &Stage) -> Option<&'a Path> {
+    pub fn folder_of(&self, stage: &Stage) -> Option<&'a Path> {
         self.folders.get(stage.description.folder.as_ref()?).map(PathBuf::as_path)
     }
 

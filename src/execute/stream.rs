@@ -4,16 +4,20 @@
 use std::ops::Range;
 use std::sync::mpsc::{Sender, channel};
 
-use super::compute::{Harvest, compute};
+use super::compute::compute;
 use super::observer::{Activity, guarded};
 use super::pool::{Lease, Pool};
 use super::section::{SectionRun, thread_pool};
 use super::write::Writer;
 use crate::error::Result;
 use crate::scan::Source;
-use crate::store::Store;
 
-pub fn stream(run: &SectionRun<'_>, blocks: &[Range<usize>], input: &dyn Source) -> Result<(Harvest, Option<Store>)> {
+pub fn stream(
+    run: &SectionRun<'_>,
+    blocks: &[Range<usize>],
+    input: &dyn Source,
+    writer: &mut Writer<'_>,
+) -> Result<()> {
     let sizing = run.section.sizing;
     let pools: Vec<Pool> = run
         .section
@@ -23,20 +27,16 @@ pub fn stream(run: &SectionRun<'_>, blocks: &[Range<usize>], input: &dyn Source)
         .collect();
     let threads = run.workers.current_num_threads();
     let (readers, writers) = (thread_pool(threads)?, thread_pool(threads)?);
-    let mut writer = Writer::open(run)?;
-    let mut harvest = Harvest::default();
     std::thread::scope(|scope| {
         let ((to_compute, loaded), (to_write, finished)) = (channel(), channel());
-        let (pools, harvest, writer) = (&pools[..], &mut harvest, &mut writer);
+        let pools = &pools[..];
         scope.spawn(move || readers.install(move || or_fail(run, || read(run, blocks, input, pools, &to_compute))));
         scope.spawn(move || {
-            run.workers
-                .install(move || or_fail(run, || compute(run, blocks.iter().zip(&loaded), pools, &to_write, harvest)))
+            run.workers.install(move || or_fail(run, || compute(run, blocks.iter().zip(&loaded), pools, &to_write)))
         });
         writers.install(move || or_fail(run, || writer.write(&finished)));
     });
-    drop(pools);
-    Ok((harvest, writer.finish()?))
+    Ok(())
 }
 
 /// The channels are only borrowed here, so the other threads never take a failure for the end of the data.

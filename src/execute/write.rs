@@ -2,21 +2,23 @@
 //! only this thread speaks to other ranks.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use httomo_api::{Block, Role};
 
-use super::Executor;
-use super::compute::wrong_role;
+use super::compute::{Harvest, wrong_role};
 use super::observer::Activity;
 use super::pool::Lease;
 use super::section::SectionRun;
+use super::{Executor, resume};
 use crate::error::Result;
 use crate::output::{Contents, ResultFile};
 use crate::plan::Station;
-use crate::store::{Store, StoreWriter};
+use crate::record::{Entry, Record};
+use crate::store::{Location, Medium, Part, Store, StorePlan, StoreWriter};
 
 pub enum Parcel<'a> {
     Block {
@@ -26,7 +28,8 @@ pub enum Parcel<'a> {
     },
     /// A block has passed its last station.
     Done {
-        slices: usize,
+        slices: Range<usize>,
+        harvest: Harvest,
     },
 }
 
@@ -38,12 +41,22 @@ pub struct Writer<'a> {
     /// The blocks of each rank, which all ranks give to the store in step.
     schedule: Vec<Vec<Range<usize>>>,
     round: usize,
+    harvest: Harvest,
+    /// Where to note each block, if a later attempt could go on from it.
+    record: Option<&'a Record>,
+    /// Held so that the record's syncs include them.
+    _folders: Vec<Arc<File>>,
 }
 
 impl<'a> Writer<'a> {
     pub fn open(run: &'a SectionRun<'a>) -> Result<Self> {
-        let &Executor { cluster, folder, scratch, .. } = run.executor;
-        let mut results = BTreeMap::new();
+        let &Executor { cluster, folder, scratch, record, .. } = run.executor;
+        let store_plan = run.section.route.output.map(|store| &run.plan.stores[store]);
+        let record = record.filter(|_| {
+            resume::can_go_on(run.plan, run.section) && store_plan.is_none_or(|plan| plan.location == Location::Disk)
+        });
+        let track = |file: &Arc<File>| record.into_iter().for_each(|record| record.track(file));
+        let (mut results, mut folders) = (BTreeMap::new(), Vec::new());
         for station in &run.section.layout.stations {
             for &index in &station.saves {
                 let stage = &run.plan.stages[index];
@@ -52,38 +65,54 @@ impl<'a> Writer<'a> {
                     scan: &stage.description.output,
                     format: run.plan.resources.results,
                 };
-                results.insert(
-                    index,
-                    ResultFile::create(
-                        stage.step.result_file.as_deref().unwrap_or_default(),
-                        contents,
-                        folder,
-                        scratch,
-                        cluster,
-                    )?,
-                );
+                let name = stage.step.result_file.as_deref().unwrap_or_default();
+                let file = ResultFile::create(name, contents, !run.section.done.is_empty(), folder, scratch, cluster)?;
+                results.insert(index, file);
             }
+            let paths = station.sinks.iter().filter_map(|&index| run.folder_of(&run.plan.stages[index]));
+            folders.extend(paths.flat_map(File::open).map(Arc::new));
         }
-        let store = run
-            .section
-            .route
-            .output
-            .map(|store| StoreWriter::new(&run.plan.stores[store], cluster, scratch))
-            .transpose()?;
-        let schedule = (0..cluster.size()).map(|rank| run.section.blocks(rank, cluster.size())).collect();
-        Ok(Self { run, results, store, schedule, round: 0 })
+        results.values().map(ResultFile::handle).chain(&folders).for_each(track);
+        let open_store = |plan: &StorePlan| -> Result<_> {
+            let medium = match record {
+                Some(record) => Medium::named(&record.store_path(run.index, None, cluster.rank()))?,
+                None => plan.medium(cluster, scratch)?,
+            };
+            medium.file().into_iter().for_each(track);
+            Ok(StoreWriter::new(plan, medium, cluster))
+        };
+        let store = store_plan.map(open_store).transpose()?;
+        let givers = if store.is_some() { cluster.size() } else { 0 };
+        let schedule = (0..givers).map(|rank| run.section.blocks(rank, givers)).collect();
+        Ok(Self { run, results, store, schedule, round: 0, harvest: Harvest::default(), record, _folders: folders })
     }
 
     pub fn write(&mut self, parcels: &Receiver<Parcel<'_>>) -> Result<()> {
         for parcel in parcels {
             match parcel {
                 Parcel::Block { station, lease, owned } => self.write_block(station, &lease.block()?.part(owned)?)?,
-                Parcel::Done { slices } => self.run.executor.observer.advanced(slices),
+                Parcel::Done { slices, harvest } => {
+                    self.run.executor.observer.advanced(slices.len());
+                    self.note(slices, &harvest)?;
+                    self.harvest.add(harvest);
+                }
             }
         }
         // A rank that has run out of blocks still receives from those that have not.
         let nothing = Block::new(self.run.section.layout.last().place.at(0..0), &[])?;
-        (self.round..self.schedule.iter().map(Vec::len).max().unwrap_or(0)).try_for_each(|_| self.exchange(&nothing))
+        for _ in self.round..self.schedule.iter().map(Vec::len).max().unwrap_or(0) {
+            self.exchange(&nothing)?;
+            self.note(0..0, &Harvest::default())?;
+        }
+        Ok(())
+    }
+
+    fn note(&self, slices: Range<usize>, harvest: &Harvest) -> Result<()> {
+        let Some(record) = self.record else { return Ok(()) };
+        for (&stage, partials) in &harvest.partials {
+            partials.iter().try_for_each(|(&slice, partial)| record.note(&Entry::Partial { stage, slice }, partial))?;
+        }
+        record.note(&Entry::Block { section: self.run.index, slices, tallies: harvest.tallies.clone() }, &[])
     }
 
     fn write_block(&mut self, station: &Station, block: &Block<'_>) -> Result<()> {
@@ -114,9 +143,9 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Option<Store>> {
-        let Executor { cluster, folder, .. } = self.run.executor;
-        self.results.into_values().try_for_each(|file| file.finish(folder, *cluster))?;
-        Ok(self.store.map(StoreWriter::finish))
+    /// Syncs the results. Gives the store, if any, with the `earlier` parts of it.
+    pub fn finish(self, earlier: Vec<Part>) -> Result<(Harvest, Option<Store>)> {
+        self.results.into_values().try_for_each(|file| file.finish(self.run.executor.cluster))?;
+        Ok((self.harvest, self.store.map(|store| store.finish(earlier))))
     }
 }

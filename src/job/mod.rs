@@ -1,7 +1,10 @@
 //! A pipeline, its scan and its plan: everything up to the first frame. `check`, `plan` and
 //! `memory-check` stop here, so they accept exactly what `run` accepts.
 
+mod identity;
+mod input;
 mod saving;
+mod space;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -10,6 +13,7 @@ use httomo_api::{Importance, Pattern};
 use serde_json::{Map, Value};
 
 pub use self::saving::Saving;
+pub use self::space::Destination;
 use crate::error::{Error, Problem, Result};
 use crate::execute::{Executor, Legacy, log};
 use crate::pipeline::{Findings, LoaderStep, Parsed, Pipeline, Step, Text};
@@ -117,9 +121,9 @@ impl Job {
 
     pub fn run(&self, executor: &Executor<'_>) -> Result<()> {
         match &self.course {
-            Course::Once(plan) => {
-                executor.run(plan, &*self.opened.source, &mut start(&*self.opened.fields, plan, executor)?).map(drop)
-            }
+            Course::Once(plan) => executor
+                .run(plan, &input::Watched::new(&self.opened), &mut start(&*self.opened.fields, plan, executor)?)
+                .map(drop),
             Course::Sweep(sweep) => sweep.run(&self.opened, executor),
         }
     }

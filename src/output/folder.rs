@@ -16,19 +16,20 @@ const MAX_NAME_BYTES: usize = 160;
 pub struct RunFolder {
     path: PathBuf,
     partials: Mutex<Vec<PathBuf>>,
+    completed: Mutex<Vec<String>>,
 }
 
 impl RunFolder {
-    /// Makes it, or reuses one that exists. Without a name, it is named for the time.
+    /// Makes it, or reuses the one of that name. Without a name, it is a new one named for the time.
     pub fn create(parent: &Path, name: Option<&Path>, cluster: &dyn Cluster) -> Result<Self> {
-        let timestamp = cluster.on_root(|| Ok(jiff::Zoned::now().strftime("%d-%m-%Y_%H_%M_%S_output").to_string()))?;
-        let path = parent.join(name.unwrap_or(Path::new(&timestamp)));
-        cluster.on_root(|| {
-            fs::create_dir_all(&path)
-                .and_then(|()| remove(&path.join(FAILURE_MARKER)))
-                .cannot("make the run folder", &path)
+        let timestamp = cluster.on_root(|| match name {
+            Some(name) => {
+                fs::create_dir_all(parent.join(name)).cannot("make the run folder", &parent.join(name)).map(|()| None)
+            }
+            None => create_timed(parent).cannot("make a run folder in", &Path::new(".").join(parent)).map(Some),
         })?;
-        Ok(Self { path, partials: Mutex::default() })
+        let path = parent.join(name.or(timestamp.as_deref().map(Path::new)).unwrap_or(Path::new("")));
+        Ok(Self { path, partials: Mutex::default(), completed: Mutex::default() })
     }
 
     pub fn path(&self) -> &Path {
@@ -52,16 +53,44 @@ impl RunFolder {
     /// Gives a result its name, in place of any earlier one, once all ranks have synced their part.
     pub fn complete(&self, name: &str, cluster: &dyn Cluster) -> Result<()> {
         let (partial, path) = (self.partial(name), self.path.join(name));
+        self.keep(name);
         cluster.barrier();
         cluster.on_root(|| {
+            // A folder cannot be renamed over another, and one that is half removed must not keep its name.
+            let replaced = self.path.join(format!("{}.replaced", name.trim_end_matches('/')));
             if partial.is_dir() {
-                remove(&path).cannot("replace", &path)?;
+                sync_folder(&partial);
+                remove(&replaced).cannot("remove", &replaced)?;
+                if path.symlink_metadata().is_ok() {
+                    fs::rename(&path, &replaced).cannot("replace", &path)?;
+                }
             }
             fs::rename(&partial, &path).cannot("name the result", &path)?;
-            // Some file systems cannot sync a folder, and the data itself is already safe.
-            File::open(&self.path).and_then(|folder| folder.sync_all()).ok();
-            Ok(())
+            sync_folder(path.parent().unwrap_or(&self.path));
+            remove(&replaced).cannot("remove", &replaced)
         })
+    }
+
+    /// The unfinished files of earlier runs.
+    pub fn leftovers(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = fs::read_dir(&self.path).into_iter().flatten().flatten().map(|entry| entry.path());
+        paths.filter(|path| path.extension().is_some_and(|end| end == "partial" || end == "replaced"))
+    }
+
+    /// Removes what an earlier run left behind, but for what this one `resumes` from.
+    pub fn tidy(&self, resumes: bool) -> Result<()> {
+        let mut paths = self.leftovers().filter(|_| !resumes).chain([self.path.join(FAILURE_MARKER)]);
+        paths.try_for_each(|path| remove(&path).cannot("remove", &path))
+    }
+
+    /// Counts a result among this run's.
+    pub fn keep(&self, name: &str) {
+        self.completed.lock().unwrap_or_else(PoisonError::into_inner).push(name.to_owned());
+    }
+
+    /// The names of this run's results.
+    pub fn completed(&self) -> Vec<String> {
+        self.completed.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Whether this rank is the one to report the failure of the run.
@@ -77,7 +106,25 @@ impl RunFolder {
     }
 }
 
-fn remove(path: &Path) -> IoResult<()> {
+/// Runs that start within a second take the seconds that follow.
+fn create_timed(parent: &Path) -> IoResult<String> {
+    fs::create_dir_all(Path::new(".").join(parent))?;
+    let mut time = jiff::Zoned::now();
+    loop {
+        let name = time.strftime("%d-%m-%Y_%H_%M_%S_output").to_string();
+        match fs::create_dir(parent.join(&name)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => time += std::time::Duration::from_secs(1),
+            outcome => return outcome.map(|()| name),
+        }
+    }
+}
+
+/// Makes the names in a folder survive a crash, on the file systems that can.
+pub fn sync_folder(path: &Path) {
+    File::open(path).and_then(|folder| folder.sync_all()).ok();
+}
+
+pub fn remove(path: &Path) -> IoResult<()> {
     match fs::symlink_metadata(path) {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path),
         Ok(_) => fs::remove_file(path),

@@ -7,7 +7,7 @@ mod picture;
 mod result;
 mod snapshot;
 
-pub use folder::{RunFolder, is_inside_folder, is_plain_name};
+pub use folder::{RunFolder, is_inside_folder, is_plain_name, sync_folder};
 pub use images::SaveToImages;
 pub use picture::{ImageFormat, percentile_range, to_grey, write_image};
 pub use result::{Contents, ResultFile, ResultFormat};

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hdf5::dataset::{AllocTime, FillTime};
 use httomo_api::{Block, Place, Scan, with_element};
@@ -10,6 +11,7 @@ use ndarray::s;
 
 use super::RunFolder;
 use super::compressed::{self, CompressedSlices};
+use super::folder::remove;
 use crate::cluster::Cluster;
 use crate::error::{FileResult, Result};
 use crate::h5;
@@ -43,10 +45,9 @@ impl ResultFormat {
 }
 
 pub struct ResultFile {
-    name: String,
     path: PathBuf,
     /// The same file, for syncing.
-    plain: File,
+    plain: Arc<File>,
     writer: Writer,
 }
 
@@ -57,24 +58,31 @@ enum Writer {
 }
 
 impl ResultFile {
-    /// All ranks call this.
+    /// Makes the file, or goes on with the one that an earlier attempt left if `resumes`. All ranks call this.
     pub fn create(
         name: &str,
         contents: Contents<'_>,
+        resumes: bool,
         folder: &RunFolder,
         scratch: &Path,
         cluster: &dyn Cluster,
     ) -> Result<Self> {
         let path = folder.partial(name);
-        cluster.on_root(|| contents.lay_out(name, &path).map_err(|error| h5::reason(&error)).cannot("write", &path))?;
-        let plain = File::options().write(true).open(&path).cannot("write", &path)?;
+        if !resumes {
+            cluster.on_root(|| {
+                // A rank that has outlived its run may still be writing to the old one.
+                remove(&path).cannot("replace", &path)?;
+                contents.lay_out(name, &path).map_err(|error| h5::reason(&error)).cannot("write", &path)
+            })?;
+        }
+        let plain = Arc::new(File::options().write(true).open(&path).cannot("write", &path)?);
         let writer = if contents.format == ResultFormat::Compressed {
             Writer::Compressed(CompressedSlices::new(&path, scratch, cluster)?)
         } else {
             cluster.on_root(|| reserve(&plain).cannot("make room for", &path))?;
             Writer::Together(ManuallyDrop::new(open_for_writing(&path, cluster)?))
         };
-        Ok(Self { name: name.to_owned(), path, plain, writer })
+        Ok(Self { path, plain, writer })
     }
 
     pub fn write(&mut self, block: &Block<'_>) -> Result<()> {
@@ -96,15 +104,19 @@ impl ResultFile {
         Ok(())
     }
 
-    /// Closes, syncs and names the file. All ranks call this.
-    pub fn finish(self, folder: &RunFolder, cluster: &dyn Cluster) -> Result<()> {
+    /// What a sync of the slices written so far has to include.
+    pub fn handle(&self) -> &Arc<File> {
+        &self.plain
+    }
+
+    /// Closes and syncs the file, which is then ready for its name. All ranks call this.
+    pub fn finish(self, cluster: &dyn Cluster) -> Result<()> {
         cluster.barrier();
         match self.writer {
             Writer::Together(open) => close(ManuallyDrop::into_inner(open), &self.path)?,
             Writer::Compressed(slices) => slices.finish(cluster)?,
         }
-        self.plain.sync_all().cannot("write", &self.path)?;
-        folder.complete(&self.name, cluster)
+        self.plain.sync_all().cannot("write", &self.path)
     }
 }
 

@@ -15,14 +15,16 @@ impl Pipeline {
         if self.steps.iter().any(|step| step.sweeps().next().is_some()) {
             return Ok(format!("{header}\n{}", text.content));
         }
-        let name = self.loader.name;
-        let loader = json!({ "method": name.method, "module_path": name.module, "parameters": self.loader.parameters });
-        let entries: Vec<Value> = std::iter::once(loader)
-            .chain(self.steps.iter().zip(1..).map(|(step, number)| entry(step, number)))
-            .collect();
-        let yaml = serde_saphyr::to_string(&entries)
+        let yaml = serde_saphyr::to_string(&self.entries())
             .map_err(|error| Error::new(format!("cannot copy the pipeline: {error}")))?;
         Ok(format!("{header}\n{yaml}"))
+    }
+
+    /// The loader and the steps, with every parameter.
+    pub fn entries(&self) -> Vec<Value> {
+        let name = self.loader.name;
+        let loader = json!({ "method": name.method, "module_path": name.module, "parameters": self.loader.parameters });
+        std::iter::once(loader).chain(self.steps.iter().zip(1..).map(|(step, number)| entry(step, number))).collect()
     }
 }
 

@@ -90,8 +90,9 @@ pub fn place_stores(plan: &mut Plan) {
     let to_spill = |plan: &Plan| {
         let fitters = plan.sections.iter().map(|section| Fitter { plan, section });
         let cramped = fitters.filter(|fitter| fitter.bytes(fitter.full_speed_length(), threads, 2) > budget);
-        let in_ram =
-            cramped.flat_map(|fitter| fitter.stores()).filter(|&store| plan.stores[store].location == Location::Ram);
+        let in_ram = cramped
+            .flat_map(|fitter| fitter.section.route.stores())
+            .filter(|&store| plan.stores[store].location == Location::Ram);
         in_ram.max_by_key(|&store| plan.stores[store].bytes(ranks))
     };
     while let Some(store) = to_spill(plan) {
@@ -173,11 +174,6 @@ impl Fitter<'_> {
         }
     }
 
-    fn stores(&self) -> impl Iterator<Item = usize> + use<> {
-        let read = if let Input::Store(store) = self.section.route.input { Some(store) } else { None };
-        read.into_iter().chain(self.section.route.output)
-    }
-
     /// The estimate for a whole process.
     fn bytes(&self, length: usize, threads: usize, depth: usize) -> usize {
         let Plan { resources, stages, stores, .. } = self.plan;
@@ -191,7 +187,7 @@ impl Fitter<'_> {
             .stations
             .iter()
             .map(|station| station.saves.len() * resources.results.writer_bytes(&station.place, threads.min(length)));
-        let in_ram = self
+        let in_ram = route
             .stores()
             .map(|store| &stores[store])
             .filter(|store| store.location == Location::Ram)

@@ -123,6 +123,13 @@ impl Layout {
         Self { stations, pools }
     }
 
+    /// For a finished section, which runs again only because its store was lost.
+    pub fn keep_only_the_store(&mut self) {
+        for station in &mut self.stations {
+            (station.measures, station.sinks, station.saves) = Default::default();
+        }
+    }
+
     pub fn first(&self) -> &Station {
         &self.stations[0]
     }

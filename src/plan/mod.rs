@@ -8,6 +8,7 @@ mod stage;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use httomo_api::{Pattern, Place, Region, Scan};
@@ -65,11 +66,21 @@ pub struct Route {
     pub probed: Vec<usize>,
 }
 
+impl Route {
+    /// The stores that it reads and fills.
+    pub fn stores(&self) -> impl Iterator<Item = usize> + use<> {
+        let read = if let Input::Store(store) = self.input { Some(store) } else { None };
+        read.into_iter().chain(self.output)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Section {
     pub route: Route,
     pub layout: Layout,
     pub sizing: Sizing,
+    /// The slices that an earlier attempt has finished.
+    pub done: BTreeSet<usize>,
 }
 
 impl Plan {
@@ -111,6 +122,7 @@ impl Plan {
             layout: Layout::new(&route, &stages, &work.scan),
             route,
             sizing: Sizing::default(),
+            done: BTreeSet::new(),
         };
         let sections: Vec<Section> = routes.into_iter().map(section).collect();
         let store = |(index, writer): (usize, &Section)| {
@@ -133,6 +145,24 @@ impl Plan {
         self.stages.last().map_or(&self.work.scan, |stage| &stage.description.output)
     }
 
+    /// The result files that a section writes.
+    pub fn files_of(&self, section: &Section) -> impl Iterator<Item = &String> {
+        let saves: Vec<usize> = section.layout.stations.iter().flat_map(|station| station.saves.clone()).collect();
+        saves.into_iter().filter_map(|stage| self.stages[stage].step.result_file.as_ref())
+    }
+
+    /// The folders that a section writes to.
+    pub fn folders_of(&self, section: &Section) -> BTreeSet<&String> {
+        section.layout.workers().filter_map(|(stage, _)| self.stages[stage].description.folder.as_ref()).collect()
+    }
+
+    /// The files and folders that are complete once a section ends.
+    pub fn results_of(&self, index: usize) -> impl Iterator<Item = &String> {
+        let later: BTreeSet<_> = self.sections[index + 1..].iter().flat_map(|later| self.folders_of(later)).collect();
+        let folders = self.folders_of(&self.sections[index]).into_iter().filter(move |name| !later.contains(name));
+        self.files_of(&self.sections[index]).chain(folders)
+    }
+
     /// The most memory that a rank needs.
     pub fn peak_bytes(&self) -> usize {
         self.sections.iter().map(|section| section.sizing.bytes).max().unwrap_or(self.resources.held)
@@ -145,9 +175,14 @@ impl Section {
         let own = chunk(self.layout.first().place.slices.end, rank, ranks);
         let runs = match &self.route.probe {
             Some(region) => chunks::runs(region.slices.iter().copied().filter(|slice| own.contains(slice))),
-            None => vec![own],
+            None => chunks::runs(own.filter(|slice| !self.done.contains(slice))),
         };
         runs.into_iter().flat_map(|run| chunks::blocks(run, self.sizing.block_length)).collect()
+    }
+
+    /// Whether earlier attempts have left no slice to do.
+    pub fn is_done(&self) -> bool {
+        self.done.len() == self.layout.first().place.slices.end
     }
 
     /// The most slices that any rank works on.

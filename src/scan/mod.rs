@@ -14,8 +14,9 @@ mod standard;
 mod tests;
 mod tiff;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use httomo_api::{BlockMut, Declaration, Fields, Importance, Info, Memory, Pattern, Result, Scan};
 use schemars::JsonSchema;
@@ -65,6 +66,10 @@ pub struct Opened {
     pub source: Box<dyn Source>,
     /// Its dark and flat.
     pub fields: Box<dyn FieldSource>,
+    /// The files that hold its frames, darks and flats.
+    pub files: BTreeSet<PathBuf>,
+    /// Where each projection is among the stored frames.
+    pub frames: Vec<usize>,
     /// What was found and what was assumed.
     pub notes: Vec<(Importance, String)>,
 }

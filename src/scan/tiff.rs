@@ -128,6 +128,7 @@ impl Tiff {
             unit: [1, if offsets.is_some() { 1 } else { rows }],
             cost: Cost { per_thread, ..Cost::default() },
             storage: Storage { kind: "TIFF".into(), chunks: None, filters },
+            files: [path.to_owned()].into(),
         };
         let complete = places.iter().take_while(|(_, end)| *end <= length).count();
         Ok(Self { path: path.to_owned(), form, offsets, complete })

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use httomo_kernels::buffer::Buffer;
 
@@ -22,24 +23,43 @@ pub struct Medium {
 
 enum Backing {
     Ram(Buffer<u8>),
-    /// The file has no name, so the system removes it however the process ends.
-    Disk {
-        file: File,
-        folder: PathBuf,
-    },
+    Disk { file: Arc<File>, folder: PathBuf },
 }
 
 impl Medium {
-    /// In RAM it holds `capacity` bytes and no more.
+    /// In RAM it holds `capacity` bytes and no more. A file has no name, so the system removes it
+    /// however the process ends.
     pub fn new(location: Location, capacity: usize, folder: &Path) -> Result<Self> {
-        let backing = match location {
-            Location::Ram => Backing::Ram(Buffer::zeroed(capacity)),
-            Location::Disk => Backing::Disk {
-                file: tempfile::tempfile_in(folder).cannot("make a scratch file in", folder)?,
-                folder: folder.to_owned(),
-            },
-        };
-        Ok(Self { backing, len: 0 })
+        Ok(match location {
+            Location::Ram => Self { backing: Backing::Ram(Buffer::zeroed(capacity)), len: 0 },
+            Location::Disk => {
+                Self::on(tempfile::tempfile_in(folder).cannot("make a scratch file in", folder)?, folder, 0)
+            }
+        })
+    }
+
+    /// An empty file that outlives the process.
+    pub fn named(path: &Path) -> Result<Self> {
+        let folder = path.parent().unwrap_or(path);
+        let file = File::options().read(true).write(true).create(true).truncate(true).open(path);
+        Ok(Self::on(file.cannot("make a scratch file in", folder)?, folder, 0))
+    }
+
+    /// What an earlier process left, if it is there and at least `len` long.
+    pub fn left(path: &Path, len: usize) -> Option<Self> {
+        let file = File::open(path).ok().filter(|file| file.metadata().is_ok_and(|found| found.len() >= len as u64))?;
+        Some(Self::on(file, path.parent()?, len))
+    }
+
+    fn on(file: File, folder: &Path, len: usize) -> Self {
+        Self { backing: Backing::Disk { file: Arc::new(file), folder: folder.to_owned() }, len }
+    }
+
+    pub fn file(&self) -> Option<&Arc<File>> {
+        match &self.backing {
+            Backing::Ram(_) => None,
+            Backing::Disk { file, .. } => Some(file),
+        }
     }
 
     pub fn len(&self) -> usize {

@@ -10,7 +10,7 @@ mod tests;
 mod tile;
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use httomo_api::{Block, BlockMut, Memory, Pattern, Place};
@@ -53,9 +53,40 @@ impl StorePlan {
         2 * self.piece_bytes()
     }
 
+    /// A store in RAM needs staging too, since a resumed run finds part of it in files.
     pub fn access(&self) -> Access {
-        let staging = if self.location == Location::Disk { self.piece_bytes() } else { 0 };
-        Access { efficient: true, granule: 1, memory: Memory::fixed(staging) }
+        Access { efficient: true, granule: 1, memory: Memory::fixed(self.piece_bytes()) }
+    }
+
+    /// The medium for a rank's part, when no later attempt is to find it.
+    pub fn medium(&self, cluster: &dyn Cluster, scratch: &Path) -> Result<Medium> {
+        Medium::new(self.location, self.held_by(cluster.rank(), cluster.size()).bytes(), scratch)
+    }
+
+    /// The files of an earlier attempt that hold what a rank now wants, or none if any is out of
+    /// reach. `rounds` are the blocks that each of that attempt's ranks gave, cut by `written`.
+    pub fn recover(
+        &self,
+        written: &Place,
+        rounds: &[Vec<Range<usize>>],
+        path_of: impl Fn(usize) -> PathBuf,
+        cluster: &dyn Cluster,
+    ) -> Option<Vec<Part>> {
+        let (ranks, wanted) = (rounds.len(), self.held_by(cluster.rank(), cluster.size()));
+        let recover_part = |rank: usize| {
+            let (held, mut tiles, mut end) = (self.held_by(rank, ranks), Vec::new(), 0);
+            for round in 0..rounds[rank].len() {
+                for (_, from) in partners(rank, ranks) {
+                    let tile = Tile::overlap(&held, &written.at(rounds[from].get(round)?.clone()));
+                    let offset = end;
+                    end += tile.lines() * self.line_bytes();
+                    tiles.extend((tile.lines() > 0).then_some((tile, offset)));
+                }
+            }
+            Some(Part { medium: Medium::left(&path_of(rank), end)?, tiles })
+        };
+        let owned_by = |rank| self.place.at(chunk(self.place.slices.end, rank, ranks));
+        (0..ranks).filter(|&rank| Tile::overlap(&wanted, &owned_by(rank)).lines() > 0).map(recover_part).collect()
     }
 
     fn line_bytes(&self) -> usize {
@@ -71,38 +102,46 @@ impl StorePlan {
     }
 }
 
+/// The ranks that a rank sends to and receives from, turn by turn. It begins with itself.
+fn partners(rank: usize, ranks: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..ranks).map(move |shift| ((rank + shift) % ranks, (rank + ranks - shift) % ranks))
+}
+
 pub struct Store {
     plan: StorePlan,
+    parts: Vec<Part>,
+    staging: Mutex<Vec<u8>>,
+}
+
+/// The tiles that one rank received in one attempt.
+pub struct Part {
     medium: Medium,
     /// Each with its offset in the medium.
     tiles: Vec<(Tile, usize)>,
-    staging: Mutex<Vec<u8>>,
 }
 
 /// Fills a store. All ranks take each round together.
 pub struct StoreWriter<'a> {
-    store: Store,
+    plan: StorePlan,
+    part: Part,
     cluster: &'a dyn Cluster,
     outgoing: Vec<u8>,
     incoming: Vec<u8>,
 }
 
 impl<'a> StoreWriter<'a> {
-    /// A store on disk is a file without a name in `scratch`, so nothing is ever left behind.
-    pub fn new(plan: &StorePlan, cluster: &'a dyn Cluster, scratch: &Path) -> Result<Self> {
-        let medium = Medium::new(plan.location, plan.held_by(cluster.rank(), cluster.size()).bytes(), scratch)?;
-        let store = Store { plan: plan.clone(), medium, tiles: Vec::new(), staging: Mutex::default() };
-        Ok(Self { store, cluster, outgoing: vec![0; plan.piece_bytes()], incoming: vec![0; plan.piece_bytes()] })
+    pub fn new(plan: &StorePlan, medium: Medium, cluster: &'a dyn Cluster) -> Self {
+        let (outgoing, incoming) = (vec![0; plan.piece_bytes()], vec![0; plan.piece_bytes()]);
+        Self { plan: plan.clone(), part: Part { medium, tiles: Vec::new() }, cluster, outgoing, incoming }
     }
 
     /// Gives out this rank's block, which may be empty, and takes in what it wants of the others'.
     /// `slices_of` tells which slices each rank gives in this round.
     pub fn exchange(&mut self, block: &Block<'_>, slices_of: impl Fn(usize) -> Range<usize>) -> Result<()> {
-        let Store { plan, medium, tiles, .. } = &mut self.store;
+        let (plan, Part { medium, tiles }) = (&self.plan, &mut self.part);
         let (rank, ranks) = (self.cluster.rank(), self.cluster.size());
         let (line_bytes, piece_lines) = (plan.line_bytes(), plan.piece_lines());
-        for shift in 0..ranks {
-            let (to, from) = ((rank + shift) % ranks, (rank + ranks - shift) % ranks);
+        for (to, from) in partners(rank, ranks) {
             let given = Tile::overlap(&plan.held_by(to, ranks), &block.place);
             let taken = Tile::overlap(&plan.held_by(rank, ranks), &block.place.at(slices_of(from)));
             let offset = medium.len();
@@ -110,7 +149,7 @@ impl<'a> StoreWriter<'a> {
                 let piece = |tile: &Tile| first.min(tile.lines())..(first + piece_lines).min(tile.lines());
                 let outgoing = &mut self.outgoing[..piece(&given).len() * line_bytes];
                 given.pack(piece(&given), block, outgoing);
-                if shift == 0 {
+                if to == rank {
                     medium.append(outgoing)?;
                 } else {
                     let incoming = &mut self.incoming[..piece(&taken).len() * line_bytes];
@@ -125,8 +164,10 @@ impl<'a> StoreWriter<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Store {
-        self.store
+    /// The store, with the `parts` that earlier attempts left.
+    pub fn finish(self, mut parts: Vec<Part>) -> Store {
+        parts.push(self.part);
+        Store { plan: self.plan, parts, staging: Mutex::default() }
     }
 }
 
@@ -139,18 +180,18 @@ impl Source for Store {
         let (place, line_bytes) = (block.place.clone(), self.plan.line_bytes());
         let target = block.bytes();
         let mut staging = self.staging.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut filled = 0;
-        for (tile, offset) in &self.tiles {
-            let lines = tile.lines_around(&place);
-            for first in lines.clone().step_by(self.plan.piece_lines()) {
-                let piece = first..(first + self.plan.piece_lines()).min(lines.end);
-                let bytes = self
-                    .medium
-                    .read(offset + piece.start * line_bytes..offset + piece.end * line_bytes, &mut staging)?;
-                filled += tile.unpack(piece, bytes, &place, target);
+        let mut filled = vec![false; target.len() / line_bytes];
+        for Part { medium, tiles } in &self.parts {
+            for (tile, offset) in tiles {
+                let lines = tile.lines_around(&place);
+                for first in lines.clone().step_by(self.plan.piece_lines()) {
+                    let piece = first..(first + self.plan.piece_lines()).min(lines.end);
+                    let bytes = offset + piece.start * line_bytes..offset + piece.end * line_bytes;
+                    tile.unpack(piece, medium.read(bytes, &mut staging)?, &place, target, &mut filled);
+                }
             }
         }
-        if filled * line_bytes != target.len() {
+        if filled.contains(&false) {
             return Err(httomo_api::Error::new("the store does not hold these slices"));
         }
         Ok(())

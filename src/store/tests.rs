@@ -2,7 +2,7 @@ use httomo_api::DataType;
 use rand::prelude::*;
 
 use super::*;
-use crate::cluster::threads;
+use crate::cluster::{Alone, threads};
 
 /// A block in which every value is its own index in the whole dataset.
 fn numbered(place: &Place) -> Vec<u32> {
@@ -29,7 +29,7 @@ fn every_rank_reads_back_its_chunk_and_halo_for_any_split() {
             StorePlan { place: read, halo, location: *[Location::Ram, Location::Disk].choose(&mut random).unwrap() };
         let (ranks, length) = (random.random_range(1..7), random.random_range(1..6));
         threads::launch(ranks, |cluster| {
-            let mut writer = StoreWriter::new(&plan, cluster, scratch.path()).unwrap();
+            let mut writer = StoreWriter::new(&plan, plan.medium(cluster, scratch.path()).unwrap(), cluster);
             for round in 0..written.slices.end.div_ceil(ranks).div_ceil(length) {
                 let slices_of = |rank| {
                     let own = chunk(written.slices.end, rank, ranks);
@@ -40,7 +40,7 @@ fn every_rank_reads_back_its_chunk_and_halo_for_any_split() {
                     .exchange(&Block::new(place.clone(), bytemuck::cast_slice(&numbered(&place))).unwrap(), slices_of)
                     .unwrap();
             }
-            let store = writer.finish();
+            let store = writer.finish(Vec::new());
             // What is held everywhere can be read in the other pattern too.
             let (dataset, own) = match halo {
                 Some(_) => (&plan.place, chunk(plan.place.slices.end, cluster.rank(), ranks)),
@@ -61,6 +61,6 @@ fn every_rank_reads_back_its_chunk_and_halo_for_any_split() {
 fn slices_that_were_never_written_are_an_error() {
     let place = Place { whole: [2, 2, 2], dtype: DataType::U8, pattern: Pattern::Projection, slices: 0..2 };
     let plan = StorePlan { place: place.clone(), halo: Some(0), location: Location::Ram };
-    let store = StoreWriter::new(&plan, &crate::cluster::Alone, Path::new("")).unwrap().finish();
+    let store = StoreWriter::new(&plan, plan.medium(&Alone, Path::new("")).unwrap(), &Alone).finish(Vec::new());
     assert!(store.read(BlockMut::new(place, &mut [0; 8]).unwrap()).is_err());
 }

@@ -75,9 +75,12 @@ impl Tile {
         matches.for_each(|(to, from)| piece[to..][..length].copy_from_slice(&block.bytes()[from..][..length]));
     }
 
-    /// Copies those of `lines` that a block wants into it, and counts them.
-    pub fn unpack(&self, lines: Range<usize>, piece: &[u8], place: &Place, block: &mut [u8]) -> usize {
+    /// Copies those of `lines` that a block wants into it, and marks the block's lines as `filled`.
+    pub fn unpack(&self, lines: Range<usize>, piece: &[u8], place: &Place, block: &mut [u8], filled: &mut [bool]) {
         let (length, matches) = self.matches(lines, place);
-        matches.inspect(|&(from, to)| block[to..][..length].copy_from_slice(&piece[from..][..length])).count()
+        for (from, to) in matches {
+            block[to..][..length].copy_from_slice(&piece[from..][..length]);
+            filled[to / length] = true;
+        }
     }
 }

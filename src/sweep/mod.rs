@@ -82,6 +82,8 @@ impl Sweep {
     }
 
     pub fn run(&self, whole: &Opened, executor: &Executor<'_>) -> Result<()> {
+        // It is made of several plans and takes seconds, so it keeps no record and is never resumed midway.
+        let executor = &Executor { record: None, ..*executor };
         let mut findings = Findings::new();
         if let Some(plan) = &self.ahead {
             let mut legacy = job::start(&*whole.fields, plan, executor)?;

@@ -1,6 +1,6 @@
 //! The commands that only tell.
 
-use crate::harness::{Bench, simulated};
+use crate::harness::{Bench, repository, simulated};
 
 #[test]
 fn every_snippet_is_a_valid_step() {
@@ -41,6 +41,13 @@ fn every_snippet_is_a_valid_step() {
         );
     }
     bench.call("methods minus_lgo").refused(&["`minus_log`?"]);
+}
+
+#[test]
+fn the_manual_of_methods_is_current() {
+    let current = Bench::new().call("methods --markdown").succeeded().text;
+    let written = std::fs::read_to_string(repository("docs/methods.md")).unwrap();
+    assert!(written == current, "run: target/debug/httomo-rs methods --markdown > docs/methods.md");
 }
 
 #[test]

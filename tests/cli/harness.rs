@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use ndarray::{Array2, Array3};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::launcher::mpirun;
@@ -16,7 +17,6 @@ pub const PROGRAM: &str = env!("CARGO_BIN_EXE_httomo-rs");
 const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A path in the repository.
-#[allow(dead_code)]
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
@@ -67,6 +67,15 @@ impl Bench {
         command
     }
 
+    /// The same under the shell's `ulimit` with these arguments.
+    pub fn limited(&self, limit: &str, command: &Command) -> Command {
+        let mut shell = Command::new("bash");
+        shell.args(["-c", &format!("ulimit {limit} && exec \"$@\""), "-"]).arg(command.get_program());
+        shell.args(command.get_args()).current_dir(self.0.path());
+        shell.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        shell
+    }
+
     pub fn run(&self, name: &str, pipeline: &str, ranks: usize, flags: &str) -> Outcome {
         self.finish(&mut self.run_command(name, pipeline, ranks, flags), name)
     }
@@ -103,6 +112,25 @@ impl Running {
             std::iter::once(pid).chain(children).collect()
         }
         with_children(self.child.id())
+    }
+
+    /// Waits until `condition` holds, and gives false if the program ends first.
+    pub fn reaches(&mut self, condition: impl Fn(&Path) -> bool) -> bool {
+        let started = Instant::now();
+        while !condition(&self.folder) {
+            assert!(started.elapsed() < TIMEOUT, "{}", fs::read_to_string(&self.log).unwrap());
+            if self.child.try_wait().unwrap().is_some() {
+                return false;
+            }
+            std::thread::sleep(Duration::from_micros(500));
+        }
+        true
+    }
+
+    /// Signals its last rank, if that is still there.
+    pub fn signal(&self, signal: Signal) {
+        let last = self.family().into_iter().rfind(|&pid| high_water_mark(pid).is_some());
+        last.and_then(|pid| Pid::from_raw(pid as i32)).map(|pid| kill_process(pid, signal));
     }
 
     pub fn wait(mut self) -> Outcome {
@@ -174,10 +202,11 @@ impl Outcome {
         self.says(phrases)
     }
 
-    /// The names in a folder of the run, sorted.
+    /// The names in a folder of the run that are not hidden, sorted.
     pub fn files(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.folder.join(folder)).into_iter().flatten();
         let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.retain(|name| !name.starts_with('.'));
         names.sort();
         names
     }

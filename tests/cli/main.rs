@@ -1,10 +1,15 @@
 //! Drives the real program, as a user would, alone and under mpirun.
 
+mod batches;
 mod commands;
+mod faults;
 mod harness;
 mod launcher;
 mod memory;
 mod mistakes;
 mod outputs;
+mod pipelines;
 mod ranks;
+mod reference;
+mod resume;
 mod sweeps;

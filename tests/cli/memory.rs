@@ -28,8 +28,27 @@ fn data_larger_than_the_budget_is_spilled_and_gives_the_same_bits() {
             outcome.peak_bytes / MIB
         );
         assert!(outcome.volume("recon") == expected);
-        assert!(outcome.files("../scratch").is_empty());
+        assert_eq!(bench.path("scratch").read_dir().unwrap().count(), 0);
     }
+    let command = bench.run_command("limited", &pipeline, 1, "");
+    let outcome = bench.finish(&mut bench.limited("-v 250000", &command), "limited").succeeded();
+    assert!(outcome.read("debug.log").contains("a store on disk") && outcome.volume("recon") == expected);
+}
+
+#[test]
+fn slurm_s_grant_is_a_budget_that_scratch_on_tmpfs_counts_against() {
+    let (bench, pipeline) = (
+        Bench::new(),
+        simulated([400, 36, 4000])
+            + "- method: paganin_filter\n- method: remove_stripe_ti\n- method: calculate_stats\n",
+    );
+    let mut command = bench.run_command("granted", &pipeline, 1, "--reslice-dir /dev/shm");
+    let text = bench.finish(command.env("SLURM_MEM_PER_NODE", "200"), "granted").refused(&["/dev/shm"]).text;
+    // A container's is often too small in any case.
+    assert!(text.contains("count as memory") || text.contains("no space left"), "{text}");
+    bench
+        .finish(bench.command(1).args(["plan", "granted.yaml"]).env("SLURM_MEM_PER_NODE", "200"), "")
+        .says(&["170 MiB", "Slurm's grant"]);
 }
 
 #[test]

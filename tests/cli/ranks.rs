@@ -50,7 +50,7 @@ fn any_ranks_threads_blocks_and_file_layout_give_the_same_bits() {
 
 #[test]
 fn there_may_be_more_ranks_than_slices() {
-    require_same_bits([41, 2, 64], &[(5, ""), (3, "--compress-intermediate")]);
+    require_same_bits([41, 2, 64], &[(16, ""), (3, "--compress-intermediate")]);
 }
 
 #[test]

@@ -128,6 +128,7 @@ impl Frames {
             unit: if whole { [tile.1[0], tile.1[1]] } else { [1, 1] },
             cost: Cost { fixed: fixed + HANDLE_BYTES, per_thread, per_value: 0 },
             storage: storage(&dataset).map_err(failed)?,
+            files: [node.input.path.clone()].into(),
         };
         Ok(Self { node: node.clone(), dataset, form, extent, tile, filters, route })
     }

@@ -122,7 +122,11 @@ impl Node {
     /// The names in a group, in order.
     pub fn names(&self) -> Vec<String> {
         match &self.object {
-            Object::Group(group) => group.member_names().unwrap_or_default(),
+            Object::Group(group) => {
+                let mut names = group.member_names().unwrap_or_default();
+                names.sort();
+                names
+            }
             _ => Vec::new(),
         }
     }

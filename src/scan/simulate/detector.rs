@@ -28,6 +28,7 @@ impl Detector {
             unit: [1, 1],
             cost: Cost { per_thread: columns * (size_of::<f32>() + size_of::<u16>()), ..Cost::default() },
             storage: Storage::default(),
+            files: Default::default(),
         };
         Self { settings: settings.clone(), phantom: Phantom::new(), form }
     }

@@ -153,7 +153,14 @@ impl Loader for Simulation {
         let fields =
             FieldPair { dark: field(0..darks, 0.0), flat: field(darks..darks + flats, 1.0), crop: crop.clone() };
         let source = Projections::new(stack, (darks + flats..darks + flats + angles).collect(), crop);
-        Ok(Opened { scan, source: Box::new(source), fields: Box::new(fields), notes: notes.0 })
+        Ok(Opened {
+            scan,
+            source: Box::new(source),
+            fields: Box::new(fields),
+            files: Default::default(),
+            frames: Vec::new(),
+            notes: notes.0,
+        })
     }
 
     fn needs_input(&self) -> bool {

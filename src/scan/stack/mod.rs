@@ -7,7 +7,9 @@ mod sample;
 mod swapped;
 mod target;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::PathBuf;
 
 use httomo_api::Result;
 use serde::Serialize;
@@ -45,6 +47,8 @@ pub struct Form {
     pub cost: Cost,
     /// How it is stored.
     pub storage: Storage,
+    /// The files that hold its values.
+    pub files: BTreeSet<PathBuf>,
 }
 
 /// The most that reading a stack allocates, in bytes.

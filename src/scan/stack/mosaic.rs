@@ -89,6 +89,7 @@ impl Mosaic {
                 kind: format!("{kind}, of {} {} sources", forms.len(), first.storage.kind),
                 ..first.storage.clone()
             },
+            files: forms.iter().flat_map(|form| form.files.clone()).collect(),
         };
         Ok(Self { form, parts })
     }

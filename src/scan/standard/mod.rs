@@ -116,8 +116,10 @@ impl StandardTomo {
         scan.origin = [crop.rows.start, crop.columns.start];
         scan.physics = survey.physics;
         scan.physics.pixel_size = survey.physics.pixel_size.map(|size| size * self.bin as f64);
-        let source = Box::new(Projections::new(stack, frames, crop));
-        Ok(Opened { scan, source, fields, notes: std::mem::take(&mut notes.0) })
+        let stacks = [&stack, &fields.dark.stack, &fields.flat.stack];
+        let files = stacks.into_iter().flat_map(|stack| stack.form().files.clone()).collect();
+        let source = Box::new(Projections::new(stack, frames.clone(), crop));
+        Ok(Opened { scan, source, fields, files, frames, notes: std::mem::take(&mut notes.0) })
     }
 
     fn adjust(&self, stack: &Arc<dyn Stack>) -> Result<Arc<dyn Stack>> {

@@ -59,7 +59,10 @@ fn names_the_frame_of_a_corrupt_chunk() {
 #[test]
 fn reads_a_file_that_was_never_closed_and_leaves_it_alone() {
     let case = Case::edited(|_| ());
-    let writing = File::with_options().with_fapl(|access| access.libver_v110()).create(case.folder.path().join("open.h5")).unwrap();
+    let writing = File::with_options()
+        .with_fapl(|access| access.libver_v110())
+        .create(case.folder.path().join("open.h5"))
+        .unwrap();
     File::open(&case.path).unwrap().group("entry").unwrap().copy_to(&writing, "entry").unwrap();
     writing.flush().unwrap();
     fs::copy(writing.filename(), &case.path).unwrap();
@@ -70,7 +73,9 @@ fn reads_a_file_that_was_never_closed_and_leaves_it_alone() {
 
 #[test]
 fn refuses_angles_and_keys_that_cannot_be_right() {
-    let with_angles = |angles: &[f64], units: &str| Case::edited(|file| label(&list(file, "entry/sample/rotation_angle", angles), "units", units));
+    let with_angles = |angles: &[f64], units: &str| {
+        Case::edited(|file| label(&list(file, "entry/sample/rotation_angle", angles), "units", units))
+    };
     with_angles(&degrees()[..13], "deg").is_refused(json!({}), &["13 angles", "16 frames and 11 projections"]);
     with_angles(&[0.0; 16], "deg").is_refused(json!({}), &["every projection"]);
     with_angles(&[f64::NAN; 16], "deg").is_refused(json!({}), &["frame 3", "NaN"]);

@@ -132,7 +132,9 @@ fn pass(source: &dyn Source, scan: &Scan, pattern: Pattern, length: usize, halo:
         let mut memory = vec![u32::MAX; place.bytes()];
         let memory = bytemuck::cast_slice_mut(&mut memory);
         match start + length {
-            next if next < all.slices.end => source.read_before(BlockMut::new(place.clone(), memory)?, block(next).slices)?,
+            next if next < all.slices.end => {
+                source.read_before(BlockMut::new(place.clone(), memory)?, block(next).slices)?
+            }
             _ => source.read(BlockMut::new(place.clone(), memory)?)?,
         }
         let mut part = values.slice_axis_mut(Axis(pattern.axis()), place.slices.clone().into());
@@ -150,10 +152,15 @@ struct Loaded {
 
 impl Loaded {
     /// Also checks that the pattern and the blocks make no difference.
-    fn of(Opened { scan, source, fields, notes }: Opened) -> Result<Self> {
+    fn of(Opened { scan, source, fields, notes, .. }: Opened) -> Result<Self> {
         let values = pass(source.as_ref(), &scan, Pattern::Projection, 1000, 0)?;
-        for (pattern, length, halo) in [(Pattern::Projection, 2, 1), (Pattern::Sinogram, 4, 2), (Pattern::Sinogram, 1, 0)] {
-            assert!(pass(source.as_ref(), &scan, pattern, length, halo)? == values, "{pattern} blocks of {length} differ");
+        for (pattern, length, halo) in
+            [(Pattern::Projection, 2, 1), (Pattern::Sinogram, 4, 2), (Pattern::Sinogram, 1, 0)]
+        {
+            assert!(
+                pass(source.as_ref(), &scan, pattern, length, halo)? == values,
+                "{pattern} blocks of {length} differ"
+            );
         }
         let (fields, more) = fields.read()?;
         Ok(Self { scan, values, fields, notes: format!("{notes:?} {more:?}") })

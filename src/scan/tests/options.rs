@@ -24,7 +24,8 @@ fn previews_follow_httomo() {
 fn frames_are_counted_as_stored() {
     let case = Case::edited(|_| ());
     case.load(json!({"preview": {"angles": {"start": 6, "stop": 11}}})).has(&[6, 7, 9, 10]);
-    let subset = case.load(json!({"preview": {"angles": {"stop": 5}}, "continuous_scan_subset": {"start": 9, "stop": 12}}));
+    let subset =
+        case.load(json!({"preview": {"angles": {"stop": 5}}, "continuous_scan_subset": {"start": 9, "stop": 12}}));
     subset.has(&[9, 10, 11]);
     subset.has_fields(&of_key(2), &of_key(1));
     let thinned = case.load(json!({"skip_frames": [4, {"start": 7, "stop": 14}]}));
@@ -36,7 +37,8 @@ fn frames_are_counted_as_stored() {
 #[test]
 fn even_angles_may_be_those_of_the_scan_or_of_the_preview() {
     let case = Case::edited(|_| ());
-    let even = |start, stop, count| json!({"user_defined": {"start_angle": start, "stop_angle": stop, "angles_total": count}});
+    let even =
+        |start, stop, count| json!({"user_defined": {"start_angle": start, "stop_angle": stop, "angles_total": count}});
     let subset = json!({"start": 3, "stop": 8});
     for angles in [even(36, 84, 5), even(36, 156, 11), even(0, 180, 16)] {
         case.load(json!({"rotation_angles": angles, "continuous_scan_subset": subset})).has(&[3, 4, 5, 6, 7]);
@@ -48,8 +50,10 @@ fn even_angles_may_be_those_of_the_scan_or_of_the_preview() {
 fn darks_and_flats_come_from_anywhere() {
     let case = Case::edited(|file| drop(put(file, "small", &Array3::zeros([1, 2, 2]))));
     put(&File::create(case.folder.path().join("flats.h5")).unwrap(), "white", &picked(&[8]));
-    let darks = json!({"file": "input_data", "data_path": DATA, "image_key_path": "entry/instrument/detector/image_key"});
-    let loaded = case.load(json!({"image_key_path": null, "darks": darks, "flats": {"file": "flats.h5", "data_path": "white"}}));
+    let darks =
+        json!({"file": "input_data", "data_path": DATA, "image_key_path": "entry/instrument/detector/image_key"});
+    let loaded =
+        case.load(json!({"image_key_path": null, "darks": darks, "flats": {"file": "flats.h5", "data_path": "white"}}));
     loaded.has(&Vec::from_iter(0..16));
     loaded.has_fields(&of_key(2), &[8]);
     let Fields { dark, flat, .. } = case.load(json!({"image_key_path": null, "darks": "ignore"})).fields;

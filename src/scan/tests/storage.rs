@@ -1,7 +1,7 @@
 //! Types, HDF5 chunks, links and virtual datasets.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use hdf5::filters::BloscShuffle;
 use hdf5::{Hyperslab, SliceOrIndex};
@@ -16,7 +16,9 @@ use crate::scan::{Simulation, open_result};
 #[test]
 fn reads_every_type_exactly() {
     assert_eq!(Case::stored::<u16>(|plain| plain).is_whole().scan.dtype, DataType::U16);
-    for case in [Case::stored::<i16>, Case::stored::<u32>, Case::stored::<i64>, Case::stored::<f32>, Case::stored::<f64>] {
+    for case in
+        [Case::stored::<i16>, Case::stored::<u32>, Case::stored::<i64>, Case::stored::<f32>, Case::stored::<f64>]
+    {
         assert_eq!(case(std::convert::identity).is_whole().scan.dtype, DataType::F32);
     }
 }
@@ -54,7 +56,8 @@ fn virtual_scan(writers: usize, modules: usize) -> Case {
     Case::nxtomo(|file, folder| {
         let mut builder = file.new_dataset_builder();
         for (writer, module) in (0..writers).flat_map(|writer| (0..modules).map(move |module| (writer, module))) {
-            let (name, columns) = (format!("part{writer}-{module}.h5"), module * 300 / modules..(module + 1) * 300 / modules);
+            let (name, columns) =
+                (format!("part{writer}-{module}.h5"), module * 300 / modules..(module + 1) * 300 / modules);
             let part = frames().slice_move(s![writer..;writers, .., columns.clone()]);
             put(&File::create(folder.join(&name)).unwrap(), "frames", &part);
             let every = SliceOrIndex::SliceCount { start: writer, step: writers, block: 1, count: part.dim().0 };
@@ -80,7 +83,8 @@ fn reads_virtual_datasets_and_names_a_missing_source() {
 fn refuses_frames_that_no_source_covers() {
     let case = Case::nxtomo(|file, _| {
         put(file, "first", &picked(&[0, 1, 2, 3, 4]));
-        let builder = file.new_dataset_builder().virtual_map(".", "first", [5, 9, 300], .., SHAPE, (0..5, 0..9, 0..300));
+        let builder =
+            file.new_dataset_builder().virtual_map(".", "first", [5, 9, 300], .., SHAPE, (0..5, 0..9, 0..300));
         builder.empty::<u16>().shape(SHAPE).create(DATA).unwrap();
     });
     case.is_refused(json!({}), &["only 2 of 11", "cover"]);
@@ -109,13 +113,17 @@ impl Stack for Counted {
 fn a_pass_decodes_each_chunk_that_the_preview_touches_once() {
     let (views, crop) = (of_key(0), Crop { rows: 1..9, columns: 90..210 });
     let scan = Scan::new([views.len(), 8, 120], DataType::U16, Arc::default());
-    for (chunk, touched, efficient) in [([1, 9, 300], 11, [true, false]), ([16, 1, 300], 8, [false, true]), ([4, 2, 70], 40, [true; 2])] {
+    for (chunk, touched, efficient) in
+        [([1, 9, 300], 11, [true, false]), ([16, 1, 300], 8, [false, true]), ([4, 2, 70], 40, [true; 2])]
+    {
         let case = Case::stored::<u16>(|plain| plain.chunk(chunk).deflate(1));
         let stack = hdf::stack(&Files::default().root(&case.path).unwrap().require(DATA).unwrap()).unwrap();
         let counted = Arc::new(Counted(stack, AtomicUsize::new(0)));
         let source = Projections::new(counted.clone(), views.clone(), crop.clone());
         assert_eq!(Pattern::ALL.map(|pattern| source.access(pattern).efficient), efficient);
-        for (pattern, (extra, halo)) in Pattern::ALL.into_iter().flat_map(|pattern| [(0, 0), (0, 1), (1, 3)].map(|blocks| (pattern, blocks))) {
+        for (pattern, (extra, halo)) in
+            Pattern::ALL.into_iter().flat_map(|pattern| [(0, 0), (0, 1), (1, 3)].map(|blocks| (pattern, blocks)))
+        {
             let values = pass(&source, &scan, pattern, source.access(pattern).granule + extra, halo).unwrap();
             assert!(values == picked(&views).slice(s![.., 1..9, 90..210]).mapv(f32::from));
             assert_eq!(counted.1.swap(0, Relaxed), touched, "{chunk:?} by {pattern} with a halo of {halo}");
@@ -126,7 +134,9 @@ fn a_pass_decodes_each_chunk_that_the_preview_touches_once() {
 #[test]
 fn a_result_is_read_in_its_own_type() {
     let values = frames().mapv(|value| u32::from(value) << 16);
-    let case = Case::new(|file, _| drop(file.new_dataset_builder().chunk([16, 2, 300]).with_data(&values).create("data").unwrap()));
+    let case = Case::new(|file, _| {
+        drop(file.new_dataset_builder().chunk([16, 2, 300]).with_data(&values).create("data").unwrap())
+    });
     let (source, scan) = (open_result(&case.path).unwrap(), Scan::new(SHAPE, DataType::U32, Arc::default()));
     for pattern in Pattern::ALL {
         assert!(pass(source.as_ref(), &scan, pattern, 3, 1).unwrap() == values.mapv(u32::to_f32));
@@ -139,7 +149,8 @@ fn simulated(simulation: &Simulation) -> Loaded {
 
 #[test]
 fn a_simulated_file_holds_the_simulated_scan() {
-    let (simulation, case) = (Simulation { angles: 7, rows: 35, columns: 61, ..Simulation::default() }, Case::new(|_, _| ()));
+    let (simulation, case) =
+        (Simulation { angles: 7, rows: 35, columns: 61, ..Simulation::default() }, Case::new(|_, _| ()));
     simulation.write_nxtomo(&case.path, |_, _| ()).unwrap();
     let (direct, read) = (simulated(&simulation), case.load(json!({})));
     assert!((&direct.values, &direct.fields) == (&read.values, &read.fields));
@@ -150,7 +161,8 @@ fn a_simulated_file_holds_the_simulated_scan() {
 #[test]
 fn the_simulated_object_keeps_its_mass_and_turns_about_the_axis() {
     let clean = Simulation { noise: 0.0, stripes: 0.0, zingers: 0.0, ..Simulation::default() };
-    let Loaded { values, fields, .. } = simulated(&Simulation { angles: 5, rows: 1, columns: 400, axis_offset: -7.0, ..clean });
+    let Loaded { values, fields, .. } =
+        simulated(&Simulation { angles: 5, rows: 1, columns: 400, axis_offset: -7.0, ..clean });
     let integrals = ((values - &fields.dark) / (&fields.flat - &fields.dark)).mapv(|share| -share.ln());
     let masses = integrals.sum_axis(Axis(2));
     assert!(masses.iter().all(|mass| (mass / masses[[0, 0]] - 1.0).abs() < 2e-3), "{masses}");

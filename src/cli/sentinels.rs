@@ -1,0 +1,64 @@
+//! The threads that stand by during a run: for signals, for silent peers, and to sync the record.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::watch::Watch;
+use crate::error::{Error, Problem};
+use crate::execute::Observer;
+
+/// The kernel writes dirty pages out about this often in any case, so the syncs add little.
+const SYNC_INTERVAL: Duration = Duration::from_secs(30);
+const PULSES_PER_SECOND: u32 = 2;
+
+/// Runs `work`, which must end the process itself if it fails. With a `peer_timeout` in seconds, all ranks call this.
+pub fn around(watch: &Watch<'_>, peer_timeout: u32, work: impl FnOnce()) {
+    // Whoever is told to ignore a hang-up, as by nohup, keeps doing so.
+    let heeded = [SIGTERM, SIGINT].into_iter().chain((!super::process::ignores(SIGHUP)).then_some(SIGHUP));
+    let mut signals = Signals::new(heeded).unwrap_or_else(|error| watch.fail(Error::new(error.to_string())));
+    let (handle, has_pulse) = (signals.handle(), peer_timeout > 0 && watch.cluster.has_pulse());
+    std::thread::scope(|scope| {
+        let ((stop_syncing, syncing), (stop_pulsing, pulsing)) = (channel::<()>(), channel::<()>());
+        scope.spawn(move || {
+            if let Some(signal) = signals.forever().next() {
+                watch.stop(signal_hook::low_level::signal_name(signal).unwrap_or("a signal"));
+            }
+        });
+        scope.spawn(move || {
+            ticks(&syncing, SYNC_INTERVAL)
+                .try_for_each(|()| watch.record.sync())
+                .unwrap_or_else(|error| watch.fail(error));
+        });
+        if has_pulse {
+            scope.spawn(move || listen(watch, peer_timeout, &pulsing));
+        }
+        work();
+        watch.cluster.barrier();
+        handle.close();
+        drop((stop_syncing, stop_pulsing));
+    });
+}
+
+/// Goes on until the channel's sender is dropped.
+fn ticks(channel: &Receiver<()>, interval: Duration) -> impl Iterator<Item = ()> {
+    std::iter::from_fn(move || (channel.recv_timeout(interval) == Err(RecvTimeoutError::Timeout)).then_some(()))
+}
+
+/// Each rank listens for the one before it. A rank that is merely slow still has its pulse, and
+/// silence is counted in ticks, so a whole job that was suspended does not trip it.
+fn listen(watch: &Watch<'_>, timeout: u32, channel: &Receiver<()>) {
+    let (cluster, mut silent) = (watch.cluster, 0);
+    for () in ticks(channel, Duration::from_secs(1) / PULSES_PER_SECOND) {
+        silent = if cluster.pulse() { 0 } else { silent + 1 };
+        if silent > timeout.saturating_mul(PULSES_PER_SECOND) {
+            let peer = (cluster.rank() + cluster.size() - 1) % cluster.size();
+            let problem = Problem::new(format!(
+                "rank {peer} has not been heard from for {timeout} s: its node or the network is down"
+            ));
+            watch.fail(problem.help("--peer-timeout sets how long to wait.".to_owned()).into());
+        }
+    }
+}

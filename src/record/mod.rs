@@ -1,0 +1,185 @@
+//! The record of a run, from which `--resume` finishes it.
+//!
+//! It is a hidden folder in the run folder: a lock, the run's [`Identity`], and a journal for each
+//! rank of each attempt. Entries are appended as blocks are written and marked when their data has
+//! been synced, which happens at intervals on another thread.
+
+mod identity;
+mod journal;
+mod past;
+mod shelf;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+pub use self::identity::{FORMAT, Identity};
+pub use self::journal::Entry;
+use self::journal::Journal;
+pub use self::past::{Effort, Passed, Past};
+pub use self::shelf::{Shelf, Standing};
+use crate::cluster::Cluster;
+use crate::error::{FileResult, Result};
+use crate::execute::Partials;
+use crate::output::sync_folder;
+
+/// One rank's part of one attempt at a run.
+pub struct Record {
+    pub past: Past,
+    /// On rank 0, what measures got from the slices of earlier attempts.
+    pub partials: Mutex<Partials>,
+    shelf: Shelf,
+    scratch: PathBuf,
+    path: PathBuf,
+    journal: Mutex<Journal>,
+    /// The files that entries speak of. One that is closed has been synced or released.
+    tracked: Mutex<Vec<Weak<File>>>,
+    /// How many entries the last sync covered, its own mark included.
+    synced: Mutex<usize>,
+    has_progress: AtomicBool,
+}
+
+impl Record {
+    /// Goes on from the earlier attempts if `resumes`, and otherwise clears them away. All ranks call this.
+    pub fn open(
+        shelf: Shelf,
+        identity: &Identity,
+        resumes: bool,
+        scratch: &Path,
+        cluster: &dyn Cluster,
+    ) -> Result<Self> {
+        let scratch = cluster.agree(std::path::absolute(scratch).cannot("find", scratch))?;
+        let boots = cluster.share(&boot())?;
+        let boot = boots[0].clone().filter(|_| boots.iter().all(|boot| *boot == boots[0]));
+        let mut partials = Partials::new();
+        let mut past = cluster.on_root(|| {
+            let past;
+            (past, partials) = Past::read(shelf.path(), boot.as_deref());
+            Ok(past)
+        })?;
+        if !resumes {
+            cluster.on_root(|| shelf.clear())?;
+            past.scratches.iter().for_each(|scratch| shelf.remove_stores(scratch, ""));
+            cluster.on_root(|| shelf.label(identity, Standing::Unfinished))?;
+            (past, partials) = Default::default();
+        }
+        let path = shelf.path().join(past::journal_name(past.attempts, cluster.rank()));
+        let opened = Entry::Opened { ranks: cluster.size(), boot, scratch: scratch.clone() };
+        let journal = Journal::create(&path).and_then(|mut journal| journal.append(&opened, &[]).map(|()| journal));
+        Ok(Self {
+            journal: Mutex::new(cluster.agree(journal.cannot("write", &path))?),
+            has_progress: (!past.sections.is_empty()).into(),
+            partials: Mutex::new(partials),
+            tracked: Mutex::default(),
+            synced: Mutex::default(),
+            past,
+            shelf,
+            scratch,
+            path,
+        })
+    }
+
+    pub fn note(&self, entry: &Entry, attachment: &[u8]) -> Result<()> {
+        locked(&self.journal).append(entry, attachment).cannot("write", &self.path)?;
+        if matches!(entry, Entry::Block { .. }) {
+            self.count_as_progress();
+        }
+        Ok(())
+    }
+
+    /// From now on, a failure keeps the unfinished files.
+    pub fn count_as_progress(&self) {
+        self.has_progress.store(true, Ordering::SeqCst);
+    }
+
+    /// Notes what must be known before the next step is taken, even after a crash.
+    pub fn swear(&self, entry: &Entry) -> Result<()> {
+        self.note(entry, &[])?;
+        self.sync_journal()
+    }
+
+    /// Has each later sync include a file or folder, for as long as it is open.
+    pub fn track(&self, file: &Arc<File>) {
+        locked(&self.tracked).push(Arc::downgrade(file));
+    }
+
+    /// Makes all that has been noted so far survive a crash of the node.
+    pub fn sync(&self) -> Result<()> {
+        let mut synced = locked(&self.synced);
+        let entries = locked(&self.journal).entries();
+        if entries == *synced {
+            return Ok(());
+        }
+        let files: Vec<Arc<File>> = locked(&self.tracked).iter().filter_map(Weak::upgrade).collect();
+        for file in files {
+            let is_folder = || file.metadata().is_ok_and(|found| found.is_dir());
+            if let Err(error) = file.sync_all()
+                && !is_folder()
+            {
+                // The system reports a lost write once, so a later sync that succeeds proves nothing.
+                self.discard();
+                return Err(error).cannot("sync the files of", self.shelf.run_folder());
+            }
+        }
+        [self.shelf.run_folder(), &self.scratch].into_iter().for_each(sync_folder);
+        self.note(&Entry::Synced { entries }, &[])?;
+        *synced = entries + 1;
+        self.sync_journal()
+    }
+
+    fn sync_journal(&self) -> Result<()> {
+        let file = locked(&self.journal).handle();
+        file.and_then(|file| file.sync_data()).cannot("write", &self.path)?;
+        sync_folder(self.shelf.path());
+        Ok(())
+    }
+
+    /// Where a rank keeps its part of a section's store, in this attempt or in an earlier one.
+    pub fn store_path(&self, section: usize, earlier: Option<&Effort>, rank: usize) -> PathBuf {
+        let (scratch, attempt) = earlier.map_or((&self.scratch, self.past.attempts), |it| (&it.scratch, it.attempt));
+        scratch.join(format!("{}{section}-{attempt}-{rank}", self.shelf.store_prefix()))
+    }
+
+    /// Removes a section's store, which no rank needs any more.
+    pub fn release(&self, section: usize, rank: usize) -> Result<()> {
+        self.note(&Entry::Released { section }, &[])?;
+        std::fs::remove_file(self.store_path(section, None, rank)).ok();
+        (0..self.past.attempts).for_each(|attempt| self.remove_stores(&format!("{section}-{attempt}-")));
+        Ok(())
+    }
+
+    fn remove_stores(&self, which: &str) {
+        self.past.scratches.iter().chain([&self.scratch]).for_each(|scratch| self.shelf.remove_stores(scratch, which));
+    }
+
+    /// Whether this rank knows of any work that a resume would be spared.
+    pub fn has_progress(&self) -> bool {
+        self.has_progress.load(Ordering::SeqCst)
+    }
+
+    /// Makes the run one that cannot be resumed, and removes the stores that this rank sees.
+    pub fn discard(&self) {
+        self.has_progress.store(false, Ordering::SeqCst);
+        self.shelf.clear().ok();
+        self.remove_stores("");
+    }
+
+    /// Leaves only the word that the run is finished, with the names of its `results`. All ranks call this.
+    pub fn close(&self, identity: &Identity, results: Vec<String>, cluster: &dyn Cluster) -> Result<()> {
+        cluster.barrier();
+        self.remove_stores("");
+        cluster.on_root(|| self.shelf.label(identity, Standing::Finished { results }))
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Differs between machines, and each time that one starts.
+fn boot() -> Option<String> {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
+}
