@@ -3,7 +3,7 @@
 use httomo_api::{Declaration, Info};
 
 use crate::error::{near_miss, suggest};
-use crate::output::SaveToImages;
+use crate::output::{SaveToImages, SaveVolume};
 use crate::scan::{self, LoaderDeclaration};
 
 /// Whose method a bare name means, first choice first.
@@ -25,7 +25,7 @@ pub struct Miss {
 impl Registry {
     pub fn builtin() -> Self {
         let mut methods = httomo_builtin::methods();
-        methods.push(Declaration::of::<SaveToImages>());
+        methods.extend([Declaration::of::<SaveToImages>(), Declaration::of::<SaveVolume>()]);
         Self { methods, loaders: scan::loaders() }
     }
 
@@ -84,6 +84,9 @@ impl Name {
     /// What HTTomo calls the step that it inserts after the loader.
     pub const REDUCER: Self = Self { method: "data_reducer", module: "httomolib.misc.morph" };
 
+    /// The parameter by which a reconstruction is told the rotation axis.
+    pub const CENTRE: &str = "center";
+
     pub fn all(info: &Info) -> impl Iterator<Item = Self> + use<> {
         let method = info.name;
         info.modules.iter().map(move |&module| Self { method, module })
@@ -99,7 +102,7 @@ impl Name {
     }
 
     pub fn can_be_saved(self) -> bool {
-        !matches!(self.method, "save_to_images" | "data_checker" | "snapshot") && !self.finds_centre()
+        !matches!(self.method, "save_to_images" | "save_volume" | "data_checker" | "snapshot") && !self.finds_centre()
     }
 
     pub fn finds_centre(self) -> bool {
@@ -124,8 +127,12 @@ impl Name {
         self.method == "save_to_images"
     }
 
+    pub fn saves_a_volume(self) -> bool {
+        self.method == "save_volume"
+    }
+
     pub fn dropped_in_sweeps(self) -> bool {
-        matches!(self.method, "calculate_stats" | "rescale_to_int" | "save_to_images")
+        matches!(self.method, "calculate_stats" | "rescale_to_int" | "save_to_images" | "save_volume")
     }
 
     pub fn warns_of_zeros(self) -> bool {

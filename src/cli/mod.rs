@@ -14,6 +14,7 @@ mod plan;
 mod premises;
 mod process;
 mod progress;
+mod rechunk;
 mod run;
 mod sentinels;
 mod simulate;
@@ -48,6 +49,7 @@ enum Command {
     Plan(plan::ShowPlan),
     MemoryCheck(memory_check::MemoryCheck),
     Inspect(inspect::Inspect),
+    Rechunk(rechunk::Rechunk),
     Simulate(simulate::Simulate),
     Methods(methods::Methods),
     /// Print a JSON Schema of pipeline files, for editors
@@ -70,6 +72,7 @@ fn dispatch(arguments: Arguments) -> Result<(), Failure> {
         Some(Command::Check(command)) => return command.run(&registry),
         Some(Command::Plan(command)) => return command.run(&registry),
         Some(Command::MemoryCheck(command)) => return command.run(&registry),
+        Some(Command::Rechunk(command)) => return command.run(),
         Some(Command::Inspect(command)) => command.run()?,
         Some(Command::Simulate(command)) => command.run()?,
         Some(Command::Methods(command)) => command.run(&registry)?,

@@ -27,8 +27,9 @@ enum IntermediateFormat {
     Hdf5,
 }
 
+// What a rank may use. A doc comment would become the help of the commands that have these.
 #[derive(Args)]
-pub struct Options {
+pub struct Limits {
     /// The most memory for each rank's whole process, such as 512M or 1.5G; 0 leaves it to what is free
     #[arg(long, value_name = "SIZE", default_value = "0", value_parser = size::parse, help_heading = "Resources")]
     max_memory: usize,
@@ -38,6 +39,12 @@ pub struct Options {
     /// Threads for each rank [default: the rank's share of the cores]
     #[arg(long, value_name = "N", value_parser = count(MAX_THREADS), help_heading = "Resources")]
     pub threads: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub limits: Limits,
 
     /// Save the result of every step
     #[arg(long, help_heading = "Results")]
@@ -77,6 +84,25 @@ fn stem(text: &str) -> Result<String, &'static str> {
     if is_plain_name(text) { Ok(text.to_owned()) } else { Err("it must be a short file name, with no `/`") }
 }
 
+impl Limits {
+    pub fn resources(&self, share: &Share, ranks: usize) -> Resources {
+        let (budget, budget_origin) = match self.max_memory {
+            cap @ 1.. if cap <= share.memory => (cap, "--max-memory".to_owned()),
+            _ => (share.memory, share.memory_origin.clone()),
+        };
+        Resources {
+            ranks,
+            threads: self.threads.unwrap_or(share.most_threads),
+            budget,
+            budget_origin,
+            held: PROGRAM_BYTES
+                + if ranks > 1 || crate::cluster::is_launched() { MPI_BYTES + ranks * PEER_BYTES } else { 0 },
+            max_slices: self.max_cpu_slices,
+            results: ResultFormat::Chunked(1),
+        }
+    }
+}
+
 impl Options {
     pub fn text(&self, pipeline: &Path) -> Result<Text> {
         match self.pipeline_format {
@@ -90,10 +116,6 @@ impl Options {
             .continuous_scan_subset
             .iter()
             .map(|ends| ("continuous_scan_subset".to_owned(), json!({ "start": ends.first(), "stop": ends.last() })));
-        let (budget, budget_origin) = match self.max_memory {
-            cap @ 1.. if cap <= share.memory => (cap, "--max-memory".to_owned()),
-            _ => (share.memory, share.memory_origin.clone()),
-        };
         Order {
             text,
             input,
@@ -104,24 +126,16 @@ impl Options {
                 reconstruction_stem: self.recon_filename_stem.clone(),
                 sweep_bits: self.bits_sweep_images,
             },
-            resources: Resources {
-                ranks,
-                threads: self.threads.unwrap_or(share.most_threads),
-                budget,
-                budget_origin,
-                held: PROGRAM_BYTES
-                    + if ranks > 1 || crate::cluster::is_launched() { MPI_BYTES + ranks * PEER_BYTES } else { 0 },
-                max_slices: self.max_cpu_slices,
-                results: self.result_format(),
-            },
+            resources: Resources { results: self.result_format(), ..self.limits.resources(share, ranks) },
         }
     }
 
     /// Narrows them to one run of a batch, with a rank's share of its node.
     pub fn confine(&mut self, frames: Option<[u64; 2]>, threads: usize, memory: usize) {
         self.continuous_scan_subset = frames.map(Vec::from).or(self.continuous_scan_subset.take());
-        self.threads.get_or_insert(threads);
-        self.max_memory = if (1..memory).contains(&self.max_memory) { self.max_memory } else { memory };
+        let limits = &mut self.limits;
+        limits.threads.get_or_insert(threads);
+        limits.max_memory = if (1..memory).contains(&limits.max_memory) { limits.max_memory } else { memory };
     }
 
     fn result_format(&self) -> ResultFormat {

@@ -58,7 +58,7 @@ pub struct Settings {
     #[command(flatten)]
     pub options: Options,
     /// End the run when a rank has given no sign of life for this long; 0 waits for ever
-    #[arg(long, value_name = "SECONDS", default_value_t = 60, help_heading = "Resources")]
+    #[arg(long, value_name = "SECONDS", default_value_t = sentinels::PEER_TIMEOUT, help_heading = "Resources")]
     peer_timeout: u32,
 
     /// Report timings at the end; may be repeated
@@ -182,14 +182,15 @@ impl Settings {
             self.notices(job, share, cluster).chain(warnings.clone()).for_each(|notice| tracing::warn!("{notice}"));
         }
         let timings = (!self.monitor.is_empty() && matches!(job.course, Course::Once(_))).then(Mutex::default);
-        let watch = Watch { cluster, folder, record, text, progress, timings, has_failed: false.into() };
+        let watch = Watch { cluster, folder, record: Some(record), text, progress, timings, has_failed: false.into() };
         let executor = Executor {
             cluster,
             observer: &watch,
             folder,
             scratch,
-            threads: self.options.threads.unwrap_or(share.threads),
+            threads: self.options.limits.threads.unwrap_or(share.threads),
             record: Some(record),
+            provenance: &|findings| job.provenance(findings),
         };
         let work = || {
             job.run(&executor)?;

@@ -9,9 +9,12 @@ use signal_hook::iterator::Signals;
 use super::watch::Watch;
 use crate::error::{Error, Problem};
 use crate::execute::Observer;
+use crate::record::Record;
 
 /// The kernel writes dirty pages out about this often in any case, so the syncs add little.
 const SYNC_INTERVAL: Duration = Duration::from_secs(30);
+/// In seconds.
+pub const PEER_TIMEOUT: u32 = 60;
 const PULSES_PER_SECOND: u32 = 2;
 
 /// Runs `work`, which must end the process itself if it fails. With a `peer_timeout` in seconds, all ranks call this.
@@ -29,7 +32,7 @@ pub fn around(watch: &Watch<'_>, peer_timeout: u32, work: impl FnOnce()) {
         });
         scope.spawn(move || {
             ticks(&syncing, SYNC_INTERVAL)
-                .try_for_each(|()| watch.record.sync())
+                .try_for_each(|()| watch.record.map_or(Ok(()), Record::sync))
                 .unwrap_or_else(|error| watch.fail(error));
         });
         if has_pulse {

@@ -25,7 +25,7 @@ const DEADLINE: Duration = Duration::from_secs(7);
 pub struct Watch<'a> {
     pub cluster: &'a dyn Cluster,
     pub folder: &'a RunFolder,
-    pub record: &'a Record,
+    pub record: Option<&'a Record>,
     pub text: &'a Text,
     pub progress: &'a Progress,
     /// Kept only for a monitor.
@@ -93,10 +93,10 @@ impl Watch<'_> {
         } else {
             tracing::debug!("also failed: {error}");
         }
-        if self.record.has_progress() {
-            self.record.sync().ok();
+        if let Some(record) = self.record.filter(|record| record.has_progress()) {
+            record.sync().ok();
         } else if speaks && (delay.is_zero() || !has_peers) {
-            self.record.discard();
+            self.record.inspect(|record| record.discard());
             self.folder.discard_partials();
         }
         if has_peers {
@@ -109,7 +109,7 @@ impl Watch<'_> {
     fn announce(&self, mut error: Error) {
         self.progress.clear();
         tracing::error!("{error}");
-        if let Some(last) = error.0.last_mut().filter(|_| self.record.has_progress()) {
+        if let Some(last) = error.0.last_mut().filter(|_| self.record.is_some_and(Record::has_progress)) {
             let advice = format!(
                 "What is finished is kept in {}. To go on from there, run the same command with --resume.",
                 self.folder.path().display()

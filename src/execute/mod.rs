@@ -24,7 +24,7 @@ use self::section::SectionRun;
 pub use self::section::thread_pool;
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
-use crate::output::RunFolder;
+use crate::output::{Provenance, RunFolder};
 use crate::pipeline::Findings;
 use crate::plan::{Input, Plan};
 use crate::record::{Entry, Record};
@@ -43,6 +43,8 @@ pub struct Executor<'a> {
     pub threads: usize,
     /// What earlier attempts have done, and where to note what this one does.
     pub record: Option<&'a Record>,
+    /// What results record of the run, given the side outputs so far.
+    pub provenance: &'a (dyn Fn(&Findings) -> Provenance + Sync),
 }
 
 /// What steps leave for later ones, beside the data.

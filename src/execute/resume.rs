@@ -34,7 +34,8 @@ pub struct Earlier {
 pub fn can_go_on(plan: &Plan, section: &Section) -> bool {
     let mut sinks = section.layout.stations.iter().flat_map(|station| &station.sinks);
     section.route.probe.is_none()
-        && sinks.all(|&stage| plan.stages[stage].step.name.writes_a_file_per_slice())
+        && sinks
+            .all(|&stage| plan.stages[stage].step.name.writes_a_file_per_slice() || plan.stages[stage].volume.is_some())
         && (plan.resources.results != ResultFormat::Compressed || plan.files_of(section).next().is_none())
 }
 
@@ -147,6 +148,7 @@ impl Survey<'_> {
         let sinks = section.layout.stations.iter().flat_map(|station| &station.sinks);
         let mut images = sinks.filter_map(|&stage| self.plan.stages[stage].description.folder.as_ref());
         self.plan.files_of(section).chain(self.plan.folders_of(section)).all(|name| partial(name).exists())
+            && self.plan.volumes_of(section).iter().all(|volume| volume.brick_path(self.executor.folder).exists())
             && images.all(|name| partial(name).read_dir().is_ok_and(|files| files.count() >= slices))
     }
 }

@@ -66,7 +66,7 @@ impl<'a> SectionRun<'a> {
         self.executor.observer.section_started(self.plan, self.index);
         let unit = format!("{}s", self.section.route.pattern);
         self.executor.observer.began(&format!("Section {}", self.index), blocks.iter().map(Range::len).sum(), &unit);
-        let mut writer = Writer::open(&self)?;
+        let mut writer = Writer::open(&self, findings)?;
         stream::stream(&self, &blocks, input, &mut writer)?;
         let (fresh, store) = writer.finish(earlier.parts)?;
         let mut harvest = earlier.harvest;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
-use httomo_api::{Block, Role};
+use httomo_api::{Block, Error as MethodError, Role};
 
 use super::compute::{Harvest, wrong_role};
 use super::observer::Activity;
@@ -15,9 +15,11 @@ use super::pool::Lease;
 use super::section::SectionRun;
 use super::{Executor, resume};
 use crate::error::Result;
-use crate::output::{Contents, ResultFile};
+use crate::output::{Contents, Provenance, ResultFile, VolumeWriter};
+use crate::pipeline::Findings;
 use crate::plan::Station;
 use crate::record::{Entry, Record};
+use crate::registry::Name;
 use crate::store::{Location, Medium, Part, Store, StorePlan, StoreWriter};
 
 pub enum Parcel<'a> {
@@ -37,6 +39,7 @@ pub struct Writer<'a> {
     run: &'a SectionRun<'a>,
     /// By stage.
     results: BTreeMap<usize, ResultFile>,
+    volumes: BTreeMap<usize, VolumeWriter<'a>>,
     store: Option<StoreWriter<'a>>,
     /// The blocks of each rank, which all ranks give to the store in step.
     schedule: Vec<Vec<Range<usize>>>,
@@ -49,14 +52,15 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn open(run: &'a SectionRun<'a>) -> Result<Self> {
+    pub fn open(run: &'a SectionRun<'a>, findings: &Findings) -> Result<Self> {
         let &Executor { cluster, folder, scratch, record, .. } = run.executor;
         let store_plan = run.section.route.output.map(|store| &run.plan.stores[store]);
         let record = record.filter(|_| {
             resume::can_go_on(run.plan, run.section) && store_plan.is_none_or(|plan| plan.location == Location::Disk)
         });
         let track = |file: &Arc<File>| record.into_iter().for_each(|record| record.track(file));
-        let (mut results, mut folders) = (BTreeMap::new(), Vec::new());
+        let (mut results, mut volumes, mut folders) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let resumes = !run.section.done.is_empty();
         for station in &run.section.layout.stations {
             for &index in &station.saves {
                 let stage = &run.plan.stages[index];
@@ -64,15 +68,27 @@ impl<'a> Writer<'a> {
                     place: &station.place,
                     scan: &stage.description.output,
                     format: run.plan.resources.results,
+                    provenance: &provenance(run, index, findings),
                 };
                 let name = stage.step.result_file.as_deref().unwrap_or_default();
-                let file = ResultFile::create(name, contents, !run.section.done.is_empty(), folder, scratch, cluster)?;
+                let file = ResultFile::create(name, contents, resumes, folder, scratch, cluster)?;
                 results.insert(index, file);
+            }
+            for &index in &station.sinks {
+                if let Some(volume) = &run.plan.stages[index].volume {
+                    let provenance = provenance(run, index, findings);
+                    volumes.insert(index, VolumeWriter::create(volume, provenance, resumes, folder, cluster)?);
+                }
             }
             let paths = station.sinks.iter().filter_map(|&index| run.folder_of(&run.plan.stages[index]));
             folders.extend(paths.flat_map(File::open).map(Arc::new));
         }
-        results.values().map(ResultFile::handle).chain(&folders).for_each(track);
+        results
+            .values()
+            .map(ResultFile::handle)
+            .chain(volumes.values().map(VolumeWriter::handle))
+            .chain(&folders)
+            .for_each(track);
         let open_store = |plan: &StorePlan| -> Result<_> {
             let medium = match record {
                 Some(record) => Medium::named(&record.store_path(run.index, None, cluster.rank()))?,
@@ -84,7 +100,17 @@ impl<'a> Writer<'a> {
         let store = store_plan.map(open_store).transpose()?;
         let givers = if store.is_some() { cluster.size() } else { 0 };
         let schedule = (0..givers).map(|rank| run.section.blocks(rank, givers)).collect();
-        Ok(Self { run, results, store, schedule, round: 0, harvest: Harvest::default(), record, _folders: folders })
+        Ok(Self {
+            run,
+            results,
+            volumes,
+            store,
+            schedule,
+            round: 0,
+            harvest: Harvest::default(),
+            record,
+            _folders: folders,
+        })
     }
 
     pub fn write(&mut self, parcels: &Receiver<Parcel<'_>>) -> Result<()> {
@@ -118,6 +144,12 @@ impl<'a> Writer<'a> {
     fn write_block(&mut self, station: &Station, block: &Block<'_>) -> Result<()> {
         let run = self.run;
         for &stage in &station.sinks {
+            if let Some(volume) = self.volumes.get(&stage) {
+                run.as_stage(stage, &block.place, || {
+                    volume.write(block).map_err(|error| MethodError::new(error.to_string()))
+                })?;
+                continue;
+            }
             run.as_stage(stage, &block.place, || match run.roles.get(&stage) {
                 Some(Role::Sink(sink)) => sink.write(block.clone()),
                 _ => Err(wrong_role()),
@@ -146,6 +178,15 @@ impl<'a> Writer<'a> {
     /// Syncs the results. Gives the store, if any, with the `earlier` parts of it.
     pub fn finish(self, earlier: Vec<Part>) -> Result<(Harvest, Option<Store>)> {
         self.results.into_values().try_for_each(|file| file.finish(self.run.executor.cluster))?;
+        let cluster = self.run.executor.cluster;
+        self.run.workers.install(|| self.volumes.into_values().try_for_each(|volume| volume.finish(cluster)))?;
         Ok((self.harvest, self.store.map(|store| store.finish(earlier))))
     }
+}
+
+/// For what a stage writes, with the centre of the last reconstruction up to it.
+fn provenance(run: &SectionRun<'_>, stage: usize, findings: &Findings) -> Provenance {
+    let reconstruction = run.plan.stages[..=stage].iter().rfind(|stage| stage.step.info.reconstruction);
+    let centre = reconstruction.and_then(|stage| stage.step.resolved(Name::CENTRE, findings)?.as_f64());
+    Provenance { centre, ..(run.executor.provenance)(findings) }
 }

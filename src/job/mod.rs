@@ -3,11 +3,12 @@
 
 mod identity;
 mod input;
+mod provenance;
 mod saving;
 mod space;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use httomo_api::{Importance, Pattern};
 use serde_json::{Map, Value};
@@ -37,6 +38,8 @@ pub struct Order<'a> {
 
 pub struct Job {
     pub pipeline: Pipeline,
+    /// The scan, unless it is simulated.
+    pub input: Option<PathBuf>,
     pub opened: Opened,
     pub course: Course,
     /// What to tell the user before the work starts.
@@ -100,7 +103,9 @@ impl Job {
                 Course::Once(Box::new(plan))
             }
         };
-        let mut job = Self { pipeline, opened, course, notes: Vec::new() };
+        let named = || Some(order.text.folder().join(pipeline.loader.input()?));
+        let input = order.input.map(Path::to_owned).or_else(named).filter(|_| !opened.files.is_empty());
+        let mut job = Self { pipeline, input, opened, course, notes: Vec::new() };
         let stages = job.plans().into_iter().flat_map(|plan| &plan.stages);
         let notices: BTreeSet<String> = stages
             .flat_map(|stage| {
@@ -163,6 +168,7 @@ fn advice(plan: &Plan) -> Vec<String> {
     }
     let leaves_something = |stage: &plan::Stage| {
         stage.step.result_file.is_some()
+            || stage.volume.is_some()
             || stage.description.folder.is_some()
             || !stage.step.info.side_outputs.is_empty()
     };

@@ -8,7 +8,7 @@ use httomo_api::{Kind, Pattern};
 use super::{Course, Job};
 use crate::cluster::Share;
 use crate::error::{Problem, Result};
-use crate::output::ResultFormat;
+use crate::output::{ResultFormat, Volume};
 use crate::plan::{Plan, Stage};
 use crate::size;
 use crate::store::Location;
@@ -108,6 +108,9 @@ fn has_sure_shapes(plan: &Plan) -> bool {
 fn result_bytes(plan: &Plan) -> Need {
     let is_sure = has_sure_shapes(plan);
     let of_stage = |stage: &Stage| {
+        if let Some([least, most]) = stage.volume.as_ref().map(Volume::disk_bytes) {
+            return Need { most, ..Need::of(least, is_sure) };
+        }
         let bytes = stage.description.output.place(Pattern::Projection).bytes();
         let file = stage.step.result_file.as_ref().map_or(0, |_| bytes);
         let as_they_are = stage.step.name.writes_a_file_per_slice()

@@ -111,7 +111,7 @@ fn compress(slice: &Block<'_>) -> Result<Vec<u8>> {
     Ok(compressed)
 }
 
-fn write_hdf5_chunk(dataset: &hdf5::Dataset, origin: Origin, bytes: &[u8], path: &Path) -> Result<()> {
+pub(super) fn write_hdf5_chunk(dataset: &hdf5::Dataset, origin: Origin, bytes: &[u8], path: &Path) -> Result<()> {
     let written = hdf5::sync::sync(|| {
         let (properties, no_filter_skipped) = (hdf5_sys::h5p::H5P_DEFAULT, 0);
         // SAFETY: the dataset is open and has three axes, `bytes` is as long as stated, and we hold HDF5's lock.

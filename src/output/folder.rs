@@ -32,6 +32,13 @@ impl RunFolder {
         Ok(Self { path, partials: Mutex::default(), completed: Mutex::default() })
     }
 
+    /// An empty folder in which to make `result`. It is itself a partial, and is discarded with the others.
+    pub fn transient(result: &Path, cluster: &dyn Cluster) -> Result<Self> {
+        let path = result.with_added_extension("partial");
+        cluster.on_root(|| remove(&path).and_then(|()| fs::create_dir(&path)).cannot("make the folder", &path))?;
+        Ok(Self { partials: vec![path.clone()].into(), path, completed: Mutex::default() })
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

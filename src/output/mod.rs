@@ -4,11 +4,15 @@ mod compressed;
 mod folder;
 mod images;
 mod picture;
+mod provenance;
 mod result;
 mod snapshot;
+mod volume;
 
 pub use folder::{RunFolder, is_inside_folder, is_plain_name, sync_folder};
 pub use images::SaveToImages;
 pub use picture::{ImageFormat, percentile_range, to_grey, write_image};
+pub use provenance::Provenance;
 pub use result::{Contents, ResultFile, ResultFormat};
 pub use snapshot::Snapshot;
+pub use volume::{Chunking, SaveVolume, Volume, VolumeFormat, VolumeWriter};

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,12 +10,13 @@ use hdf5::dataset::{AllocTime, FillTime};
 use httomo_api::{Block, Place, Scan, with_element};
 use ndarray::s;
 
-use super::RunFolder;
 use super::compressed::{self, CompressedSlices};
 use super::folder::remove;
+use super::{Provenance, RunFolder};
 use crate::cluster::Cluster;
 use crate::error::{FileResult, Result};
 use crate::h5;
+use crate::scan::Legend;
 use crate::size::{GIB, MIB};
 
 /// HDF5 counts an HDF5 chunk's bytes in 32 bits.
@@ -100,7 +102,7 @@ impl ResultFile {
             }
             Writer::Compressed(slices) => slices.write(block)?,
         }
-        start_writeback(&self.plain);
+        start_writeback(&self.plain, 0..0);
         Ok(())
     }
 
@@ -126,12 +128,14 @@ pub struct Contents<'a> {
     pub place: &'a Place,
     pub scan: &'a Scan,
     pub format: ResultFormat,
+    pub provenance: &'a Provenance,
 }
 
 impl Contents<'_> {
     /// Writes everything but the values of `/data`.
     fn lay_out(&self, name: &str, path: &Path) -> hdf5::Result<()> {
         let file = hdf5::File::create(path)?;
+        self.provenance.write_attributes(&Legend::of(self.scan), &file)?;
         file.new_dataset_builder().with_data(&self.scan.angles[..]).create("angles")?;
         let [rows, columns] = self.scan.field_shape.map(|length| length as i64);
         file.create_group("data_dims")?.new_dataset_builder().with_data(&[columns, rows]).create("detector_x_y")?;
@@ -172,7 +176,7 @@ pub(super) fn close((dataset, file): (hdf5::Dataset, hdf5::File), path: &Path) -
 }
 
 /// MPI-IO gives no reason when a disk fills up, and this does.
-fn reserve(file: &File) -> std::io::Result<()> {
+pub(super) fn reserve(file: &File) -> std::io::Result<()> {
     match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, file.metadata()?.len()) {
         Err(rustix::io::Errno::OPNOTSUPP | rustix::io::Errno::NOSYS | rustix::io::Errno::INVAL) => Ok(()),
         outcome => Ok(outcome?),
@@ -180,12 +184,20 @@ fn reserve(file: &File) -> std::io::Result<()> {
 }
 
 /// Lets the disk work while the next block is computed, so that the final sync has little to do.
+/// An empty range of bytes goes on to the end of the file.
 #[cfg(target_os = "linux")]
-fn start_writeback(file: &File) {
+pub(super) fn start_writeback(file: &File, bytes: Range<u64>) {
     use std::os::fd::AsRawFd;
     // SAFETY: the descriptor is open, and no memory is passed. A failure shows in the final sync.
-    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+    unsafe {
+        libc::sync_file_range(
+            file.as_raw_fd(),
+            bytes.start as _,
+            (bytes.end - bytes.start) as _,
+            libc::SYNC_FILE_RANGE_WRITE,
+        )
+    };
 }
 
 #[cfg(not(target_os = "linux"))]
-fn start_writeback(_: &File) {}
+pub(super) fn start_writeback(_: &File, _: Range<u64>) {}

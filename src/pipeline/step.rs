@@ -47,6 +47,11 @@ pub struct LoaderStep {
 }
 
 impl LoaderStep {
+    /// The scan that it names, relative to the pipeline.
+    pub fn input(&self) -> Option<&str> {
+        self.parameters.get("input")?.as_str()
+    }
+
     /// Points an error of the loader at its place in the text.
     pub fn blame(&self, error: &httomo_api::Error) -> Problem {
         self.site.blame(self.name, error)
@@ -118,6 +123,14 @@ impl Step {
             Argument::Value(value) if name == parameter => Some(value),
             _ => None,
         })
+    }
+
+    /// A parameter's plain value, or that of the side output that it refers to, if `findings` has it.
+    pub fn resolved<'a>(&'a self, parameter: &str, findings: &'a Findings) -> Option<&'a Value> {
+        match &self.arguments.iter().find(|(name, _)| name == parameter)?.1 {
+            Argument::Reference { id, output, .. } => findings.get(id)?.get(output),
+            _ => self.value(parameter),
+        }
     }
 
     /// The swept parameters, with their values.

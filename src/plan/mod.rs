@@ -18,6 +18,7 @@ pub use self::fit::{Resources, Sizing};
 pub use self::layout::{Layout, Producer, Station};
 pub use self::stage::{Stage, describe, stand_ins};
 use crate::error::{Error, Result};
+use crate::output::Volume;
 use crate::pipeline::{Findings, Step};
 use crate::scan::Access;
 use crate::store::{Location, StorePlan};
@@ -151,6 +152,11 @@ impl Plan {
         saves.into_iter().filter_map(|stage| self.stages[stage].step.result_file.as_ref())
     }
 
+    /// The volumes that a section writes.
+    pub fn volumes_of(&self, section: &Section) -> Vec<&Volume> {
+        section.layout.workers().filter_map(|(stage, _)| self.stages[stage].volume.as_ref()).collect()
+    }
+
     /// The folders that a section writes to.
     pub fn folders_of(&self, section: &Section) -> BTreeSet<&String> {
         section.layout.workers().filter_map(|(stage, _)| self.stages[stage].description.folder.as_ref()).collect()
@@ -160,7 +166,8 @@ impl Plan {
     pub fn results_of(&self, index: usize) -> impl Iterator<Item = &String> {
         let later: BTreeSet<_> = self.sections[index + 1..].iter().flat_map(|later| self.folders_of(later)).collect();
         let folders = self.folders_of(&self.sections[index]).into_iter().filter(move |name| !later.contains(name));
-        self.files_of(&self.sections[index]).chain(folders)
+        let volumes = self.volumes_of(&self.sections[index]).into_iter().map(|volume| &volume.name);
+        self.files_of(&self.sections[index]).chain(volumes).chain(folders)
     }
 
     /// The most memory that a rank needs.

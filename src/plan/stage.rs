@@ -6,7 +6,7 @@ use std::sync::Arc;
 use httomo_api::{DataType, Description, Kind, Method, Pattern, Region, Scan};
 
 use crate::error::{Error, Problem, Result};
-use crate::output::is_inside_folder;
+use crate::output::{Volume, is_inside_folder};
 use crate::pipeline::{Findings, Step};
 
 /// Far beyond any detector, and small enough that no size in bytes overflows.
@@ -19,6 +19,8 @@ pub struct Stage {
     /// The data that reaches it, before any conversion of type.
     pub input: Scan,
     pub description: Description,
+    /// What it writes, if it is a sink that needs all ranks together.
+    pub volume: Option<Volume>,
 }
 
 impl Stage {
@@ -92,6 +94,10 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
     if let Some(fault) = fault {
         return Err(step.blame(&httomo_api::Error::new(fault)).into());
     }
+    if step.info.reconstruction {
+        let [_, rows, columns] = scan.calibration.spacing;
+        description.output.calibration.spacing = [columns, rows, columns];
+    }
     if step.name.warns_of_zeros()
         && description.checked
         && description.watch.is_none()
@@ -99,7 +105,7 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
     {
         description = description.watch([0.0; 2], "are 0");
     }
-    Ok(Stage { step: step.clone(), method, input: scan.clone(), description })
+    Ok(Stage { step: step.clone(), volume: Volume::of(&*method, scan), method, input: scan.clone(), description })
 }
 
 fn name_clashes(stages: &[Stage]) -> Vec<Problem> {
@@ -107,7 +113,12 @@ fn name_clashes(stages: &[Stage]) -> Vec<Problem> {
     let mut problems = Vec::new();
     for stage in stages {
         let folder = stage.description.folder.as_ref().filter(|_| stage.description.kind == Kind::Sink);
-        for name in folder.into_iter().chain(&stage.step.result_file).filter(|&name| !taken.insert(name)) {
+        for name in folder
+            .into_iter()
+            .chain(&stage.step.result_file)
+            .chain(stage.volume.iter().map(|volume| &volume.name))
+            .filter(|&name| !taken.insert(name))
+        {
             problems.push(
                 stage
                     .step

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use httomo_api::{DataType, Fields, Importance, Memory, Pattern, Result};
+use httomo_api::{Fields, Importance, Memory, Pattern, Result};
 use httomo_kernels::workspaces::Workspaces;
 use ndarray::Array2;
 
@@ -78,7 +78,7 @@ impl FieldPair {
                 let values = &mut values[..frames.len() * sums.len()];
                 let lines = Lines::new([bytemuck::cast_slice_mut(values)], columns.len() * size_of::<f32>());
                 let selection = Selection::new(frames, rows.clone(), columns.clone(), Pattern::Projection);
-                stack.read(&selection, &Target { lines, dtype: DataType::F32, scratch: &scratch })?;
+                stack.read(&selection, &Target { lines, number: Number::F32, scratch: &scratch })?;
                 for frame in values.chunks_exact(sums.len()) {
                     sums.iter_mut().zip(frame).for_each(|(sum, value)| *sum += f64::from(*value));
                 }

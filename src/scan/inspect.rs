@@ -78,8 +78,7 @@ impl Angles {
 /// Looks at a scan, and reads only its darks and flats. It is an error if no frames can be found.
 pub fn inspect(path: &Path) -> Result<Inspection> {
     let (loader, mut notes) = (StandardTomo::default(), Notes::default());
-    let survey =
-        loader.survey(&Request { input: Some(path), pipeline_folder: Path::new(""), rows: None }, &mut notes)?;
+    let survey = loader.survey(&Request::of_file(path), &mut notes)?;
     let mut angles = None;
     let loaded = loader.load(&survey, None, &mut notes).and_then(|opened| {
         angles = Angles::of(&opened.scan.angles);

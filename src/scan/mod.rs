@@ -5,6 +5,7 @@ mod fields;
 mod hdf;
 mod inspect;
 mod layout;
+mod legend;
 mod projections;
 mod result;
 mod simulate;
@@ -13,6 +14,8 @@ mod standard;
 #[cfg(test)]
 mod tests;
 mod tiff;
+mod verbatim;
+mod zarr;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -25,9 +28,11 @@ use serde_json::Value;
 
 pub use hdf::{Entry, tree};
 pub use inspect::{Inspection, inspect};
+pub use legend::{FORMAT_VERSION, Legend, Views, ZARR_ATTRIBUTE};
 pub use result::{open_result, result_access};
 pub use simulate::Simulation;
-pub use stack::Storage;
+pub use stack::{Number, Sample, Storage};
+pub use verbatim::Verbatim;
 
 /// Every loader.
 pub fn loaders() -> Vec<LoaderDeclaration> {
@@ -39,7 +44,7 @@ pub fn loaders() -> Vec<LoaderDeclaration> {
 
 /// The first entry of a pipeline, implemented by its parameter struct. An error's `parameter` may
 /// be a dotted path, such as `preview.detector_y.stop`.
-pub trait Loader {
+pub trait Loader: Sync {
     /// Reads and checks what is needed to plan, and no frame.
     fn open(&self, request: &Request<'_>) -> Result<Opened>;
 
@@ -56,6 +61,13 @@ pub struct Request<'a> {
     pub pipeline_folder: &'a Path,
     /// Narrows the preview to these of its rows.
     pub rows: Option<Range<usize>>,
+}
+
+impl<'a> Request<'a> {
+    /// For all of a scan, outside any pipeline.
+    fn of_file(path: &'a Path) -> Self {
+        Self { input: Some(path), pipeline_folder: Path::new(""), rows: None }
+    }
 }
 
 /// A scan that is ready to be read.

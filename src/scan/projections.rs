@@ -26,13 +26,19 @@ pub struct Projections {
     stack: Arc<dyn Stack>,
     frames: Vec<usize>,
     crop: Crop,
+    is_verbatim: bool,
     kept: Mutex<Kept>,
 }
 
 impl Projections {
     /// `frames` are ascending.
     pub fn new(stack: Arc<dyn Stack>, frames: Vec<usize>, crop: Crop) -> Self {
-        Self { stack, frames, crop, kept: Mutex::default() }
+        Self { stack, frames, crop, is_verbatim: false, kept: Mutex::default() }
+    }
+
+    /// Makes it give values of their stored type, whatever type a block says that it holds.
+    pub fn verbatim(self) -> Self {
+        Self { is_verbatim: true, ..self }
     }
 
     fn len(&self, pattern: Pattern) -> usize {
@@ -81,11 +87,12 @@ impl Source for Projections {
         let lines = self.len(pattern.other());
         let values = lines * self.crop.columns.len();
         let once = lines * Lines::OVERHEAD + values * form.cost.per_value;
+        let loaded = values * if self.is_verbatim { form.sample.size() } else { form.sample.loaded_as().size() };
         // A read fills the block, and at most as much again for the next.
         let per_slice = match self.granule(pattern) {
             _ if !self.keeps() => once,
-            1 => once + values * form.sample.loaded_as().size(),
-            _ => 2 * once + values * form.sample.loaded_as().size(),
+            1 => once + loaded,
+            _ => 2 * once + loaded,
         };
         Access {
             efficient: self.is_efficient(pattern),
@@ -118,8 +125,9 @@ impl Source for Projections {
         let keep = if follows { next.start..ahead } else { end..end };
         let (shared, beyond) = room(values, keep.len() * size).split_at_mut((end - keep.start) * size);
         if fresh < end {
-            let lines = Lines::new([unknown, beyond], self.crop.columns.len() * place.dtype.size());
-            let target = Target { lines, dtype: place.dtype, scratch };
+            let number = if self.is_verbatim { self.stack.form().sample.number } else { place.dtype.into() };
+            let lines = Lines::new([unknown, beyond], self.crop.columns.len() * number.size());
+            let target = Target { lines, number, scratch };
             self.stack.read(&self.selection(place.pattern, fresh..ahead), &target)?;
         }
         shared.copy_from_slice(&memory[(keep.start - start) * size..]);

@@ -54,8 +54,9 @@ impl Sweep {
             || saving.snapshots
             || saving.reconstruction_stem.is_some()
             || steps.iter().any(|step| step.save_result == Some(true))
+            || pipeline.steps.iter().any(|step| step.name.saves_a_volume())
         {
-            warnings.push("a sweep writes only its images: no HDF5 results and no snapshots".to_owned());
+            warnings.push("a sweep writes only its images: no HDF5 results, no volumes and no snapshots".to_owned());
         }
         let gallery = Arc::new(Gallery::new(&steps[at..], values, saving.sweep_bits));
         let rest_for =

@@ -13,3 +13,4 @@ mod ranks;
 mod reference;
 mod resume;
 mod sweeps;
+mod volumes;

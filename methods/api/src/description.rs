@@ -147,7 +147,9 @@ impl Description {
 
     /// A map from float32 to float32 of the same shape.
     pub fn map(input: &Scan) -> Self {
-        Self::new(Kind::Map, input, DataType::F32).dtype(DataType::F32)
+        let mut description = Self::new(Kind::Map, input, DataType::F32).dtype(DataType::F32);
+        description.output.calibration.scale = None;
+        description
     }
 
     /// A measure of `region`, or of everything, in the input's own type.
@@ -173,6 +175,9 @@ impl Description {
 
     /// Sets the shape that a map gives. It cannot be cut along an axis that it changes.
     pub fn shape(mut self, shape: [usize; 3]) -> Self {
+        for axis in (0..3).filter(|&axis| shape[axis] != self.output.shape[axis]) {
+            self.output.calibration.spacing[axis] = None;
+        }
         self.output.shape = shape;
         self
     }

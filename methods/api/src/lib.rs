@@ -35,6 +35,7 @@
 //! ```
 
 mod block;
+mod calibration;
 mod declaration;
 mod description;
 mod element;
@@ -47,6 +48,7 @@ mod scan;
 pub mod testing;
 
 pub use block::{Block, BlockMut, Pattern, Place};
+pub use calibration::Calibration;
 pub use declaration::Declaration;
 pub use description::{Cut, Description, Kind, Memory, Watch};
 pub use element::{DataType, Element};

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::path::Path;
 
 use ndarray::ArrayView2;
@@ -11,7 +12,7 @@ use crate::{Description, Fields, Pattern, Result, Role, Scan};
 /// `"enum"` and `"x-unit"` inside `extend`. An `Option` defaults to null. A default may be a
 /// reference to a side output; `"x-output" = "cor"` then names the output to take from the nearest
 /// earlier step when the pipeline uses other ids.
-pub trait Method: Send + Sync + 'static {
+pub trait Method: Any + Send + Sync {
     /// What does not depend on parameters or data.
     fn info() -> Info
     where

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use ndarray::ArcArray2;
 
-use crate::{DataType, Pattern, Place};
+use crate::{Calibration, DataType, Pattern, Place};
 
 /// What is known of the data at one point of a pipeline, without reading it.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,6 +18,8 @@ pub struct Scan {
     pub origin: [usize; 2],
     /// The `[row, column]` shape of the [`Fields`].
     pub field_shape: [usize; 2],
+    /// The spacing of its samples, and the meaning of its integers.
+    pub calibration: Calibration,
     /// How HTTomo would slice the data here, which is what `axis: auto` means. The planner may
     /// cut the other way, and a result must not depend on that.
     pub auto_axis: Pattern,
@@ -42,7 +44,16 @@ impl Scan {
     /// A scan as loaded, with no preview.
     pub fn new(shape: [usize; 3], dtype: DataType, angles: Arc<[f64]>) -> Self {
         let (field_shape, physics) = ([shape[1], shape[2]], Physics::default());
-        Self { shape, dtype, angles, origin: [0, 0], field_shape, auto_axis: Pattern::Projection, physics }
+        Self {
+            shape,
+            dtype,
+            angles,
+            origin: [0, 0],
+            field_shape,
+            calibration: Calibration::default(),
+            auto_axis: Pattern::Projection,
+            physics,
+        }
     }
 
     /// The place of a block that holds the whole dataset.

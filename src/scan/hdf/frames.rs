@@ -11,6 +11,7 @@ use httomo_api::{Error, Result};
 use super::file::explain;
 use super::raw::{self, Extent};
 use super::{Node, flatten, misshapen};
+use crate::h5::first_chunk_offset;
 use crate::scan::codec::{self, Filter};
 use crate::scan::stack::plain::{self, STAGING};
 use crate::scan::stack::{Cost, Form, Gap, Number, Sample, Scratch, Selection, Stack, Storage, Target, room};
@@ -29,6 +30,8 @@ enum Route {
     Contiguous(Option<u64>),
     /// They are read from their HDF5 chunk's address, which is looked up when first needed.
     Located(Vec<OnceLock<Extent>>),
+    /// Their HDF5 chunks are unfiltered, and follow each other from this offset.
+    InOrder(u64),
     /// HDF5 reads their chunk, and we decode it.
     Fetched,
     /// HDF5 decodes them too, to this type.
@@ -98,6 +101,13 @@ impl Frames {
             _ if stored.is_none() => Route::Library(Datatype::from_type::<f32>().map_err(failed)?),
             Layout::Contiguous if creation.external().is_empty() => Route::Contiguous(dataset.offset()),
             Layout::Chunked if scattered || !decodable => Route::Library(dtype),
+            Layout::Chunked
+                if filters.is_empty()
+                    && node.input.hdf.userblock() == 0
+                    && let Some(start) = first_chunk_offset(&dataset) =>
+            {
+                Route::InOrder(start)
+            }
             Layout::Chunked if locatable => Route::Located(vec![OnceLock::new(); count]),
             Layout::Chunked => Route::Fetched,
             _ => Route::Library(dtype),
@@ -110,7 +120,7 @@ impl Frames {
         }
         let index = INDEX_BYTES[0].min(count.saturating_mul(INDEX_BYTES[1]));
         let (whole, fixed, per_thread) = match &route {
-            Route::Contiguous(_) => (false, 0, STAGING + shape[2] * sample.size()),
+            Route::Contiguous(_) | Route::InOrder(_) => (false, 0, STAGING + shape[2] * sample.size()),
             Route::Located(extents) if filters.is_empty() => {
                 (false, index + size_of_val(&extents[..]), STAGING + shape[2] * sample.size())
             }
@@ -148,10 +158,14 @@ impl Frames {
         coordinates
     }
 
-    fn locate(&self, extents: &[OnceLock<Extent>], origin: [usize; 3]) -> Result<Extent, String> {
+    /// A tile's place in row-major order.
+    fn number(&self, origin: [usize; 3]) -> usize {
         let (shape, tile) = (self.form.shape, self.tile.1);
-        let slot = &extents
-            [(0..3).fold(0, |index, axis| index * shape[axis].div_ceil(tile[axis]) + origin[axis] / tile[axis])];
+        (0..3).fold(0, |index, axis| index * shape[axis].div_ceil(tile[axis]) + origin[axis] / tile[axis])
+    }
+
+    fn locate(&self, extents: &[OnceLock<Extent>], origin: [usize; 3]) -> Result<Extent, String> {
+        let slot = &extents[self.number(origin)];
         if let Some(extent) = slot.get() {
             return Ok(*extent);
         }
@@ -181,6 +195,10 @@ impl Frames {
         let values = match &self.route {
             Route::Contiguous(start) => {
                 let offset = start.ok_or(UNWRITTEN)? + (origin[0] * bytes) as u64;
+                return plain::read((file, offset), sample, segments, target, &mut scratch[0]).map_err(plain::cause);
+            }
+            Route::InOrder(start) => {
+                let offset = start + (self.number(origin) * bytes) as u64;
                 return plain::read((file, offset), sample, segments, target, &mut scratch[0]).map_err(plain::cause);
             }
             Route::Located(extents) => {

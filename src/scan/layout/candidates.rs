@@ -16,7 +16,7 @@ pub fn unknown(root: &Node, data_path: Option<&str>) -> Parts {
     let error = Error::new(advice(root, chosen.as_ref().and_then(|node| node.shape()?.first().copied())));
     let beside = data_path.and_then(|path| root.get(&format!("{}/image_key", path.rsplit_once('/')?.0)));
     let keys = beside.map_or(Err(error.clone()), |node| Keys::read(&node).map(Some));
-    Parts { keys, ..Parts::new("HDF5", Err(error.clone()), Err(error)) }
+    Parts { keys, ..Parts::new(super::UNKNOWN, Err(error.clone()), Err(error)) }
 }
 
 fn advice(root: &Node, frames: Option<usize>) -> String {

@@ -7,6 +7,7 @@ mod names;
 mod nexus;
 mod others;
 mod physics;
+mod saved;
 
 use std::fs;
 use std::path::Path;
@@ -16,8 +17,13 @@ use httomo_api::{Error, Physics, Result};
 
 use super::Notes;
 use super::hdf::{self, Node};
+use super::legend::Legend;
 use super::stack::{Stack, Swapped};
 pub use folder::{is_pattern, is_tiff, recognise_tiffs, tiff_series};
+pub use saved::recognise_zarr;
+
+/// The layout of an HDF5 file in which no scan is found.
+pub const UNKNOWN: &str = "HDF5";
 
 /// A scan as its layout has it. A part that is faulty is only an error if no parameter replaces it.
 pub struct Parts {
@@ -37,6 +43,8 @@ pub struct Parts {
     pub physics: Physics,
     /// Whether it is the result of a pipeline, which needs no flats and may have no angles.
     pub processed: bool,
+    /// What a saved array says of itself.
+    pub legend: Option<Legend>,
     /// What was found and assumed.
     pub notes: Notes,
 }
@@ -52,6 +60,7 @@ impl Parts {
             constants: [None; 2],
             physics: Physics::default(),
             processed: false,
+            legend: None,
             notes: Notes::default(),
         }
     }
@@ -60,7 +69,22 @@ impl Parts {
 /// The parts of the scan in an HDF5 file. Of several scans, the one with `data_path` is taken.
 pub fn recognise(root: &Node, data_path: Option<&str>) -> Parts {
     let known = nexus::recognise(root, data_path).or_else(|| exchange::recognise(root, data_path));
-    known.or_else(|| others::recognise(root)).unwrap_or_else(|| candidates::unknown(root, data_path))
+    let known = known.or_else(|| others::recognise(root)).or_else(|| saved::rechunked(root));
+    let mut parts = known.unwrap_or_else(|| candidates::unknown(root, data_path));
+    match saved::legend(root) {
+        Some(Ok(legend)) => (parts.processed, parts.legend) = (legend.is_processed, Some(legend)),
+        Some(Err(error)) => parts.frames = Err(error),
+        None => {}
+    }
+    parts
+}
+
+/// Room is set aside in a result before its values come, and reads as zeros.
+pub fn check_finished(path: &Path) -> Result<()> {
+    if path.extension().is_some_and(|extension| extension == "partial") {
+        return Err(Error::new(format!("{} is the unfinished result of a run, with slices missing", path.display())));
+    }
+    Ok(())
 }
 
 /// The one of several groups that holds `data_path`, or else the first.
@@ -112,6 +136,10 @@ pub struct Keys {
 impl Keys {
     /// From an image key.
     pub fn read(node: &Node) -> Result<Self> {
+        Self::of(node.to_string(), node.numbers()?.into_iter())
+    }
+
+    fn of(name: String, values: impl Iterator<Item = f64>) -> Result<Self> {
         let kind = |(frame, value)| match value {
             0.0 => Ok(Kind::Projection),
             1.0 => Ok(Kind::Flat),
@@ -119,13 +147,11 @@ impl Keys {
             3.0 => Ok(Kind::Invalid),
             -1.0 => Ok(Kind::Alignment),
             _ => Err(Error::new(format!(
-                "{node} gives frame {frame} the key {value}, not 0 (projection), 1 (flat), 2 (dark) or 3 (invalid)"
+                "{name} gives frame {frame} the key {value}, not 0 (projection), 1 (flat), 2 (dark) or 3 (invalid)"
             ))),
         };
-        Ok(Self {
-            name: node.to_string(),
-            kinds: node.numbers()?.into_iter().enumerate().map(kind).collect::<Result<_>>()?,
-        })
+        let kinds = values.enumerate().map(kind).collect::<Result<_>>()?;
+        Ok(Self { name, kinds })
     }
 
     /// The frames of one kind.

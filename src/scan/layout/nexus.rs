@@ -1,12 +1,10 @@
 //! NeXus: NXtomo scans as Diamond and the ESRF write them, and NXtomoproc volumes.
 
-use std::sync::Arc;
-
 use httomo_api::{Error, Result};
 
-use super::{AngleList, Keys, Kind, Notes, Parts, choose, physics};
+use super::{AngleList, Keys, Kind, Notes, Parts, choose, physics, saved};
 use crate::scan::hdf::{self, Node};
-use crate::scan::stack::{Stack, Swapped};
+use crate::scan::legend::Legend;
 
 const FRAMES: [&str; 2] = ["data/data", "instrument/detector/data"];
 const ANGLES: [&str; 2] = ["data/rotation_angle", "sample/rotation_angle"];
@@ -87,7 +85,5 @@ fn declared_flip(entry: &Node) -> Option<Node> {
 fn volume(entry: &Node) -> Parts {
     let signal = entry.get("data").and_then(|data| data.label("signal")).unwrap_or("data".into());
     let frames = entry.require(&format!("data/{signal}")).and_then(|node| hdf::stack(&node));
-    let frames = frames.map(|stack| Arc::new(Swapped::new(stack)) as Arc<dyn Stack>);
-    let angles = AngleList { name: entry.to_string(), values: Vec::new(), units: None };
-    Parts { processed: true, ..Parts::new("NXtomoproc", frames, Ok(angles)) }
+    saved::array("NXtomoproc", frames, Legend::of_other_volume())
 }

@@ -10,7 +10,7 @@ pub fn usable(value: Option<f64>) -> Option<f64> {
     value.filter(|value| value.is_finite() && *value > 0.0)
 }
 
-fn metres(unit: &str) -> Option<f64> {
+pub fn metres(unit: &str) -> Option<f64> {
     Some(match unit.trim_end_matches('s').replace("meter", "metre").as_str() {
         "m" | "metre" => 1.0,
         "cm" | "centimetre" => 1e-2,

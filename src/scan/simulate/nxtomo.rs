@@ -6,12 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hdf5::dataset::{AllocTime, FillTime};
-use hdf5::types::VarLenAscii;
 use httomo_api::{BlockMut, DataType, Error, Pattern, Place, Result};
 
 use super::Simulation;
 use super::detector::Detector;
-use crate::h5::reason;
+use crate::h5::{nexus_group, reason, set_text, write_text};
 use crate::scan::Source;
 use crate::scan::projections::Projections;
 use crate::scan::stack::Stack;
@@ -53,29 +52,21 @@ impl Simulation {
     /// Everything but the frames, whose offset it returns.
     fn write_structure(&self, path: &Path, shape: [usize; 3]) -> hdf5::Result<u64> {
         let file = hdf5::File::create(path)?;
-        let text = |text: &str| VarLenAscii::from_ascii(text).map_err(|error| hdf5::Error::from(error.to_string()));
-        let label = |object: &hdf5::Location, name: &str, value: &str| {
-            object.new_attr::<VarLenAscii>().create(name)?.write_scalar(&text(value)?)
-        };
-        let group = |parent: &hdf5::Group, name: &str, class: &str| {
-            let group = parent.create_group(name)?;
-            label(&group, "NX_class", class).map(|()| group)
-        };
-        let entry = group(&file, "entry", "NXentry")?;
-        entry.new_dataset::<VarLenAscii>().create("definition")?.write_scalar(&text("NXtomo")?)?;
-        let detector = group(&group(&entry, "instrument", "NXinstrument")?, "detector", "NXdetector")?;
-        let sample = group(&entry, "sample", "NXsample")?;
-        sample.new_dataset::<VarLenAscii>().create("name")?.write_scalar(&text("simulated seed head")?)?;
+        let entry = nexus_group(&file, "entry", "NXentry")?;
+        write_text(&entry, "definition", "NXtomo")?;
+        let detector = nexus_group(&nexus_group(&entry, "instrument", "NXinstrument")?, "detector", "NXdetector")?;
+        let sample = nexus_group(&entry, "sample", "NXsample")?;
+        write_text(&sample, "name", "simulated seed head")?;
 
         let keys = [vec![2; self.darks], vec![1; self.flats], vec![0i32; self.angles]].concat();
         detector.new_dataset_builder().with_data(&keys).create("image_key")?;
         let views = (0..shape[0]).map(|frame| self.degrees(frame.saturating_sub(self.darks + self.flats)));
         let angles = sample.new_dataset_builder().with_data(&views.collect::<Vec<_>>()).create("rotation_angle")?;
-        label(&angles, "units", "degree")?;
+        set_text(&angles, "units", "degree")?;
         let frames = detector.new_dataset::<u16>().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
         let start = frames.shape(shape).create("data")?.offset().ok_or("the frames were given no space")?;
 
-        group(&entry, "data", "NXdata").and_then(|data| label(&data, "signal", "data"))?;
+        nexus_group(&entry, "data", "NXdata").and_then(|data| set_text(&data, "signal", "data"))?;
         entry.link_hard("instrument/detector/data", "data/data")?;
         entry.link_hard("instrument/detector/image_key", "data/image_key")?;
         entry.link_hard("sample/rotation_angle", "data/rotation_angle")?;

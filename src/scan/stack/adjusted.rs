@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use httomo_api::{DataType, Result};
+use httomo_api::Result;
 
 use super::{Form, Gap, Lines, Number, Pick, Sample, Segment, Selection, Stack, Target, room};
 
@@ -63,7 +63,7 @@ impl Stack for Adjusted {
         let mut values = vec![0f32; frames.len() * rows.len() * bin * bin * len];
         let lines = Lines::new([bytemuck::cast_slice_mut(&mut values)], bin * len * size_of::<f32>());
         let needed = self.needed(selection, |index, _| index * rows.len() * bin);
-        self.stored.read(&needed, &Target { lines, dtype: DataType::F32, scratch: target.scratch })?;
+        self.stored.read(&needed, &Target { lines, number: Number::F32, scratch: target.scratch })?;
         target.share(frames.len() * rows.len(), &|job, [line, ..]| {
             let (band, line) =
                 (&values[job * bin * bin * len..][..bin * bin * len], room(line, len * size_of::<f32>()));

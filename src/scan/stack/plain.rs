@@ -29,7 +29,7 @@ pub fn read(
     while let Some(first) = segments.next() {
         let mut end = first.start + first.len;
         // Whole lines only: another thread may be filling the rest of a line, and locks are held together.
-        let direct = sample.is(target.dtype)
+        let direct = sample.is(target.number)
             && first.len * size >= SHORTEST_DIRECT
             && first.len * size == target.line(first.line).len()
             && segments.peek().is_none_or(|next| next.start == end || (next.start - end) * size > LONGEST_GAP);

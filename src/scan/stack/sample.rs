@@ -19,7 +19,26 @@ pub enum Number {
     F64,
 }
 
+impl From<DataType> for Number {
+    fn from(dtype: DataType) -> Self {
+        match dtype {
+            DataType::U8 => Self::U8,
+            DataType::U16 => Self::U16,
+            DataType::U32 => Self::U32,
+            DataType::F32 => Self::F32,
+        }
+    }
+}
+
 impl Number {
+    pub const ALL: [Self; 10] =
+        [Self::U8, Self::I8, Self::U16, Self::I16, Self::U32, Self::I32, Self::U64, Self::I64, Self::F32, Self::F64];
+
+    /// The same type among those that methods take.
+    pub fn data_type(self) -> Option<DataType> {
+        [DataType::U8, DataType::U16, DataType::U32, DataType::F32].into_iter().find(|&dtype| self == dtype.into())
+    }
+
     /// The integer of this many bytes, if there is one.
     pub fn integer(size: usize, signed: bool) -> Option<Self> {
         let pairs = [[Self::U8, Self::I8], [Self::U16, Self::I16], [Self::U32, Self::I32], [Self::U64, Self::I64]];
@@ -31,7 +50,8 @@ impl Number {
         [Self::F32, Self::F64].into_iter().find(|number| number.size() == size)
     }
 
-    fn size(self) -> usize {
+    /// Bytes per value.
+    pub fn size(self) -> usize {
         match self {
             Self::U8 | Self::I8 => 1,
             Self::U16 | Self::I16 => 2,
@@ -66,30 +86,28 @@ impl Sample {
         if matches!(self.number, Number::U8 | Number::U16) { DataType::U16 } else { DataType::F32 }
     }
 
-    /// Whether its bytes are those of `dtype` already.
-    pub fn is(self, dtype: DataType) -> bool {
-        self == Self::native(match dtype {
-            DataType::U8 => Number::U8,
-            DataType::U16 => Number::U16,
-            DataType::U32 => Number::U32,
-            DataType::F32 => Number::F32,
-        })
+    /// Whether its bytes are those of `number` already.
+    pub fn is(self, number: Number) -> bool {
+        self == Self::native(number)
     }
 
-    /// Converts values at any alignment.
-    pub fn convert(self, from: &[u8], dtype: DataType, to: &mut [u8]) {
+    /// Converts values at any alignment, to their own type or to one that methods take.
+    pub fn convert(self, from: &[u8], number: Number, to: &mut [u8]) {
         macro_rules! cast {
             ($from:ty) => {
-                match dtype {
-                    DataType::U8 => self.map(from, to, |bytes| [<$from>::from_ne_bytes(bytes) as u8]),
-                    DataType::U16 => self.map(from, to, |bytes| (<$from>::from_ne_bytes(bytes) as u16).to_ne_bytes()),
-                    DataType::U32 => self.map(from, to, |bytes| (<$from>::from_ne_bytes(bytes) as u32).to_ne_bytes()),
-                    DataType::F32 => self.map(from, to, |bytes| (<$from>::from_ne_bytes(bytes) as f32).to_ne_bytes()),
+                match number {
+                    _ if number == self.number => {
+                        self.map(from, to, |bytes| <$from>::from_ne_bytes(bytes).to_ne_bytes())
+                    }
+                    Number::U8 => self.map(from, to, |bytes| [<$from>::from_ne_bytes(bytes) as u8]),
+                    Number::U16 => self.map(from, to, |bytes| (<$from>::from_ne_bytes(bytes) as u16).to_ne_bytes()),
+                    Number::U32 => self.map(from, to, |bytes| (<$from>::from_ne_bytes(bytes) as u32).to_ne_bytes()),
+                    _ => self.map(from, to, |bytes| (<$from>::from_ne_bytes(bytes) as f32).to_ne_bytes()),
                 }
             };
         }
         match self.number {
-            _ if self.is(dtype) => to.copy_from_slice(from),
+            _ if self.is(number) => to.copy_from_slice(from),
             Number::U8 => cast!(u8),
             Number::I8 => cast!(i8),
             Number::U16 => cast!(u16),

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use httomo_api::{DataType, Pattern, Result};
+use httomo_api::{Pattern, Result};
 use httomo_kernels::workspaces::Workspaces;
 use rayon::prelude::*;
 
-use super::Sample;
+use super::{Number, Sample};
 
 /// One wanted frame or row.
 #[derive(Debug, Clone, Copy)]
@@ -118,7 +118,7 @@ pub struct Target<'a> {
     /// The memory.
     pub lines: Lines<'a>,
     /// The type that values are converted to.
-    pub dtype: DataType,
+    pub number: Number,
     /// For [`share`](Self::share).
     pub scratch: &'a Workspaces<Scratch>,
 }
@@ -131,10 +131,10 @@ impl<'a> Target<'a> {
 
     /// Converts a segment, which `values` starts with, into its place.
     pub fn put(&self, segment: Segment, sample: Sample, values: &[u8]) {
-        let size = self.dtype.size();
+        let size = self.number.size();
         let mut line = self.line(segment.line);
         let place = &mut line[segment.indent * size..][..segment.len * size];
-        sample.convert(&values[..segment.len * sample.size()], self.dtype, place);
+        sample.convert(&values[..segment.len * sample.size()], self.number, place);
     }
 
     /// Shares numbered jobs among the pool's threads. The error is that of the first job to have one.

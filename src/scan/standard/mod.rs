@@ -116,6 +116,15 @@ impl StandardTomo {
         scan.origin = [crop.rows.start, crop.columns.start];
         scan.physics = survey.physics;
         scan.physics.pixel_size = survey.physics.pixel_size.map(|size| size * self.bin as f64);
+        if let Some(legend) = &survey.legend {
+            legend.restore(&mut scan, self.bin);
+        }
+        if survey.processed {
+            scan.dtype = stack.form().sample.number.data_type().unwrap_or(scan.dtype);
+        }
+        if let Some([slope, offset]) = scan.calibration.scale {
+            notes.tell(format!("Values are loaded as stored, and stand for {slope:e} * value + {offset:e}"));
+        }
         let stacks = [&stack, &fields.dark.stack, &fields.flat.stack];
         let files = stacks.into_iter().flat_map(|stack| stack.form().files.clone()).collect();
         let source = Box::new(Projections::new(stack, frames.clone(), crop));
@@ -198,23 +207,7 @@ impl StandardTomo {
         what: &str,
         notes: &mut Notes,
     ) -> Result<Vec<usize>> {
-        let mut selection = Selection::new(wanted, crop.rows.clone(), crop.columns.clone(), Pattern::Projection);
-        selection.picks[0].iter_mut().for_each(|pick| pick.to = pick.from);
-        let mut reasons: BTreeMap<String, BTreeSet<usize>> = BTreeMap::new();
-        for gap in stack.gaps(&selection)? {
-            reasons.entry(gap.reason).or_default().extend(gap.frames);
-        }
-        let missing: BTreeSet<usize> = reasons.values().flatten().copied().collect();
-        let good: Vec<usize> = wanted.iter().copied().filter(|frame| !missing.contains(frame)).collect();
-        if missing.is_empty() {
-            return Ok(good);
-        }
-        let mut reasons: Vec<_> = reasons.into_iter().collect();
-        reasons.sort_by_key(|(_, frames)| frames.first().copied());
-        let listed: Vec<String> =
-            reasons.iter().take(3).map(|(reason, frames)| format!("{}: {reason}", name_frames(frames))).collect();
-        let more = if reasons.len() > listed.len() { "; and more" } else { "" };
-        let message = format!("only {} of {} {what} hold data ({}{more})", good.len(), wanted.len(), listed.join("; "));
+        let Some((good, message)) = survey_gaps(stack, wanted, crop, what)? else { return Ok(wanted.to_vec()) };
         match (good.is_empty(), self.allow_missing_frames) {
             (true, _) => Err(Error::new(message)),
             (false, false) => Err(Error::new(format!("{message}. {GO_ON}"))),
@@ -224,6 +217,33 @@ impl StandardTomo {
             }
         }
     }
+}
+
+/// If any of the `wanted` frames hold no data: the others, and what to say.
+pub fn survey_gaps(
+    stack: &dyn Stack,
+    wanted: &[usize],
+    crop: &Crop,
+    what: &str,
+) -> Result<Option<(Vec<usize>, String)>> {
+    let mut selection = Selection::new(wanted, crop.rows.clone(), crop.columns.clone(), Pattern::Projection);
+    selection.picks[0].iter_mut().for_each(|pick| pick.to = pick.from);
+    let mut reasons: BTreeMap<String, BTreeSet<usize>> = BTreeMap::new();
+    for gap in stack.gaps(&selection)? {
+        reasons.entry(gap.reason).or_default().extend(gap.frames);
+    }
+    let missing: BTreeSet<usize> = reasons.values().flatten().copied().collect();
+    let good: Vec<usize> = wanted.iter().copied().filter(|frame| !missing.contains(frame)).collect();
+    if missing.is_empty() {
+        return Ok(None);
+    }
+    let mut reasons: Vec<_> = reasons.into_iter().collect();
+    reasons.sort_by_key(|(_, frames)| frames.first().copied());
+    let listed: Vec<String> =
+        reasons.iter().take(3).map(|(reason, frames)| format!("{}: {reason}", name_frames(frames))).collect();
+    let more = if reasons.len() > listed.len() { "; and more" } else { "" };
+    let message = format!("only {} of {} {what} hold data ({}{more})", good.len(), wanted.len(), listed.join("; "));
+    Ok(Some((good, message)))
 }
 
 /// Such as `frames 3, 7 to 9`.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::angles::{Auto, RotationAngles};
 use super::preview::Preview;
 
-/// Loads a scan: NXtomo, Data Exchange, any other HDF5 file, TIFF files, or a saved result.
+/// Loads a scan: NXtomo, Data Exchange, any other HDF5 file, TIFF files, or a saved result or volume.
 ///
 /// Projections are gathered by index, wherever the flats fall. Data that are missing stop the run,
 /// and are never read as zeros.

@@ -11,7 +11,9 @@ use super::parameters::{Elsewhere, FieldChoice, Ignore};
 use crate::scan::fields::Field;
 use crate::scan::hdf::{Files, Node};
 use crate::scan::layout::{self, AngleList, Keys, Kind};
+use crate::scan::legend::Legend;
 use crate::scan::stack::Stack;
+use crate::scan::zarr::is_zarr;
 use crate::scan::{Notes, Request};
 
 /// The parameter, the kind and the stand-in value of darks and of flats.
@@ -29,6 +31,7 @@ pub struct Survey {
     pub physics: Physics,
     /// Whether it is the result of a pipeline.
     pub processed: bool,
+    pub legend: Option<Legend>,
 }
 
 /// Where the names in parameters are looked for.
@@ -52,7 +55,7 @@ impl Places<'_> {
 
     fn dataset(&self, file: &Path, path: &str) -> Result<Node> {
         if layout::is_tiff(file) {
-            return Err(Error::new(format!("TIFF files hold no dataset such as {path}")));
+            return Err(Error::new(format!("{} is not an HDF5 file, so it has no dataset {path}", file.display())));
         }
         self.files.root(file)?.require(path)
     }
@@ -116,11 +119,15 @@ impl StandardTomo {
         let own = self.input.as_ref().map(|input| request.pipeline_folder.join(input));
         let input = request.input.or(own.as_deref()).ok_or_else(|| Error::parameter("input", "no scan is named"))?;
         let places = Places { input, pipeline_folder: request.pipeline_folder, files: Files::default() };
-        let data_path = Some(self.data_path.as_str()).filter(|&path| path != "auto");
+        let mut data_path = Some(self.data_path.as_str()).filter(|&path| path != "auto");
+        layout::check_finished(input)?;
+        // Held so that the file is opened once, and is among those that may be unfinished.
         let root = (!layout::is_tiff(input)).then(|| places.files.root(input)).transpose()?;
-        let parts = root
-            .as_ref()
-            .map_or_else(|| layout::recognise_tiffs(input), |root| Ok(layout::recognise(root, data_path)))?;
+        let parts = match &root {
+            Some(root) => layout::recognise(root, data_path),
+            None if is_zarr(input) => layout::recognise_zarr(input, data_path.take())?,
+            None => layout::recognise_tiffs(input)?,
+        };
         notes.0.extend(parts.notes.0);
 
         let given =
@@ -164,6 +171,8 @@ impl StandardTomo {
             fields,
             physics: parts.physics,
             processed: parts.processed,
+            // A dataset that is named is taken as it is stored.
+            legend: parts.legend.filter(|legend| data_path.is_none() || !legend.is_volume),
         })
     }
 }

@@ -66,7 +66,12 @@ impl Method for Downsample {
                 format!("it averages {size} values, but axis {axis} has only {len}"),
             ));
         }
-        let description = resizing(Description::map(input), axis, len / size);
+        let description = resizing(Description::map(input), axis, len / size).sampled(
+            input,
+            axis,
+            (size - 1) as f64 / 2.0,
+            size as f64,
+        );
         Ok(if axis == 0 { description.angles(means(input.angles.chunks_exact(size))) } else { description })
     }
 

@@ -123,6 +123,7 @@ fn describe(join: Join, input: &Scan) -> Result<Description> {
     }
     let description = counts_or_floats(input)
         .shape([angles / 2, rows, join.width(columns)])
+        .sampled(input, 2, 0.0, 1.0)
         .angles(input.angles[..input.angles.len() / 2].to_vec())
         .cut(Pattern::Sinogram, Cut::default());
     Ok(expect_turn(description, input, 360.0))

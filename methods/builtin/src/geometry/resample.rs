@@ -57,8 +57,14 @@ impl Method for DataResampler {
         let problem =
             "axes 0 and 1 cannot be resampled in one step; use one step with `axis: 0` and one with `axis: 1`";
         let pattern = *Pattern::ALL.get(axis).ok_or_else(|| Error::parameter("axis", problem))?;
-        Ok(Description::map(input)
-            .shape(pattern.arrange([input.shape[axis], lines, columns]))
+        let shape = pattern.arrange([input.shape[axis], lines, columns]);
+        let resampled = |description: Description, axis: usize| {
+            let (old, new) = (input.shape[axis] as f64, shape[axis] as f64);
+            description.sampled(input, axis, 0.0, old / new * (new - 1.0) / new)
+        };
+        Ok([pattern.other().axis(), 2]
+            .into_iter()
+            .fold(Description::map(input).shape(shape), resampled)
             .cut(pattern, Memory::fixed(2 * (lines + columns) * size_of::<Tap>())))
     }
 

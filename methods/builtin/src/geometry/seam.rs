@@ -50,7 +50,7 @@ impl Method for SeamBlend {
 
     fn describe(&self, input: &Scan) -> Result<Description> {
         self.seam(input)?;
-        Ok(resizing(counts_or_floats(input), 2, input.shape[2] - self.overlap))
+        Ok(resizing(counts_or_floats(input), 2, input.shape[2] - self.overlap).sampled(input, 2, 0.0, 1.0))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {

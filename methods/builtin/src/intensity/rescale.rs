@@ -58,13 +58,14 @@ impl Method for RescaleToInt {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        self.limits()?;
+        let [low, high] = self.limits()?;
         let dtype = match self.bits {
             8 => DataType::U8,
             16 => DataType::U16,
             _ => DataType::U32,
         };
-        Ok(Description::map(input).dtype(dtype).unchecked().any_cut(|_| Cut::default()))
+        let slope = (high - low) / (256f64.powi(dtype.size() as i32) - 1.0);
+        Ok(Description::map(input).quantised(input, slope, low).dtype(dtype).unchecked().any_cut(|_| Cut::default()))
     }
 
     fn prepare(&self, _: Context<'_>) -> Result<Role> {

@@ -1,0 +1,1 @@
+"""Tests that read our files with other people's programs."""

@@ -1,0 +1,148 @@
+//! Arrays stored in bricks, as NeXus HDF5 or as Zarr: what `save_volume` and `rechunk` write.
+//!
+//! Blocks go straight to their places in a file of uncompressed bricks. That file is the result if
+//! it is uncompressed HDF5. Otherwise all ranks then share the work of encoding it.
+
+mod bricks;
+mod deflate;
+mod grid;
+mod method;
+mod nexus;
+mod pyramid;
+mod shards;
+#[cfg(test)]
+mod tests;
+mod writer;
+mod zarr;
+
+use std::any::Any;
+
+use httomo_api::{Context, Description, Error, Info, Memory, Method, Pattern, Result, Role, Scan};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::bricks::BrickFile;
+use self::grid::{Grid, Triple};
+pub use self::method::SaveVolume;
+pub use self::writer::VolumeWriter;
+use crate::scan::{Legend, Number, Views};
+use crate::size::{self, GIB, MIB};
+
+/// HDF5 counts an HDF5 chunk's bytes in 32 bits.
+const MAX_BRICK_BYTES: usize = 2 * GIB;
+/// HDF5's metadata cache, or the index of a shard.
+const LIBRARY_BYTES: usize = 4 * MIB;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum VolumeFormat {
+    Hdf5,
+    Zarr,
+}
+
+impl VolumeFormat {
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Hdf5 => "nxs",
+            Self::Zarr => "zarr",
+        }
+    }
+
+    /// A plane costs as many planes as a cube is thick. Zarr's readers pay more for each chunk than HDF5's.
+    fn cube_side(self) -> usize {
+        match self {
+            Self::Hdf5 => 32,
+            Self::Zarr => 64,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Chunking {
+    /// A chunk for each index of the first axis
+    Projections,
+    /// A chunk for each index of the second axis
+    Sinograms,
+    /// Cubic chunks, for reading in any direction
+    Cubes,
+}
+
+/// An array to write. As a method it is a sink, which the executor serves with a [`VolumeWriter`].
+#[derive(Clone)]
+pub struct Volume {
+    /// Of its file or folder.
+    pub name: String,
+    pub format: VolumeFormat,
+    pub chunking: Chunking,
+    pub compress: bool,
+    /// As it is stored.
+    pub shape: Triple,
+    /// The blocks hold these, whatever type carries them.
+    pub number: Number,
+    pub legend: Legend,
+    /// If it is a stack of frames.
+    pub views: Option<Views>,
+}
+
+impl Volume {
+    /// What a method writes of `scan`, if it writes a volume.
+    pub fn of(method: &dyn Method, scan: &Scan) -> Option<Self> {
+        let method: &dyn Any = method;
+        method.downcast_ref().cloned().or_else(|| method.downcast_ref::<SaveVolume>()?.volume(scan).ok())
+    }
+
+    fn grid(&self) -> Grid {
+        let brick = match self.chunking {
+            Chunking::Projections => [1, usize::MAX, usize::MAX],
+            Chunking::Sinograms => [usize::MAX, 1, usize::MAX],
+            Chunking::Cubes => [self.format.cube_side(); 3],
+        };
+        Grid::new(self.shape, brick, self.number.size())
+    }
+
+    pub fn chunk_shape(&self) -> Triple {
+        self.grid().brick
+    }
+
+    /// The stored axis that counts the slices of a pattern.
+    fn along(&self, pattern: Pattern) -> usize {
+        if self.legend.is_volume { pattern.other().axis() } else { pattern.axis() }
+    }
+
+    /// Whether its bricks are written where they stay.
+    fn is_direct(&self) -> bool {
+        self.format == VolumeFormat::Hdf5 && !self.compress
+    }
+
+    fn memory(&self) -> Memory {
+        let brick_bytes = self.grid().brick_bytes();
+        let per_thread = match self.format {
+            _ if self.is_direct() => brick_bytes,
+            VolumeFormat::Hdf5 => deflate::thread_bytes(brick_bytes),
+            VolumeFormat::Zarr => zarr::thread_bytes(self),
+        };
+        Memory { fixed: LIBRARY_BYTES, per_thread, per_slice: 0 }
+    }
+}
+
+impl Method for Volume {
+    fn info() -> Info {
+        Info::new("rechunk", &["httomo_rs"])
+    }
+
+    fn describe(&self, input: &Scan) -> Result<Description> {
+        let grid = self.grid();
+        if grid.brick_bytes() > MAX_BRICK_BYTES {
+            let (bytes, most) = (size::show(grid.brick_bytes()), size::show(MAX_BRICK_BYTES));
+            return Err(Error::new(format!("a chunk would take {bytes}, and the most is {most}; write cubes")));
+        }
+        let mut description = Description::sink(input, String::new());
+        description.folder = None;
+        let patterns = Pattern::ALL.into_iter().filter(|&pattern| BrickFile::takes_slices(&grid, self.along(pattern)));
+        Ok(patterns.fold(description, |description, pattern| description.cut(pattern, self.memory())))
+    }
+
+    fn prepare(&self, _: Context<'_>) -> Result<Role> {
+        Ok(Role::Pass)
+    }
+}

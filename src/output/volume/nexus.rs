@@ -1,0 +1,128 @@
+//! The NeXus structure around an array: NXtomoproc for a volume, and NXtomo for a stack of frames.
+
+use std::path::Path;
+
+use hdf5::dataset::{AllocTime, FillTime};
+use hdf5::{Dataset, Group};
+
+use super::{Volume, deflate};
+use crate::h5::{first_chunk_offset, nexus_group, set_number, set_text, set_texts, write_text};
+use crate::output::Provenance;
+use crate::scan::{Number, Views};
+
+pub const DATA: &str = "entry/data/data";
+const AXES: [&str; 3] = ["z", "y", "x"];
+/// The bricks start on a page.
+const ALIGNMENT: u64 = 4096;
+
+/// Writes everything but the values.
+pub fn lay_out(volume: &Volume, provenance: &Provenance, path: &Path) -> hdf5::Result<()> {
+    let mut builder = hdf5::File::with_options();
+    // From this version on, unfiltered HDF5 chunks that are allocated at once lie in order, with no index.
+    builder.fapl().libver_v110().alignment(ALIGNMENT, ALIGNMENT);
+    let file = builder.create(path)?;
+    write_groups(volume, provenance, &file)?;
+    // HDF5 extends the file only as it closes it, and keeps the system's reason only in a flush.
+    file.flush()?;
+    file.close()
+}
+
+/// Where the first of the uncompressed bricks lies.
+pub fn brick_offset(path: &Path) -> hdf5::Result<u64> {
+    let offset = first_chunk_offset(&hdf5::File::open(path)?.dataset(DATA)?);
+    offset.ok_or_else(|| "this HDF5 library has not laid the chunks out in order".into())
+}
+
+fn write_groups(volume: &Volume, provenance: &Provenance, file: &hdf5::File) -> hdf5::Result<()> {
+    provenance.write_attributes(&volume.legend, file)?;
+    set_text(file, "default", "entry")?;
+    let entry = nexus_group(file, "entry", "NXentry")?;
+    set_text(&entry, "default", "data")?;
+    write_text(&entry, "title", &volume.name)?;
+    let data = nexus_group(&entry, "data", "NXdata")?;
+    set_text(&data, "signal", "data")?;
+    let values = create_values(volume, &data)?;
+    if let Some(units) = &volume.legend.value_units {
+        set_text(&values, "units", units)?;
+    }
+    if let Some([slope, offset]) = volume.legend.scale {
+        set_text(&values, "transform", "data * scaling + offset")?;
+        set_number(&values, "scaling", slope)?;
+        set_number(&values, "offset", offset)?;
+    }
+    match &volume.views {
+        _ if volume.legend.is_volume => write_axes(volume, &data).and_then(|()| write_process(provenance, &entry)),
+        Some(views) => write_views(views, &entry),
+        None => Ok(()),
+    }
+}
+
+fn create_values(volume: &Volume, data: &Group) -> hdf5::Result<Dataset> {
+    let values = match volume.number {
+        Number::U8 => data.new_dataset::<u8>(),
+        Number::I8 => data.new_dataset::<i8>(),
+        Number::U16 => data.new_dataset::<u16>(),
+        Number::I16 => data.new_dataset::<i16>(),
+        Number::U32 => data.new_dataset::<u32>(),
+        Number::I32 => data.new_dataset::<i32>(),
+        Number::U64 => data.new_dataset::<u64>(),
+        Number::I64 => data.new_dataset::<i64>(),
+        Number::F32 => data.new_dataset::<f32>(),
+        Number::F64 => data.new_dataset::<f64>(),
+    };
+    let values = values.shape(volume.shape).chunk(volume.chunk_shape());
+    match volume.compress {
+        true => values.shuffle().deflate(deflate::LEVEL),
+        false => values.alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never),
+    }
+    .create("data")
+}
+
+fn write_axes(volume: &Volume, data: &Group) -> hdf5::Result<()> {
+    let placing = volume.legend.placing();
+    let units = if placing.is_physical { "um" } else { "pixel" };
+    set_texts(data, "axes", &AXES)?;
+    for (axis, name) in AXES.into_iter().enumerate() {
+        let middles: Vec<f64> =
+            (0..volume.shape[axis]).map(|index| placing.origin[axis] + index as f64 * placing.step[axis]).collect();
+        let coordinates = data.new_dataset_builder().with_data(&middles).create(name)?;
+        set_text(&coordinates, "units", units)?;
+        set_number(data, &format!("{name}_indices"), axis as i32)?;
+    }
+    let values = data.dataset("data")?;
+    values.new_attr_builder().with_data(&placing.step).create("voxel_size")?;
+    set_text(&values, "voxel_units", units)?;
+    if placing.is_physical {
+        // What Fiji and ilastik look for.
+        values.new_attr_builder().with_data(&placing.step).create("element_size_um")?;
+    }
+    volume.legend.first_row.map_or(Ok(()), |row| set_number(&values, "first_row", row))
+}
+
+/// What NXtomoproc demands. Its lists of sources and probes have no entry for one that is unknown.
+fn write_process(provenance: &Provenance, entry: &Group) -> hdf5::Result<()> {
+    write_text(entry, "definition", "NXtomoproc")?;
+    let source = nexus_group(&nexus_group(entry, "instrument", "NXinstrument")?, "source", "NXsource")?;
+    write_text(&source, "name", "unknown")?;
+    write_text(&source, "type", "Synchrotron X-ray Source")?;
+    write_text(&source, "probe", "x-ray")?;
+    write_text(&nexus_group(entry, "sample", "NXsample")?, "name", "unknown")?;
+    let process = nexus_group(entry, "reconstruction", "NXprocess")?;
+    write_text(&process, "program", Provenance::PROGRAM)?;
+    write_text(&process, "version", Provenance::VERSION)?;
+    write_text(&process, "date", &jiff::Zoned::now().strftime("%FT%T%:z").to_string())?;
+    let parameters = nexus_group(&process, "parameters", "NXparameters")?;
+    write_text(&parameters, "raw_file", provenance.input.as_deref().unwrap_or_default())
+}
+
+fn write_views(Views { keys, angles, units }: &Views, entry: &Group) -> hdf5::Result<()> {
+    write_text(entry, "definition", "NXtomo")?;
+    let detector = nexus_group(&nexus_group(entry, "instrument", "NXinstrument")?, "detector", "NXdetector")?;
+    detector.new_dataset_builder().with_data(keys).create("image_key")?;
+    let sample = nexus_group(entry, "sample", "NXsample")?;
+    let angles = sample.new_dataset_builder().with_data(angles).create("rotation_angle")?;
+    units.as_ref().map_or(Ok(()), |units| set_text(&angles, "units", units))?;
+    entry.link_hard("data/data", "instrument/detector/data")?;
+    entry.link_hard("instrument/detector/image_key", "data/image_key")?;
+    entry.link_hard("sample/rotation_angle", "data/rotation_angle")
+}
