@@ -86,6 +86,8 @@ impl Name {
 
     /// The parameter by which a reconstruction is told the rotation axis.
     pub const CENTRE: &str = "center";
+    /// Our own, which prepares its input itself.
+    pub const CENTRE_FINDER: Self = Self { method: "find_center", module: "httomo_rs" };
 
     pub fn all(info: &Info) -> impl Iterator<Item = Self> + use<> {
         let method = info.name;
@@ -102,16 +104,21 @@ impl Name {
     }
 
     pub fn can_be_saved(self) -> bool {
-        !matches!(self.method, "save_to_images" | "save_volume" | "data_checker" | "snapshot") && !self.finds_centre()
+        !matches!(self.method, "save_to_images" | "save_volume" | "data_checker" | "snapshot" | "find_percentiles")
+            && !self.finds_centre()
     }
 
     pub fn finds_centre(self) -> bool {
-        self.module.ends_with(".rotation")
+        self.module.ends_with(".rotation") || self == Self::CENTRE_FINDER
     }
 
     /// The id that other methods' defaults refer to.
     pub fn usual_id(self) -> Option<&'static str> {
-        self.finds_centre().then_some("centering").or((self.method == "calculate_stats").then_some("statistics"))
+        match self.method {
+            "calculate_stats" => Some("statistics"),
+            "find_percentiles" => Some("percentiles"),
+            _ => self.finds_centre().then_some("centering"),
+        }
     }
 
     pub fn usually_published_as(output: &str) -> &str {
@@ -132,11 +139,19 @@ impl Name {
     }
 
     pub fn dropped_in_sweeps(self) -> bool {
-        matches!(self.method, "calculate_stats" | "rescale_to_int" | "save_to_images" | "save_volume")
+        matches!(
+            self.method,
+            "calculate_stats" | "rescale_to_int" | "find_percentiles" | "rescale" | "save_to_images" | "save_volume"
+        )
     }
 
     pub fn warns_of_zeros(self) -> bool {
         matches!(self.package(), "httomolib" | "tomopy") && self.can_be_saved()
+    }
+
+    /// Whether its result is transmission.
+    pub fn gives_transmission(self) -> bool {
+        matches!(self.method, "flat_field" | "paganin")
     }
 
     /// Whether its result is already the negative logarithm of transmission.

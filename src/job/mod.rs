@@ -59,15 +59,18 @@ impl Order<'_> {
     /// Opens the scan, or only some `rows` of its preview.
     pub fn open(&self, loader: &LoaderStep, rows: Option<std::ops::Range<usize>>) -> Result<Opened> {
         let request = Request { input: self.input, pipeline_folder: self.text.folder(), rows };
-        loader.loader.open(&request).map_err(|error| loader.blame(&error).into())
+        let mut opened = loader.loader.open(&request).map_err(|error| loader.blame(&error))?;
+        if loader.needs_timeline {
+            opened.scan.timeline = opened.fields.keep_series().map(Into::into);
+        }
+        Ok(opened)
     }
 
     /// Plans `steps` on a scan that has been opened.
     pub fn plan(&self, steps: Vec<Step>, opened: &Opened, keep: Option<Pattern>, findings: &Findings) -> Result<Plan> {
         let mut resources = self.resources.clone();
         let to_average = resources.held + opened.fields.memory().bytes(1, 1);
-        let [rows, columns] = opened.scan.field_shape;
-        resources.held += 2 * rows * columns * size_of::<f32>();
+        resources.held += opened.scan.field_bytes();
         let work = Work {
             steps,
             scan: opened.scan.clone(),

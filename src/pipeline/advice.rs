@@ -1,10 +1,11 @@
 //! Pipelines that run, but are unlikely to be what was meant.
 
 use super::step::Step;
+use crate::registry::Name;
 
 pub fn on(steps: &[Step]) -> Vec<String> {
     let mut advice = Vec::new();
-    if let Some(first) = steps.first().filter(|step| step.name.finds_centre()) {
+    if let Some(first) = steps.first().filter(|step| step.name.finds_centre() && step.name != Name::CENTRE_FINDER) {
         advice.push(format!(
             "{} sees raw counts; it is more reliable after the dark and flat correction",
             first.name.method
@@ -15,6 +16,16 @@ pub fn on(steps: &[Step]) -> Vec<String> {
         advice.push(format!(
             "{} and {} both take the negative logarithm; one of them is probably not wanted",
             first.name.method, second.name.method
+        ));
+    }
+    if let Some(end) = steps.iter().position(|step| step.info.reconstruction)
+        && let Some(last) =
+            steps[..end].iter().rfind(|step| step.name.gives_transmission() || step.name.takes_logarithm())
+        && last.name.gives_transmission()
+    {
+        advice.push(format!(
+            "{} gives transmission, but {} needs attenuation; put minus_log between them",
+            last.name.method, steps[end].name.method
         ));
     }
     advice

@@ -42,6 +42,8 @@ impl Parsed {
         let mut steps: Vec<Step> =
             nodes.iter().enumerate().skip(1).filter_map(|(number, node)| parser.step(node, number)).collect();
         meaning::assign_sections(&mut steps);
+        let needs_timeline = steps.iter().any(|step| step.info.timeline);
+        let loader = loader.map(|loader| LoaderStep { needs_timeline, ..loader });
         let Remarks { mut problems, mut warnings, .. } = parser.remarks;
         problems.extend(sweep_problems(&steps));
         warnings.extend(advice::on(&steps));
@@ -113,7 +115,7 @@ impl Parser<'_> {
                 Ok((loader, parameters.as_object().cloned().unwrap_or_default()))
             });
         let (loader, parameters) = built.map_err(|problems| self.remarks.problems.extend(problems)).ok()?;
-        Some(LoaderStep { name, loader, parameters, site })
+        Some(LoaderStep { name, loader, needs_timeline: false, parameters, site })
     }
 
     fn step(&mut self, node: &Node, number: usize) -> Option<Step> {

@@ -42,6 +42,8 @@ impl Site {
 pub struct LoaderStep {
     pub name: Name,
     pub loader: Box<dyn Loader>,
+    /// Whether a step asks for the scan's timeline.
+    pub needs_timeline: bool,
     pub(super) parameters: Map<String, Value>,
     pub(super) site: Site,
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use httomo_api::{Fields, Importance, Memory, Pattern, Result};
+use httomo_api::{Fields, Importance, Memory, Pattern, Result, Timeline};
 use httomo_kernels::workspaces::Workspaces;
 use ndarray::Array2;
 
 use super::stack::{Crop, Lines, Number, Selection, Stack, Target};
+use super::timeline::Series;
 use super::{FieldSource, Notes};
 
 /// How much is read at once, unless one frame's decoded rows are more.
@@ -31,6 +32,8 @@ pub struct FieldPair {
     pub flat: Field,
     /// As for the projections.
     pub crop: Crop,
+    /// How the flats lie among the projections.
+    pub series: Series,
 }
 
 impl FieldPair {
@@ -113,14 +116,15 @@ impl FieldSource for FieldPair {
         let [rows, columns] = self.crop.shape();
         let mut most = Memory::default();
         for Field { stack, frames, .. } in [&self.dark, &self.flat] {
-            if !frames.is_empty() {
-                let [batch, band] = self.batch(stack.as_ref(), frames.len());
+            let series = self.series.kept().iter().map(Vec::len);
+            for count in series.chain([frames.len()]).filter(|&count| count > 0) {
+                let [batch, band] = self.batch(stack.as_ref(), count);
                 let row = batch * self.line_bytes(stack.as_ref()) + columns * size_of::<f64>();
                 most.fixed = most.fixed.max(band.min(rows) * row + stack.form().cost.fixed);
                 most.per_thread = most.per_thread.max(stack.form().cost.per_thread);
             }
         }
-        most + Memory::fixed(2 * rows * columns * size_of::<f32>())
+        most + Memory::fixed((2 + self.series.kept().len()) * rows * columns * size_of::<f32>())
     }
 
     fn read(&self) -> Result<(Fields, Vec<(Importance, String)>)> {
@@ -129,6 +133,15 @@ impl FieldSource for FieldPair {
         if !self.flat.frames.is_empty() {
             self.review(&dark, &flat, &mut notes);
         }
-        Ok((Fields::new(dark.into_shared(), flat.into_shared()), notes.0))
+        let mut fields = Fields::new(dark.into_shared(), flat.into_shared());
+        for (number, frames) in (1..).zip(self.series.kept()) {
+            let series = Field { frames: frames.clone(), ..self.flat.clone() };
+            fields.series.push(self.frame(&series, &format!("flats of series {number}"), &mut notes)?.into_shared());
+        }
+        Ok((fields, notes.0))
+    }
+
+    fn keep_series(&mut self) -> Option<Timeline> {
+        self.series.keep()
     }
 }

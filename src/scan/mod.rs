@@ -14,6 +14,7 @@ mod standard;
 #[cfg(test)]
 mod tests;
 mod tiff;
+mod timeline;
 mod verbatim;
 mod zarr;
 
@@ -21,7 +22,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use httomo_api::{BlockMut, Declaration, Fields, Importance, Info, Memory, Pattern, Result, Scan};
+use httomo_api::{BlockMut, Declaration, Fields, Importance, Info, Memory, Pattern, Result, Scan, Timeline};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -108,6 +109,9 @@ pub trait FieldSource: Send + Sync {
 
     /// Averages them, a few frames at a time, and says what is amiss with them.
     fn read(&self) -> Result<(Fields, Vec<(Importance, String)>)>;
+
+    /// From now on, also averages each series of flats on its own. None if there are no flats.
+    fn keep_series(&mut self) -> Option<Timeline>;
 }
 
 /// What it costs to read a source in one pattern.

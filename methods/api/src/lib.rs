@@ -57,4 +57,4 @@ pub use method::{Context, Importance, Info, Method, Report};
 pub use parameters::{AxisChoice, SideOutputs};
 pub use region::Region;
 pub use role::{Map, Measure, Role, Sink};
-pub use scan::{Fields, Physics, Scan};
+pub use scan::{Exposure, Fields, Physics, Scan, Timeline};

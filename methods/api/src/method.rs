@@ -40,6 +40,8 @@ pub struct Info {
     pub padded: bool,
     /// Whether it turns sinograms into a volume. Such results are saved by default.
     pub reconstruction: bool,
+    /// Whether it needs [`Scan::timeline`] and [`Fields::series`].
+    pub timeline: bool,
     /// The names of what it measures.
     pub side_outputs: &'static [&'static str],
     /// The paper to cite.
@@ -57,6 +59,7 @@ impl Info {
             pattern: None,
             padded: false,
             reconstruction: false,
+            timeline: false,
             side_outputs: &[],
             citation: None,
             examples: &["{}"],
@@ -76,6 +79,11 @@ impl Info {
     /// Sets [`reconstruction`](Self::reconstruction), and the sinogram pattern.
     pub const fn reconstruction(self) -> Self {
         Self { reconstruction: true, ..self.pattern(Pattern::Sinogram) }
+    }
+
+    /// Sets [`timeline`](Self::timeline).
+    pub const fn timeline(self) -> Self {
+        Self { timeline: true, ..self }
     }
 
     /// Sets [`side_outputs`](Self::side_outputs).
@@ -132,4 +140,8 @@ pub trait Report: Sync {
 
     /// Saves a float TIFF, named without its extension, in the step's [`folder`](Description::folder).
     fn picture(&self, name: &str, image: ArrayView2<'_, f32>) -> Result<()>;
+
+    /// Gives the run's report a curve of up to a few thousand `[x, y]`, with the names of both
+    /// axes and the `x` that was chosen.
+    fn curve(&self, _axes: [&str; 2], _points: &[[f64; 2]], _chosen: f64) {}
 }

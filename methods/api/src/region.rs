@@ -39,9 +39,9 @@ impl Region {
     }
 }
 
-/// A measure whose partials are the region's own values.
+/// A measure whose partials are the values where two regions cross.
 pub(crate) struct Gather<F> {
-    pub region: Region,
+    pub regions: [Region; 2],
     pub shape: [usize; 3],
     pub pattern: Pattern,
     pub solve: F,
@@ -50,10 +50,14 @@ pub(crate) struct Gather<F> {
 impl<F: Fn(Array3<f32>, &dyn Report) -> Result<SideOutputs> + Send + Sync> Measure for Gather<F> {
     fn partial(&self, slice: Block<'_>) -> Result<Vec<u8>> {
         let [_, lines, columns] = self.pattern.arrange(self.shape);
+        let wants = |pattern, index| self.regions.iter().all(|region| region.meets(pattern, index));
+        if !wants(self.pattern, slice.place.slices.start) {
+            return Ok(Vec::new());
+        }
         let mut bytes = Vec::with_capacity(lines * columns * size_of::<f32>());
         with_element!(slice.place.dtype, T => {
             for (index, line) in slice.values::<T>()?.chunks_exact(columns).enumerate() {
-                if self.region.meets(self.pattern.other(), index) {
+                if wants(self.pattern.other(), index) {
                     bytes.extend(line.iter().flat_map(|value| value.to_f32().to_ne_bytes()));
                 }
             }
@@ -66,6 +70,7 @@ impl<F: Fn(Array3<f32>, &dyn Report) -> Result<SideOutputs> + Send + Sync> Measu
         if partials.iter().map(Vec::len).sum::<usize>() != values.len() * size_of::<f32>() {
             return Err(Error::new("the region to measure does not lie within the data"));
         }
+        let partials = partials.into_iter().filter(|partial| !partial.is_empty());
         for (mut slice, partial) in values.axis_iter_mut(Axis(self.pattern.axis())).zip(partials) {
             for (value, bytes) in slice.iter_mut().zip(partial.as_chunks().0) {
                 *value = f32::from_ne_bytes(*bytes);

@@ -29,7 +29,21 @@ impl Role {
         region: Region,
         solve: impl Fn(Array3<f32>, &dyn Report) -> Result<SideOutputs> + Send + Sync + 'static,
     ) -> Self {
-        Self::Measure(Box::new(Gather { shape: region.shape(context.scan), region, pattern: context.pattern, solve }))
+        let other = region.pattern.other();
+        let lines = Region::new(other, 0..context.scan.shape[other.axis()]);
+        Self::gather_lines(context, region, lines, solve)
+    }
+
+    /// As [`gather`](Self::gather), but only where the region crosses `lines`, which have the other pattern.
+    pub fn gather_lines(
+        context: &Context<'_>,
+        region: Region,
+        lines: Region,
+        solve: impl Fn(Array3<f32>, &dyn Report) -> Result<SideOutputs> + Send + Sync + 'static,
+    ) -> Self {
+        let mut shape = region.shape(context.scan);
+        shape[lines.pattern.axis()] = lines.slices.len();
+        Self::Measure(Box::new(Gather { shape, regions: [region, lines], pattern: context.pattern, solve }))
     }
 }
 

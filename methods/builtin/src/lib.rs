@@ -9,14 +9,18 @@ mod geometry;
 mod intensity;
 mod iterative;
 mod phase;
+mod physical;
 mod reconstruction;
 mod stripes;
 
 use httomo_api::Declaration;
 
-/// Every method of this crate, in the order of a usual pipeline.
+pub use self::physical::{is_full_turn, is_half_acquisition};
+
+/// Every method of this crate, ours and then HTTomo's, in the order of a usual pipeline.
 pub fn methods() -> Vec<Declaration> {
     [
+        physical::methods(),
         filters::methods(),
         correction::methods(),
         geometry::methods(),

@@ -19,6 +19,7 @@ use super::Notes;
 use super::hdf::{self, Node};
 use super::legend::Legend;
 use super::stack::{Stack, Swapped};
+use super::timeline::Readings;
 pub use folder::{is_pattern, is_tiff, recognise_tiffs, tiff_series};
 pub use saved::recognise_zarr;
 
@@ -41,6 +42,8 @@ pub struct Parts {
     pub constants: [Option<f32>; 2],
     /// What is known of the experiment.
     pub physics: Physics,
+    /// What was logged with each frame.
+    pub readings: Readings,
     /// Whether it is the result of a pipeline, which needs no flats and may have no angles.
     pub processed: bool,
     /// What a saved array says of itself.
@@ -59,6 +62,7 @@ impl Parts {
             fields: [Ok(None), Ok(None)],
             constants: [None; 2],
             physics: Physics::default(),
+            readings: Readings::default(),
             processed: false,
             legend: None,
             notes: Notes::default(),

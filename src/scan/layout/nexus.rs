@@ -5,6 +5,7 @@ use httomo_api::{Error, Result};
 use super::{AngleList, Keys, Kind, Notes, Parts, choose, physics, saved};
 use crate::scan::hdf::{self, Node};
 use crate::scan::legend::Legend;
+use crate::scan::timeline::Readings;
 
 const FRAMES: [&str; 2] = ["data/data", "instrument/detector/data"];
 const ANGLES: [&str; 2] = ["data/rotation_angle", "sample/rotation_angle"];
@@ -53,17 +54,32 @@ fn scan(entry: &Node) -> Parts {
             .notes
             .warn(format!("{flip} declares the detector flipped. It is only mirrored if `flip_x` or `flip_y` says so"));
     }
+    if let Ok(Some(keys)) = &parts.keys {
+        parts.readings = readings(entry, keys.kinds.len());
+    }
     if let Ok(Some(keys)) = &parts.keys
-        && let Some(times) = entry.get("instrument/detector/count_time").and_then(|node| node.numbers().ok())
+        && let Some(times) = &parts.readings.durations
         && let [Some(view), Some(flat)] =
             [Kind::Projection, Kind::Flat].map(|kind| times.get(*keys.frames(kind).first()?))
         && (view - flat).abs() > 0.01 * view.abs()
     {
-        parts
-            .notes
-            .warn(format!("The flats were exposed for {flat} and the projections for {view}; they are not rescaled"));
+        parts.notes.warn(format!(
+            "The flats were exposed for {flat} and the projections for {view}; only `flat_field` allows for that"
+        ));
     }
     parts
+}
+
+/// The lists that have a value for each of `frames`.
+fn readings(entry: &Node, frames: usize) -> Readings {
+    let list = |paths: &[&str]| {
+        paths.iter().filter_map(|path| entry.get(path)?.readings().ok()).find(|values| values.len() == frames)
+    };
+    Readings {
+        times: list(&["instrument/detector/start_time", "instrument/detector/time_stamp"]),
+        durations: list(&["instrument/detector/count_time"]),
+        monitor: list(&["control/data"]),
+    }
 }
 
 fn declared_flip(entry: &Node) -> Option<Node> {

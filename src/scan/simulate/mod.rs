@@ -15,6 +15,7 @@ use super::fields::{Field, FieldPair};
 use super::projections::Projections;
 use super::stack::{Crop, Stack};
 use super::standard::narrow;
+use super::timeline::Series;
 use super::{Loader, Notes, Opened, Request};
 use detector::Detector;
 
@@ -150,9 +151,10 @@ impl Loader for Simulation {
         scan.origin = [crop.rows.start, 0];
         let field =
             |frames: Range<usize>, otherwise| Field { stack: stack.clone(), frames: frames.collect(), otherwise };
-        let fields =
-            FieldPair { dark: field(0..darks, 0.0), flat: field(darks..darks + flats, 1.0), crop: crop.clone() };
-        let source = Projections::new(stack, (darks + flats..darks + flats + angles).collect(), crop);
+        let (dark, flat) = (field(0..darks, 0.0), field(darks..darks + flats, 1.0));
+        let frames: Vec<usize> = (darks + flats..darks + flats + angles).collect();
+        let fields = FieldPair { series: Series::apart(&frames, &flat.frames), dark, flat, crop: crop.clone() };
+        let source = Projections::new(stack, frames, crop);
         Ok(Opened {
             scan,
             source: Box::new(source),

@@ -15,6 +15,7 @@ use super::fields::{Field, FieldPair};
 use super::layout::Kind;
 use super::projections::Projections;
 use super::stack::{Adjusted, Crop, Selection, Stack};
+use super::timeline::Series;
 use super::{Loader, Notes, Opened, Request};
 pub use parameters::StandardTomo;
 use parameters::{Skipped, Span};
@@ -110,7 +111,12 @@ impl StandardTomo {
         };
         let mut field =
             |index: usize| self.field(&survey.fields[index], FIELDS[index].0, stored, &skipped, &crop, notes);
-        let fields = Box::new(FieldPair { dark: field(0)?, flat: field(1)?, crop: crop.clone() });
+        let (dark, flat) = (field(0)?, field(1)?);
+        let series = match Arc::ptr_eq(&survey.fields[1].stack, stored) {
+            true => Series::among(&survey.readings, &views, &frames, &flat.frames),
+            false => Series::apart(&frames, &flat.frames),
+        };
+        let fields = Box::new(FieldPair { dark, flat, crop: crop.clone(), series });
 
         let mut scan = Scan::new([frames.len(), rows, columns], stack.form().sample.loaded_as(), radians.into());
         scan.origin = [crop.rows.start, crop.columns.start];

@@ -13,6 +13,7 @@ use crate::scan::hdf::{Files, Node};
 use crate::scan::layout::{self, AngleList, Keys, Kind};
 use crate::scan::legend::Legend;
 use crate::scan::stack::Stack;
+use crate::scan::timeline::Readings;
 use crate::scan::zarr::is_zarr;
 use crate::scan::{Notes, Request};
 
@@ -29,6 +30,7 @@ pub struct Survey {
     /// The darks and the flats.
     pub fields: [Field; 2],
     pub physics: Physics,
+    pub readings: Readings,
     /// Whether it is the result of a pipeline.
     pub processed: bool,
     pub legend: Option<Legend>,
@@ -170,6 +172,7 @@ impl StandardTomo {
             angles,
             fields,
             physics: parts.physics,
+            readings: parts.readings,
             processed: parts.processed,
             // A dataset that is named is taken as it is stored.
             legend: parts.legend.filter(|legend| data_path.is_none() || !legend.is_volume),

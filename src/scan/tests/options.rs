@@ -79,3 +79,22 @@ fn bins_and_flips_come_before_the_preview() {
     assert_eq!(binned.fields.flat.dim(), (3, 80));
     case.is_refused(json!({"bin": 10}), &["bin", "9 x 300"]);
 }
+
+#[test]
+fn series_of_flats_are_kept_apart_on_request() {
+    let logged: Vec<f64> = (0..KEYS.len()).map(|frame| (10 + frame * frame) as f64).collect();
+    let case = Case::edited(|file| {
+        list(file, "entry/instrument/detector/start_time", &logged);
+        list(file, "entry/instrument/detector/count_time", &[0.5]);
+        list(file, "entry/control/data", &logged);
+    });
+    assert!(case.is_whole().fields.series.is_empty());
+    let mut fields = case.open(json!({})).unwrap().fields;
+    let timeline = fields.keep_series().unwrap();
+    let flats: Vec<_> = timeline.flats.iter().map(|flat| (flat.time, flat.monitor, flat.duration)).collect();
+    assert_eq!(flats, [(12.5, Some(12.5), None), (74.0, Some(74.0), None)]);
+    assert!(timeline.projections.iter().map(|view| view.time).eq(of_key(0).into_iter().map(|frame| logged[frame])));
+    let means = [&[1, 2][..], &[8]].map(|frames| picked(frames).mapv(f32::from).mean_axis(Axis(0)).unwrap());
+    assert!(fields.read().unwrap().0.series == means);
+    assert!(case.open(json!({"flats": "ignore"})).unwrap().fields.keep_series().is_none());
+}

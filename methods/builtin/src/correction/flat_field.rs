@@ -1,9 +1,11 @@
 //! Dark and flat correction.
 
+use std::ops::Range;
+
 use httomo_api::*;
 use httomo_kernels::pixel::{Counts, FlatField};
 use httomo_kernels::simd::Level;
-use ndarray::s;
+use ndarray::{ArcArray2, s};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -115,7 +117,8 @@ impl Method for Normalize {
     }
 }
 
-fn describe(input: &Scan) -> Result<Description> {
+/// A correction, which needs projections of the size of the dark and flat.
+pub fn describe(input: &Scan) -> Result<Description> {
     let ([_, rows, columns], [field_rows, field_columns]) = (input.shape, input.field_shape);
     if [rows, columns] != input.field_shape {
         return Err(Error::new(format!(
@@ -126,21 +129,26 @@ fn describe(input: &Scan) -> Result<Description> {
     Ok(counts_or_floats(input).dtype(DataType::F32).any_cut(|_| Cut::default()))
 }
 
+/// A dark or a flat as the kernels take it.
+pub fn contiguous(field: &ArcArray2<f32>) -> ArcArray2<f32> {
+    if field.is_standard_layout() { field.clone() } else { field.as_standard_layout().into_owned().into_shared() }
+}
+
+/// The projections or the rows that a block has part of.
+pub fn span(place: &Place, pattern: Pattern) -> Range<usize> {
+    if place.pattern == pattern { place.slices.clone() } else { 0..place.whole[pattern.axis()] }
+}
+
+/// The input of a correction.
+pub fn counts<'a>(input: &Block<'a>) -> Result<Counts<'a>> {
+    Ok(if input.place.dtype == DataType::U16 { Counts::U16(input.view()?) } else { Counts::F32(input.view()?) })
+}
+
 fn correct(kernel: FlatField, fields: &Fields) -> Role {
-    let [dark, flat] = [&fields.dark, &fields.flat].map(|field| match field.is_standard_layout() {
-        true => field.clone(),
-        false => field.as_standard_layout().into_owned().into_shared(),
-    });
+    let [dark, flat] = [&fields.dark, &fields.flat].map(contiguous);
     let level = Level::new();
     Role::map(move |input, output| {
-        let rows = match input.place.pattern {
-            Pattern::Projection => 0..input.place.whole[1],
-            Pattern::Sinogram => input.place.slices.clone(),
-        };
-        let counts = match input.place.dtype {
-            DataType::U16 => Counts::U16(input.view()?),
-            _ => Counts::F32(input.view()?),
-        };
+        let (rows, counts) = (span(&input.place, Pattern::Sinogram), counts(&input)?);
         kernel.apply(level, counts, dark.slice(s![rows.clone(), ..]), flat.slice(s![rows, ..]), output.view()?);
         Ok(())
     })

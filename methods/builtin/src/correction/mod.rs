@@ -1,7 +1,7 @@
 //! Turning counts into transmission, and transmission into attenuation.
 
 mod background;
-mod flat_field;
+pub(crate) mod flat_field;
 mod minus_log;
 mod reducer;
 

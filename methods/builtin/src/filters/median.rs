@@ -20,12 +20,12 @@ impl Median {
     pub fn describe(&self, input: &Scan) -> Description {
         let takes = if input.dtype == DataType::U16 { DataType::U16 } else { DataType::F32 };
         let gives = if self.keeps_counts { takes } else { DataType::F32 };
-        let fields = if self.filters_fields { 2 * input.field_shape.iter().product::<usize>() } else { 0 };
+        let fields = if self.filters_fields { input.field_bytes() } else { 0 };
         let scratch = |pattern: Pattern, shape| MedianFilter::bytes_per_thread(pattern.arrange(self.window), shape);
         let for_fields = if self.filters_fields { scratch(Pattern::Projection, input.field_shape) } else { 0 };
         Description::map(input).keeping(takes).dtype(gives).any_cut(|pattern| Cut {
             halo: self.window[pattern.axis()] / 2,
-            memory: Memory::fixed(fields * size_of::<f32>())
+            memory: Memory::fixed(fields)
                 + Memory::per_thread(scratch(pattern, input.place(pattern).slice_shape()).max(for_fields)),
         })
     }
@@ -33,7 +33,7 @@ impl Median {
     pub fn prepare(&self, context: Context<'_>) -> Role {
         if self.filters_fields {
             let filter = self.kernel(Pattern::Projection);
-            for field in [&mut context.fields.dark, &mut context.fields.flat] {
+            for field in context.fields.frames_mut() {
                 let mut filtered = Array2::zeros(field.dim());
                 let frame = field.as_standard_layout().insert_axis(Axis(0));
                 filter.apply_f32(Slab { values: frame.view(), first: 0 }, filtered.view_mut().insert_axis(Axis(0)));

@@ -1,7 +1,7 @@
 //! Statistics, rescaling, thresholding, and the repair of unwanted values.
 
 mod repair;
-mod rescale;
+pub(crate) mod rescale;
 mod statistics;
 mod threshold;
 

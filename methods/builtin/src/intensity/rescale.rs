@@ -58,26 +58,35 @@ impl Method for RescaleToInt {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        let [low, high] = self.limits()?;
-        let dtype = match self.bits {
-            8 => DataType::U8,
-            16 => DataType::U16,
-            _ => DataType::U32,
-        };
-        let slope = (high - low) / (256f64.powi(dtype.size() as i32) - 1.0);
-        Ok(Description::map(input).quantised(input, slope, low).dtype(dtype).unchecked().any_cut(|_| Cut::default()))
+        Ok(describe(input, self.limits()?, self.bits))
     }
 
     fn prepare(&self, _: Context<'_>) -> Result<Role> {
-        let (level, limits) = (Level::new(), self.limits()?);
-        Ok(Role::map(move |input, output| {
-            let output = match output.place.dtype {
-                DataType::U8 => Integers::U8(output.values()?),
-                DataType::U16 => Integers::U16(output.values()?),
-                _ => Integers::U32(output.values()?),
-            };
-            quantise(level, limits, input.values()?, output);
-            Ok(())
-        }))
+        Ok(role(self.limits()?))
     }
+}
+
+/// A map to integers of 8, 16 or 32 bits.
+pub fn describe(input: &Scan, [low, high]: [f64; 2], bits: u32) -> Description {
+    let dtype = match bits {
+        8 => DataType::U8,
+        16 => DataType::U16,
+        _ => DataType::U32,
+    };
+    let slope = (high - low) / (256f64.powi(dtype.size() as i32) - 1.0);
+    Description::map(input).quantised(input, slope, low).dtype(dtype).unchecked().any_cut(|_| Cut::default())
+}
+
+/// Maps `limits` to the ends of the integers' range.
+pub fn role(limits: [f64; 2]) -> Role {
+    let level = Level::new();
+    Role::map(move |input, output| {
+        let output = match output.place.dtype {
+            DataType::U8 => Integers::U8(output.values()?),
+            DataType::U16 => Integers::U16(output.values()?),
+            _ => Integers::U32(output.values()?),
+        };
+        quantise(level, limits, input.values()?, output);
+        Ok(())
+    })
 }

@@ -2,7 +2,7 @@
 
 mod algebraic;
 mod metric;
-mod plan;
+pub(crate) mod plan;
 mod regularised;
 #[cfg(test)]
 mod tests;
@@ -12,7 +12,7 @@ use httomo_api::Declaration;
 
 const MODULES: &[&str] = &["httomolibgpu.recon.algorithm"];
 /// More iterations than anyone can wait for.
-const MOST_ITERATIONS: usize = 1_000_000;
+pub(crate) const MOST_ITERATIONS: usize = 1_000_000;
 
 pub fn methods() -> Vec<Declaration> {
     vec![

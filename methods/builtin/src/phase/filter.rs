@@ -13,7 +13,7 @@ pub const CITATION: &str = "Paganin, Mayo, Gureyev, Miller and Wilkins (2002), S
 /// The most that is added on one side of an axis.
 pub const LARGEST_PAD: usize = 1 << 16;
 /// Decay lengths after which a row's weight is below a thousandth.
-const REACH: f64 = 7.0;
+pub const REACH: f64 = 7.0;
 /// A decay length in pixels that no detector comes near.
 const LONGEST_DECAY: f64 = 1e9;
 
@@ -22,7 +22,12 @@ pub fn wavelength(energy: f64) -> f64 {
     1.239_841_93e-9 / energy
 }
 
-/// `1 / (1 + (decay k)²)`, with k in radians per pixel, on upstream's grid of frequencies.
+/// The length over which Paganin's formula blurs, in pixels, from µm, m, keV and δ/β.
+pub fn decay(pixel_size: f64, distance: f64, energy: f64, delta_beta: f64) -> f64 {
+    (wavelength(energy) * distance * delta_beta / (4.0 * PI)).sqrt() / (pixel_size * 1e-6)
+}
+
+/// `1 / (1 + (decay k)²)`, with k in radians per pixel.
 pub struct PhaseFilter {
     /// The length over which it blurs, in pixels.
     pub decay: f64,
@@ -40,7 +45,13 @@ impl PhaseFilter {
         Ok(with_footprint(description, Pattern::Projection, Lorentzian::footprint(Level::new(), self.axes)))
     }
 
+    /// On upstream's grid of frequencies.
     pub fn role(self) -> Role {
+        self.role_on(upstream_frequency)
+    }
+
+    /// With `frequency(period, bin)` as k.
+    pub fn role_on(self, frequency: fn(usize, usize) -> f64) -> Role {
         let Self { decay, axes, minus_log } = self;
         let kernel = Lorentzian::new(Level::new(), axes, |period, bin| (decay * frequency(period, bin)).powi(2));
         Role::map(move |input, output| {
@@ -51,7 +62,7 @@ impl PhaseFilter {
 }
 
 /// Upstream spaces its frequencies evenly from -π to π inclusive, so no bin of an even period is at 0.
-fn frequency(period: usize, bin: usize) -> f64 {
+fn upstream_frequency(period: usize, bin: usize) -> f64 {
     let rank = (bin + period.div_ceil(2)) % period;
     PI * ((2 * rank + 1) as f64 - period as f64) / (period - 1).max(1) as f64
 }

@@ -1,6 +1,6 @@
 //! Phase retrieval.
 
-mod filter;
+pub(crate) mod filter;
 mod paganin;
 #[cfg(test)]
 mod tests;

@@ -1,14 +1,12 @@
 //! HTTomo's three Paganin filters.
 
-use std::f64::consts::PI;
-
 use httomo_api::*;
 use httomo_kernels::fft::fast_length;
 use httomo_kernels::phase::PaddedAxis;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::filter::{CITATION, LARGEST_PAD, PhaseFilter, wavelength};
+use super::filter::{CITATION, LARGEST_PAD, PhaseFilter, decay};
 
 /// HTTomo's frequencies are this many times the physical ones.
 const FREQUENCY_SCALE: f64 = 2.0;
@@ -59,7 +57,7 @@ enum Padding {
 impl Beam {
     /// By Paganin's formula, in pixels.
     fn decay(&self) -> f64 {
-        (wavelength(self.energy) * self.distance * self.ratio_delta_beta / (4.0 * PI)).sqrt() / (self.pixel_size * 1e-6)
+        decay(self.pixel_size, self.distance, self.energy, self.ratio_delta_beta)
     }
 }
 

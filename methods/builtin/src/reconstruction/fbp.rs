@@ -8,13 +8,13 @@ use httomo_kernels::gridding::{Filtering, Geometry, Gridding, Window, ramp};
 use httomo_kernels::simd::Level;
 
 /// From the period to the filter in bins `0..=period / 2`. The ramp gives attenuation per pixel.
-pub(super) type Response = Box<dyn Fn(usize) -> Vec<f64> + Send + Sync>;
+pub type Response = Box<dyn Fn(usize) -> Vec<f64> + Send + Sync>;
 
 /// One family's conventions, applied to a scan. It is cheap to make, and each family's file has a constructor.
 pub struct Fbp {
-    pub(super) geometry: Geometry,
-    pub(super) filtering: Filtering,
-    pub(super) response: Response,
+    pub geometry: Geometry,
+    pub filtering: Filtering,
+    pub response: Response,
 }
 
 impl Fbp {
@@ -35,13 +35,13 @@ impl Fbp {
         (self.response)(self.filtering.period).into_iter().map(|gain| gain * (PI / views as f64)).collect()
     }
 
-    pub(super) fn describe(&self, input: &Scan) -> Result<Description> {
+    pub fn describe(&self, input: &Scan) -> Result<Description> {
         let [height, width] = self.geometry.shape;
         let description = Description::map(input).shape([height, input.shape[1], width]);
         Ok(super::with_footprint(description, Pattern::Sinogram, self.footprint(input.shape[0])?))
     }
 
-    pub(super) fn role(&self, scan: &Scan) -> Role {
+    pub fn role(&self, scan: &Scan) -> Role {
         let kernel = self.kernel(&scan.angles);
         Role::map(move |input, output| {
             kernel.reconstruct(input.values()?, output.values()?);
@@ -51,7 +51,7 @@ impl Fbp {
 }
 
 /// The ramp times a window that ends at `cutoff` times the Nyquist frequency.
-pub(super) fn windowed_ramp(period: usize, window: Window, cutoff: f64) -> Vec<f64> {
+pub fn windowed_ramp(period: usize, window: Window, cutoff: f64) -> Vec<f64> {
     let gains = ramp(period).into_iter().enumerate();
     gains.map(|(bin, gain)| gain * window.at((2 * bin) as f64 / period as f64 / cutoff)).collect()
 }

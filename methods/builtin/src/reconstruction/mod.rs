@@ -12,8 +12,8 @@ mod tomopy;
 use httomo_api::{Declaration, Description, Memory, Pattern};
 use httomo_kernels::fft::Footprint;
 
-pub(crate) use fbp::Fbp;
-pub(crate) use frame::{DetectorPad, Frame, Framing};
+pub(crate) use fbp::{Fbp, windowed_ramp};
+pub(crate) use frame::{DetectorPad, Frame, Framing, LARGEST, check_angles, checked_centre};
 
 pub fn methods() -> Vec<Declaration> {
     vec![

@@ -65,6 +65,11 @@ pub struct Interpolation {
 }
 
 impl Interpolation {
+    /// How far a pixel reads along an axis on which it moves by `distance`.
+    pub fn reach(&self, distance: f64) -> usize {
+        distance.ceil() as usize + self.footprint() / 2 + 2
+    }
+
     /// The values that one pixel reads along an axis.
     fn footprint(&self) -> usize {
         self.order + 1 + 2 * Prefilter::new(self.order).margin()
@@ -116,26 +121,38 @@ impl Warp {
         }
         let [_, [furthest_row, _]] = model.distances(shape);
         let moves = model.gains(shape).map(|(radius, gain)| (gain - 1.0).abs() * radius.min(furthest_row));
-        (moves.fold(0.0, f64::max).min(shape[0] as f64).ceil() as usize + interpolation.footprint() / 2 + 2)
-            .min(shape[0])
+        interpolation.reach(moves.fold(0.0, f64::max).min(shape[0] as f64)).min(shape[0])
     }
 
-    /// Computes where each pixel comes from.
+    /// Undoes a radial distortion.
     pub fn new(level: Level, model: &RadialModel, shape: [usize; 2], interpolation: Interpolation) -> Self {
+        Self::around(level, model.centre, shape, interpolation, |[down, across]| {
+            let gain = model.gain((down * down + across * across).sqrt());
+            [gain * down, gain * across]
+        })
+    }
+
+    /// Any smooth map: `seen_at` says where each pixel comes from, both counted from `centre`.
+    pub fn around(
+        level: Level,
+        centre: [f64; 2],
+        shape: [usize; 2],
+        interpolation: Interpolation,
+        seen_at: impl Fn([f64; 2]) -> [f64; 2] + Sync,
+    ) -> Self {
         let width = shape[1] + LANES;
         let mut map = Buffer::zeroed(2 * shape[0] * width);
         // A spline of even order changes its taps halfway between two samples.
         let offset = if interpolation.order.is_multiple_of(2) { 0.5 } else { 0.0 };
         let source = |axis: usize, distance: f64| {
-            (model.centre[axis] + distance).max(0.0).min((shape[axis] - 1) as f64) as f32 + offset
+            (centre[axis] + distance).max(0.0).min((shape[axis] - 1) as f64) as f32 + offset
         };
         map.par_chunks_mut(2 * width).enumerate().for_each(|(row, sources)| {
             let (rows, columns) = sources.split_at_mut(width);
-            let down = row as f64 - model.centre[0];
+            let down = row as f64 - centre[0];
             for (index, (row, column)) in rows.iter_mut().zip(columns).enumerate() {
-                let across = index as f64 - model.centre[1];
-                let gain = model.gain((down * down + across * across).sqrt());
-                (*row, *column) = (source(0, gain * down), source(1, gain * across));
+                let seen = seen_at([down, index as f64 - centre[1]]);
+                (*row, *column) = (source(0, seen[0]), source(1, seen[1]));
             }
         });
         let prefilter = Prefilter::new(interpolation.order);

@@ -4,14 +4,18 @@
 //! vector lane as in the remainder of a line.
 
 mod background;
+mod drift;
 mod flat_field;
+mod histogram;
 mod logarithm;
 mod quantise;
 mod select;
 mod summary;
 
 pub use background::{divide_by_edges, divide_by_window};
+pub use drift::{Blend, DriftingBeam};
 pub use flat_field::{Counts, FlatField};
+pub use histogram::{Bar, Histogram, percentile};
 pub(crate) use logarithm::ln;
 pub use logarithm::minus_log;
 pub use quantise::{Integers, quantise};

@@ -1,0 +1,110 @@
+//! Dark and flat correction that follows the beam through the scan.
+
+use httomo_api::*;
+use httomo_kernels::pixel::{Blend, DriftingBeam};
+use httomo_kernels::simd::Level;
+use ndarray::s;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::correction::flat_field::{contiguous, counts, describe, span};
+
+/// Turns counts into transmission, `(data - dark) / (flat - dark)`, with the flat of each
+/// projection's own moment.
+///
+/// That flat is interpolated linearly between the series of flats before and after the projection,
+/// by the frames' times or else by their order. Flats that are stored apart from the projections
+/// count as one series. A pixel whose flat does not exceed its dark becomes 1. The mean of every
+/// series is held in memory.
+#[derive(Deserialize, JsonSchema)]
+pub struct FlatField {
+    /// Whether to divide every frame, less the dark, by its reading of the beam monitor.
+    #[schemars(extend("default" = false))]
+    monitor: bool,
+    /// Whether to divide every frame, less the dark, by its exposure time. Null does so if the scan gives
+    /// the times. Set it to false with a monitor that counts for the whole exposure.
+    exposure: Option<bool>,
+    /// Smaller results are set to this, so that rays which nothing passes have a logarithm.
+    #[schemars(range(max = 1), extend("default" = 1e-4))]
+    floor: f32,
+}
+
+impl FlatField {
+    /// What multiplies the beam in each of `frames`: the projections, and then the series.
+    fn doses(&self, frames: &[Exposure]) -> Result<Vec<f64>> {
+        let readings = |read: fn(&Exposure) -> Option<f64>| -> Option<Vec<f64>> {
+            frames.iter().map(|frame| read(frame).filter(|&value| value > 0.0)).collect()
+        };
+        let mut doses = vec![1.0; frames.len()];
+        for (name, what, wanted, readings) in [
+            ("monitor", "reading of the monitor", Some(self.monitor), readings(|frame| frame.monitor)),
+            ("exposure", "exposure time", self.exposure, readings(|frame| frame.duration)),
+        ] {
+            match (wanted, readings.filter(|readings| !readings.is_empty())) {
+                (Some(true), None) => {
+                    let problem = format!("the scan does not give a positive {what} for every projection and flat");
+                    return Err(Error::parameter(name, problem));
+                }
+                (Some(true) | None, Some(readings)) => {
+                    doses.iter_mut().zip(readings).for_each(|(dose, reading)| *dose *= reading);
+                }
+                (Some(false) | None, _) => {}
+            }
+        }
+        Ok(doses)
+    }
+
+    /// The beam of each projection.
+    fn blends(&self, scan: &Scan) -> Result<Vec<Blend>> {
+        let (views, unknown) = (scan.shape[0], Timeline::default());
+        let Timeline { projections, flats, .. } = scan.timeline.as_deref().unwrap_or(&unknown);
+        let doses = self.doses(&[&projections[..], flats].concat())?;
+        if flats.len() <= 1 && doses.iter().all(|&dose| dose == doses[0]) {
+            return Ok(vec![Blend { flats: [0; 2], weights: [1.0, 0.0] }; views]);
+        }
+        if projections.len() != views {
+            return Err(Error::new(format!(
+                "there are now {views} projections, but the scan has times for {}; move the correction before the \
+                 step that changes their number",
+                projections.len()
+            )));
+        }
+        let blend = |(view, dose): (&Exposure, &f64)| {
+            let next = flats.partition_point(|flat| flat.time <= view.time);
+            let pair = [next.saturating_sub(1), next.min(flats.len() - 1)];
+            let [before, after] = pair.map(|series| flats[series].time);
+            let share = if after > before { (view.time - before) / (after - before) } else { 0.0 };
+            let weight = |series: usize, share: f64| (share * dose / doses[views + series]) as f32;
+            Blend { flats: pair, weights: [weight(pair[0], 1.0 - share), weight(pair[1], share)] }
+        };
+        Ok(projections.iter().zip(&doses).map(blend).collect())
+    }
+}
+
+impl Method for FlatField {
+    fn info() -> Info {
+        Info::new("flat_field", super::MODULES).timeline().examples(&["{}", r#"{"monitor": true, "floor": 0.5}"#])
+    }
+
+    fn describe(&self, input: &Scan) -> Result<Description> {
+        let bytes = size_of_val(&self.blends(input)?[..]);
+        Ok(describe(input)?.any_cut(|_| Memory::fixed(bytes)))
+    }
+
+    fn prepare(&self, context: Context<'_>) -> Result<Role> {
+        let Fields { dark, flat, series, .. } = &*context.fields;
+        let flats: Vec<_> =
+            if series.is_empty() { vec![contiguous(flat)] } else { series.iter().map(contiguous).collect() };
+        let (level, dark, blends, floor) = (Level::new(), contiguous(dark), self.blends(context.scan)?, self.floor);
+        if blends.iter().any(|blend| blend.flats[1] >= flats.len()) {
+            return Err(Error::new("the series of flats are not loaded"));
+        }
+        Ok(Role::map(move |input, output| {
+            let [views, rows] = Pattern::ALL.map(|pattern| span(&input.place, pattern));
+            let flats: Vec<_> = flats.iter().map(|flat| flat.slice(s![rows.clone(), ..])).collect();
+            let beam = DriftingBeam { dark: dark.slice(s![rows, ..]), flats: &flats, blends: &blends[views], floor };
+            beam.apply(level, counts(&input)?, output.view()?);
+            Ok(())
+        }))
+    }
+}

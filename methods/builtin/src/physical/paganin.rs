@@ -1,0 +1,70 @@
+//! Paganin's filter as in the paper.
+
+use std::f64::consts::TAU;
+
+use httomo_api::*;
+use httomo_kernels::fft::best_length;
+use httomo_kernels::phase::PaddedAxis;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{given_or_filed, pixel_size};
+use crate::phase::filter::{CITATION, PhaseFilter, REACH, decay};
+
+/// Single-distance phase retrieval for a sample of one material, with δ/β as in Paganin's formula.
+///
+/// It turns the transmission at the detector into that at the sample, so `minus_log` follows it,
+/// which is not so for HTTomo's `paganin_filter`. The edges are repeated as far as the filter reaches.
+#[derive(Deserialize, JsonSchema)]
+pub struct Paganin {
+    /// The material's δ/β. A larger value smooths more, and 0 not at all.
+    #[schemars(range(min = 0), extend("default" = 100.0))]
+    delta_beta: f64,
+    /// The size of a pixel at the sample. Null takes the scan's.
+    #[schemars(extend("exclusiveMinimum" = 0, "x-unit" = "µm"))]
+    pixel_size: Option<f64>,
+    /// From the sample to the detector. Null takes the scan's.
+    #[schemars(range(min = 0), extend("x-unit" = "m"))]
+    distance: Option<f64>,
+    /// The energy of the beam. Null takes the scan's.
+    #[schemars(extend("exclusiveMinimum" = 0, "x-unit" = "keV"))]
+    energy: Option<f64>,
+}
+
+impl Paganin {
+    fn filter(&self, scan: &Scan) -> Result<PhaseFilter> {
+        if let [_, Some(down), Some(across)] = scan.calibration.spacing
+            && down != across
+        {
+            return Err(Error::new("it needs square pixels; move it before the step that resamples one axis"));
+        }
+        let decay = decay(
+            pixel_size(self.pixel_size, scan)?,
+            given_or_filed("distance", self.distance, scan.physics.distance, "m")?,
+            given_or_filed("energy", self.energy, scan.physics.energy, "keV")?,
+            self.delta_beta,
+        );
+        let padded = |len: usize| {
+            let added = best_length(len + 2 * ((REACH * decay).ceil() as usize).min(2 * len)) - len;
+            PaddedAxis { len, edges: [added / 2, added - added / 2] }
+        };
+        Ok(PhaseFilter { decay, axes: [scan.shape[1], scan.shape[2]].map(padded), minus_log: false })
+    }
+}
+
+impl Method for Paganin {
+    fn info() -> Info {
+        Info::new("paganin", super::MODULES)
+            .pattern(Pattern::Projection)
+            .cites(CITATION)
+            .examples(&[r#"{"pixel_size": 6.5, "distance": 0.3, "energy": 20}"#])
+    }
+
+    fn describe(&self, input: &Scan) -> Result<Description> {
+        self.filter(input)?.describe(input)
+    }
+
+    fn prepare(&self, context: Context<'_>) -> Result<Role> {
+        Ok(self.filter(context.scan)?.role_on(|period, bin| TAU * bin.min(period - bin) as f64 / period as f64))
+    }
+}

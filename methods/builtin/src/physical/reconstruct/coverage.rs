@@ -1,0 +1,74 @@
+//! How much each ray counts, so that every line through the sample counts once.
+
+use std::f64::consts::{PI, TAU};
+
+use crate::physical::turn::{Circle, is_full_turn};
+
+/// Views nearer to each other than this share of a step are repeats, and share their weight.
+const REPEAT: f64 = 0.1;
+/// A gap wider than both of these is a missing wedge, which its edges would fill with streaks.
+const WIDEST_STEPS: f64 = 8.0;
+const WIDEST_GAP: f64 = PI / 18.0;
+/// The share of the detector over which one half of a full turn gives way to the other.
+const FADE: f64 = 0.125;
+
+/// The weights of a sinogram. They are 1 for even steps over a half or a full turn.
+pub struct Coverage {
+    /// For each view: where the opposite side of the detector sees the same lines, and where not.
+    views: Vec<[f32; 2]>,
+    /// For each column, how much of each of those applies.
+    columns: Vec<[f32; 2]>,
+}
+
+impl Coverage {
+    pub fn new(angles: &[f64], columns: usize, centre: f64) -> Self {
+        let views = shares(angles, PI).into_iter().zip(shares(angles, TAU)).map(|(shared, own)| [shared, 2.0 * own]);
+        let [left, right] = [centre, (columns - 1) as f64 - centre];
+        let (near, far_side) = (left.min(right), if left < right { 1.0 } else { -1.0 });
+        let fade = near.min(FADE * columns as f64).max(f64::EPSILON);
+        let is_offset = is_offset(angles, columns, centre);
+        let column = |column: usize| {
+            let offset = (column as f64 - centre) * far_side;
+            let along = if is_offset { ((offset.abs() - near) / fade + 1.0).clamp(0.0, 1.0) } else { 0.0 };
+            let alone = (along * PI / 2.0).sin().powi(2) as f32;
+            [1.0 - alone, if offset > 0.0 { alone } else { 0.0 }]
+        };
+        Self { views: views.collect(), columns: (0..columns).map(column).collect() }
+    }
+
+    pub fn weigh(&self, view: usize, line: &[f32], weighted: &mut [f32]) {
+        let [shared, own] = self.views[view];
+        for ((to, from), parts) in weighted.iter_mut().zip(line).zip(&self.columns) {
+            *to = from * (shared * parts[0] + own * parts[1]);
+        }
+    }
+}
+
+/// Whether it is a full turn in which one side of the detector sees lines that the other does not.
+pub fn is_offset(angles: &[f64], columns: usize, centre: f64) -> bool {
+    (2.0 * centre - (columns - 1) as f64).abs() > 1.0 && is_full_turn(angles)
+}
+
+/// The directions that no view stands for, in degrees, if they are a missing wedge.
+pub fn missing_wedge(angles: &[f64]) -> Option<f64> {
+    let circle = Circle::new(angles, PI);
+    Some(circle.widest_gap()).filter(|&gap| gap > widest(&circle)).map(f64::to_degrees)
+}
+
+fn widest(circle: &Circle) -> f64 {
+    (WIDEST_STEPS * circle.step()).max(WIDEST_GAP)
+}
+
+/// The part of a circle that is nearest to each view, over the mean of those parts.
+fn shares(angles: &[f64], period: f64) -> Vec<f32> {
+    let (circle, count) = (Circle::new(angles, period), angles.len());
+    let (widest, repeat) = (widest(&circle), REPEAT * circle.step());
+    let gap = |index: usize| circle.gap(index % count).min(widest);
+    let (order, mut shares): (Vec<usize>, _) = ((0..count).collect(), vec![0.0; count]);
+    for repeats in order.chunk_by(|&index, _| gap(index) < repeat) {
+        let covered: f64 = repeats.iter().map(|&index| gap(index + count - 1) + gap(index)).sum();
+        repeats.iter().for_each(|&index| shares[circle.points[index].0] = covered / repeats.len() as f64);
+    }
+    let mean = shares.iter().sum::<f64>() / count as f64;
+    shares.into_iter().map(|share| (share / mean) as f32).collect()
+}

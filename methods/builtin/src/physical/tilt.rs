@@ -1,0 +1,58 @@
+//! Straightening a tilted axis.
+
+use httomo_api::*;
+use httomo_kernels::boundary::Boundary;
+use httomo_kernels::geometry::{Interpolation, Transfer, Warp};
+use httomo_kernels::simd::Level;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{STEEPEST_TILT, middle_row};
+use crate::reconstruction::checked_centre;
+
+const CUBIC: Interpolation = Interpolation { order: 3, boundary: Some(Boundary::Edge) };
+
+/// Turns each projection in its plane, so that the axis is on column `center` in every row.
+///
+/// Corners that come from outside the detector repeat its edge. The cubic spline can overshoot
+/// beside an opaque edge, so the step belongs after `minus_log`.
+#[derive(Deserialize, JsonSchema)]
+pub struct CorrectTilt {
+    /// The tilt of the axis: positive if it lies at higher columns in later rows.
+    #[schemars(range(min = -STEEPEST_TILT, max = STEEPEST_TILT))]
+    #[schemars(extend("default" = "${{centering.side_outputs.tilt}}", "x-output" = "tilt", "x-unit" = "degrees"))]
+    tilt: f64,
+    /// The column of the axis half way down the preview.
+    #[schemars(extend("default" = "${{centering.side_outputs.centre_of_rotation}}", "x-output" = "cor", "x-unit" = "pixels"))]
+    center: f64,
+}
+
+impl Method for CorrectTilt {
+    fn info() -> Info {
+        Info::new("correct_tilt", super::MODULES)
+            .pattern(Pattern::Projection)
+            .examples(&[r#"{"tilt": -1.5, "center": 77}"#])
+    }
+
+    fn describe(&self, input: &Scan) -> Result<Description> {
+        let [_, rows, columns] = input.shape;
+        checked_centre(self.center, columns)?;
+        let (fixed, per_thread) = Warp::bytes([rows, columns], CUBIC);
+        let (sin, cos) = self.tilt.to_radians().sin_cos();
+        let reach = CUBIC.reach(sin.abs() * columns as f64 + (1.0 - cos) * rows as f64);
+        Ok(Description::map(input)
+            .cut(Pattern::Projection, Memory { fixed, per_thread, per_slice: 0 })
+            .row_reach(reach))
+    }
+
+    fn prepare(&self, context: Context<'_>) -> Result<Role> {
+        let (scan, (sin, cos)) = (context.scan, self.tilt.to_radians().sin_cos());
+        let turned = |[down, across]: [f64; 2]| [down * cos - across * sin, across * cos + down * sin];
+        let pivot = [middle_row(scan), self.center];
+        let warp = Warp::around(Level::new(), pivot, [scan.shape[1], scan.shape[2]], CUBIC, turned);
+        Ok(Role::map(move |input, output| {
+            warp.apply([0; 2], Transfer::F32(input.view()?, output.view()?));
+            Ok(())
+        }))
+    }
+}
