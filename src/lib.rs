@@ -17,8 +17,10 @@ mod pipeline;
 mod plan;
 mod record;
 mod registry;
+mod report;
 mod scan;
 mod size;
+mod starter;
 mod store;
 mod sweep;
 

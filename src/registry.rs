@@ -89,6 +89,9 @@ impl Name {
     /// Our own, which prepares its input itself.
     pub const CENTRE_FINDER: Self = Self { method: "find_center", module: "httomo_rs" };
 
+    /// The steps that take the report's pictures. Nothing is read or computed for their sake.
+    pub const ONLOOKER: Self = Self { method: "report_pictures", module: "httomo_rs" };
+
     pub fn all(info: &Info) -> impl Iterator<Item = Self> + use<> {
         let method = info.name;
         info.modules.iter().map(move |&module| Self { method, module })

@@ -1,5 +1,6 @@
 //! Where log lines go: the terminal, `user.log`, `debug.log` and, if one is named, a syslog host.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::File;
 use std::io::Write;
@@ -18,6 +19,9 @@ use super::progress::Progress;
 use crate::error::{Error, FileResult, Result};
 
 pub const USER_LOG: &str = "user.log";
+/// Starts the first line of each run, and of each attempt to finish it.
+pub const OPENING: &str = "See the full log file at: ";
+const WARNING: &str = "Warning: ";
 const DEBUG_LOG: &str = "debug.log";
 /// A slow log host must not hold up a run.
 const SYSLOG_TIMEOUT: Duration = Duration::from_secs(2);
@@ -27,8 +31,16 @@ pub fn user_line(importance: Importance, text: &str) -> Option<String> {
     match importance {
         Importance::Debug => None,
         Importance::Info => Some(text.to_owned()),
-        Importance::Warning => Some(format!("Warning: {text}")),
+        Importance::Warning => Some(format!("{WARNING}{text}")),
     }
+}
+
+/// The warnings that the last `attempts` in a run folder have logged, each once.
+pub fn warnings(folder: &Path, attempts: usize) -> Vec<String> {
+    let log = String::from_utf8_lossy(&std::fs::read(folder.join(USER_LOG)).unwrap_or_default()).into_owned();
+    let start = log.rmatch_indices(OPENING).nth(attempts - 1).map_or(0, |(start, _)| start);
+    let (warnings, mut seen) = (log[start..].lines().filter_map(|line| line.strip_prefix(WARNING)), BTreeSet::new());
+    warnings.filter(|&warning| seen.insert(warning)).map(str::to_owned).collect()
 }
 
 struct Logs {

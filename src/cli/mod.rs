@@ -3,6 +3,7 @@
 mod batch;
 mod check;
 mod failure;
+mod init;
 mod inspect;
 mod log;
 mod manual;
@@ -43,6 +44,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Init),
     Run(run::Run),
     Batch(batch::Batch),
     Check(check::Check),
@@ -73,6 +75,7 @@ fn dispatch(arguments: Arguments) -> Result<(), Failure> {
         Some(Command::Plan(command)) => return command.run(&registry),
         Some(Command::MemoryCheck(command)) => return command.run(&registry),
         Some(Command::Rechunk(command)) => return command.run(),
+        Some(Command::Init(command)) => command.run(&registry)?,
         Some(Command::Inspect(command)) => command.run()?,
         Some(Command::Simulate(command)) => command.run()?,
         Some(Command::Methods(command)) => command.run(&registry)?,

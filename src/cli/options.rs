@@ -46,6 +46,9 @@ pub struct Options {
     #[command(flatten)]
     pub limits: Limits,
 
+    /// Make only three slices, near the top, in the middle and near the bottom, as images
+    #[arg(long, help_heading = "Results")]
+    quick: bool,
     /// Save the result of every step
     #[arg(long, help_heading = "Results")]
     save_all: bool,
@@ -121,6 +124,7 @@ impl Options {
             input,
             overrides: subset.collect::<Map<_, _>>(),
             saving: Saving {
+                quick: self.quick,
                 all: self.save_all,
                 snapshots: self.save_snapshots,
                 reconstruction_stem: self.recon_filename_stem.clone(),

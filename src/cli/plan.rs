@@ -10,7 +10,7 @@ use super::print;
 use crate::cluster::Share;
 use crate::job::{Course, Job};
 use crate::plan::{Input, Plan, Section, chunk};
-use crate::registry::Registry;
+use crate::registry::{Name, Registry};
 use crate::size;
 use crate::store::Location;
 
@@ -54,6 +54,7 @@ impl ShowPlan {
         job.notes.iter().filter_map(|(importance, note)| user_line(*importance, note)).for_each(print);
         match &job.course {
             Course::Once(plan) => print_plan(plan),
+            Course::Quick(quick) => quick.plans().for_each(print_plan),
             Course::Sweep(sweep) => {
                 let titles = [
                     "Ahead of the sweep".to_owned(),
@@ -115,7 +116,7 @@ pub fn overview(plan: &Plan) -> [String; 3] {
 pub fn methods(plan: &Plan, index: usize) -> Vec<String> {
     let section = &plan.sections[index];
     let line = |stage: usize| {
-        let step = &plan.stages[stage].step;
+        let step = Some(&plan.stages[stage].step).filter(|step| step.name != Name::ONLOOKER)?;
         let saves = section.layout.stations.iter().any(|station| station.saves.contains(&stage));
         match step.result_file.as_ref().filter(|_| saves) {
             Some(file) => Some(format!("    {step}, saved as {file}")),

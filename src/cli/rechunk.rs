@@ -62,7 +62,16 @@ impl Rechunk {
         warnings.filter_map(|warning| user_line(Importance::Warning, warning)).for_each(print);
         let progress = &Progress::new(cluster.is_root());
         let (folder, has_failed) = (&folder, false.into());
-        let watch = Watch { cluster, folder, record: None, text: &text, progress, timings: None, has_failed };
+        let watch = Watch {
+            cluster,
+            folder,
+            record: None,
+            text: &text,
+            progress,
+            timings: None,
+            ledger: Default::default(),
+            has_failed,
+        };
         let work = || self.execute(&ready, &watch, cluster);
         sentinels::around(&watch, sentinels::PEER_TIMEOUT, || guarded(work).unwrap_or_else(|error| watch.fail(error)));
         if cluster.is_root() {

@@ -22,6 +22,7 @@ use crate::job::{Course, Job};
 use crate::pipeline::Text;
 use crate::record::{Identity, Record};
 use crate::registry::Registry;
+use crate::report::Report;
 
 const USAGE: &str = "httomo-rs run PIPELINE [--input SCAN] [--output DIR] [OPTIONS]\n       httomo-rs run INPUT PIPELINE OUT_DIR [OPTIONS]";
 const SYSLOG_PORT: u16 = 514;
@@ -172,7 +173,7 @@ impl Settings {
         let Ready { job, identity, share, premises: Premises { folder, scratch, warnings, .. }, progress } = ready;
         let started = Instant::now();
         if cluster.is_root() {
-            tracing::info!("See the full log file at: {}", folder.path().join(log::USER_LOG).display());
+            tracing::info!("{}{}", log::OPENING, folder.path().join(log::USER_LOG).display());
             tracing::debug!(
                 "httomo-rs {}, started as {:?}",
                 env!("CARGO_PKG_VERSION"),
@@ -182,7 +183,16 @@ impl Settings {
             self.notices(job, share, cluster).chain(warnings.clone()).for_each(|notice| tracing::warn!("{notice}"));
         }
         let timings = (!self.monitor.is_empty() && matches!(job.course, Course::Once(_))).then(Mutex::default);
-        let watch = Watch { cluster, folder, record: Some(record), text, progress, timings, has_failed: false.into() };
+        let watch = Watch {
+            cluster,
+            folder,
+            record: Some(record),
+            text,
+            progress,
+            timings,
+            ledger: Default::default(),
+            has_failed: false.into(),
+        };
         let executor = Executor {
             cluster,
             observer: &watch,
@@ -193,7 +203,14 @@ impl Settings {
             provenance: &|findings| job.provenance(findings),
         };
         let work = || {
-            job.run(&executor)?;
+            let (outcome, earlier) = (job.run(&executor)?, record.past.attempts);
+            let warnings = if cluster.is_root() { log::warnings(folder.path(), earlier + 1) } else { Vec::new() };
+            let seconds = started.elapsed().as_secs_f64();
+            Report { job, text, outcome, warnings, is_resumed: earlier > 0, seconds }.write(
+                &watch.ledger,
+                folder,
+                cluster,
+            )?;
             record.close(identity, folder.completed(), cluster)?;
             let seconds = started.elapsed().as_secs_f64();
             tracing::info!("Pipeline finished. Took {seconds:.3}s");
@@ -229,7 +246,10 @@ impl Settings {
                 self.monitor.is_empty() && self.monitor_output != Path::new("-"),
                 "--monitor-output has no effect without --monitor",
             ),
-            (!self.monitor.is_empty() && matches!(job.course, Course::Sweep(_)), "--monitor has no effect in a sweep"),
+            (
+                !self.monitor.is_empty() && !matches!(job.course, Course::Once(_)),
+                "--monitor has no effect in a sweep or a quick run",
+            ),
         ];
         unused
             .into_iter()

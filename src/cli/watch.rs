@@ -9,11 +9,13 @@ use super::progress::Progress;
 use super::{plan, process};
 use crate::cluster::Cluster;
 use crate::error::Error;
-use crate::execute::{Observer, Timing};
+use crate::execute::{Activity, Observer, Timing};
 use crate::output::RunFolder;
 use crate::pipeline::Text;
 use crate::plan::Plan;
 use crate::record::Record;
+use crate::registry::Name;
+use crate::report::Ledger;
 
 /// How long a second failure waits for the first to end the run.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -30,16 +32,22 @@ pub struct Watch<'a> {
     pub progress: &'a Progress,
     /// Kept only for a monitor.
     pub timings: Option<Mutex<Vec<Timing>>>,
+    pub ledger: Ledger,
     pub has_failed: AtomicBool,
 }
 
 impl Observer for Watch<'_> {
     fn section_started(&self, plan: &Plan, section: usize) {
+        self.ledger.open(plan, section, false);
         if self.cluster.is_root() {
             let overview = plan::overview(plan).into_iter().filter(|_| section == 0);
             overview.chain(plan::methods(plan, section)).for_each(|line| tracing::info!("{line}"));
             plan::details(plan, section).iter().for_each(|line| tracing::debug!("{line}"));
         }
+    }
+
+    fn section_repeated(&self, plan: &Plan, section: usize) {
+        self.ledger.open(plan, section, true);
     }
 
     fn began(&self, task: &str, total: usize, unit: &str) {
@@ -52,7 +60,9 @@ impl Observer for Watch<'_> {
     }
 
     fn timed(&self, timing: Timing) {
-        if let Some(timings) = &self.timings {
+        self.ledger.add(&timing);
+        let is_onlooker = matches!(&timing.activity, Activity::Method { name, .. } if name == Name::ONLOOKER.method);
+        if let Some(timings) = self.timings.as_ref().filter(|_| !is_onlooker) {
             timings.lock().unwrap_or_else(PoisonError::into_inner).push(timing);
         }
     }

@@ -6,10 +6,13 @@ use httomo_api::Place;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::plan::Plan;
+use crate::plan::{Plan, Stage};
 
 pub trait Observer: Sync {
     fn section_started(&self, plan: &Plan, section: usize);
+
+    /// A section starts that runs for each value of a sweep.
+    fn section_repeated(&self, _plan: &Plan, _section: usize) {}
 
     /// This rank sets out on a task of `total` units.
     fn began(&self, task: &str, total: usize, unit: &str);
@@ -29,6 +32,12 @@ pub enum Activity {
     Source { section: usize },
     Method { name: String, id: String, module: String },
     Sink { section: usize },
+}
+
+impl Activity {
+    pub fn of(Stage { step, .. }: &Stage) -> Self {
+        Self::Method { name: step.name.method.to_owned(), id: step.id.clone(), module: step.name.module.to_owned() }
+    }
 }
 
 /// The time that one block spent in one activity.

@@ -1,9 +1,11 @@
 //! What methods and loaders say goes to the log.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
-use httomo_api::{Error, Importance, Report, Result};
+use httomo_api::{Error, Importance, Measure, Report, Result, SideOutputs};
 use ndarray::ArrayView2;
+use serde::{Deserialize, Serialize};
 
 use crate::output::{ImageFormat, is_plain_name, write_image};
 
@@ -15,9 +17,40 @@ pub fn log(importance: Importance, line: &str) {
     }
 }
 
+/// Where a curve stands among side outputs. No method's own has such a name.
+const CURVE: &str = "/curve";
+
+/// See [`Report::curve`].
+#[derive(Serialize, Deserialize)]
+pub struct Curve {
+    pub axes: [String; 2],
+    pub points: Vec<[f64; 2]>,
+    pub chosen: f64,
+}
+
+impl Curve {
+    pub fn among(found: &SideOutputs) -> Option<Self> {
+        Self::deserialize(found.get(CURVE)?).ok()
+    }
+}
+
 pub struct Log<'a> {
-    pub method: &'a str,
-    pub folder: Option<&'a Path>,
+    method: &'a str,
+    folder: Option<&'a Path>,
+    curve: OnceLock<Curve>,
+}
+
+impl<'a> Log<'a> {
+    pub fn new(method: &'a str, folder: Option<&'a Path>) -> Self {
+        Self { method, folder, curve: OnceLock::new() }
+    }
+
+    /// What a measure finds, with its curve, which is thus kept for as long.
+    pub fn finish(&self, measure: &dyn Measure, partials: Vec<Vec<u8>>) -> Result<SideOutputs> {
+        let mut found = measure.finish(partials, self)?;
+        found.extend(self.curve.get().and_then(|curve| Some((CURVE.to_owned(), serde_json::to_value(curve).ok()?))));
+        Ok(found)
+    }
 }
 
 impl Report for Log<'_> {
@@ -26,6 +59,10 @@ impl Report for Log<'_> {
             Importance::Warning => log(importance, &format!("{}: {line}", self.method)),
             _ => log(importance, line),
         }
+    }
+
+    fn curve(&self, axes: [&str; 2], points: &[[f64; 2]], chosen: f64) {
+        self.curve.get_or_init(|| Curve { axes: axes.map(str::to_owned), points: points.to_vec(), chosen });
     }
 
     fn picture(&self, name: &str, image: ArrayView2<'_, f32>) -> Result<()> {

@@ -78,16 +78,12 @@ impl<'a> SectionRun<'a> {
             if let Role::Measure(measure) = role {
                 let (stage, started) = (&self.plan.stages[index], Instant::now());
                 let partials = self.gather(harvest.partials.remove(&index).unwrap_or_default())?;
-                let report = Log { method: stage.step.name.method, folder: self.folder_of(stage) };
-                let found =
-                    cluster.on_root(|| self.workers.install(|| blamed(stage, || measure.finish(partials, &report))))?;
+                let report = Log::new(stage.step.name.method, self.folder_of(stage));
+                let found = cluster
+                    .on_root(|| self.workers.install(|| blamed(stage, || report.finish(&*measure, partials))))?;
                 findings.insert(stage.step.id.clone(), found);
                 if cluster.is_root() {
-                    self.record(
-                        method_activity(stage),
-                        &stage.input.place(self.section.route.pattern).at(0..0),
-                        started,
-                    );
+                    self.record(Activity::of(stage), &stage.input.place(self.section.route.pattern).at(0..0), started);
                 }
             }
         }
@@ -121,7 +117,7 @@ impl<'a> SectionRun<'a> {
     /// Does a stage's work on the slices of `place`, timing it and naming both in a failure.
     pub fn as_stage<T>(&self, index: usize, place: &Place, work: impl FnOnce() -> httomo_api::Result<T>) -> Result<T> {
         let stage = &self.plan.stages[index];
-        self.timed(method_activity(stage), place, || blamed(stage, work))
+        self.timed(Activity::of(stage), place, || blamed(stage, work))
     }
 
     pub fn timed<T>(&self, activity: Activity, place: &Place, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -146,10 +142,6 @@ pub fn thread_pool(threads: usize) -> Result<ThreadPool> {
         .num_threads(threads)
         .build()
         .map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))
-}
-
-fn method_activity(Stage { step, .. }: &Stage) -> Activity {
-    Activity::Method { name: step.name.method.to_owned(), id: step.id.clone(), module: step.name.module.to_owned() }
 }
 
 /// Points a method's error or panic at its step.

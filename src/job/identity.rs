@@ -22,6 +22,7 @@ impl Job {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pipeline: self.pipeline.entries(),
             options: json!({
+                "--quick": saving.quick,
                 "--save-all": saving.all,
                 "--save-snapshots": saving.snapshots,
                 "--recon-filename-stem": saving.reconstruction_stem,

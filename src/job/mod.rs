@@ -20,8 +20,9 @@ use crate::execute::{Executor, Legacy, log};
 use crate::pipeline::{Findings, LoaderStep, Parsed, Pipeline, Step, Text};
 use crate::plan::{self, Plan, Resources, Work};
 use crate::registry::Registry;
+use crate::report::{self, Outcome};
 use crate::scan::{FieldSource, Opened, Request};
-use crate::sweep::Sweep;
+use crate::sweep::{Quick, Sweep};
 
 /// More sections than this usually mean that steps could be ordered better.
 const USUAL_STORES: usize = 3;
@@ -49,6 +50,7 @@ pub struct Job {
 pub enum Course {
     Once(Box<Plan>),
     Sweep(Box<Sweep>),
+    Quick(Box<Quick>),
 }
 
 impl Order<'_> {
@@ -70,7 +72,7 @@ impl Order<'_> {
     pub fn plan(&self, steps: Vec<Step>, opened: &Opened, keep: Option<Pattern>, findings: &Findings) -> Result<Plan> {
         let mut resources = self.resources.clone();
         let to_average = resources.held + opened.fields.memory().bytes(1, 1);
-        resources.held += opened.scan.field_bytes();
+        resources.held += opened.scan.field_bytes() + report::held_bytes(&opened.scan);
         let work = Work {
             steps,
             scan: opened.scan.clone(),
@@ -99,9 +101,13 @@ impl Job {
         let mut warnings = warnings;
         let course = match Sweep::plan(&pipeline, &opened, order, &mut warnings)? {
             Some(sweep) => Course::Sweep(Box::new(sweep)),
+            None if order.saving.quick => {
+                Course::Quick(Box::new(Quick::plan(&pipeline, &opened, order, &mut warnings)?))
+            }
             None => {
-                let plan =
-                    order.plan(order.saving.apply(&pipeline.steps, &mut warnings), &opened, None, &Findings::new())?;
+                let (steps, findings) = (order.saving.apply(&pipeline.steps, &mut warnings), Findings::new());
+                let steps = report::with_slices(&plan::describe(&steps, &opened.scan, &findings)?);
+                let plan = order.plan(steps, &opened, None, &findings)?;
                 warnings.extend(advice(&plan));
                 Course::Once(Box::new(plan))
             }
@@ -124,15 +130,19 @@ impl Job {
         match &self.course {
             Course::Once(plan) => vec![plan],
             Course::Sweep(sweep) => sweep.plans().collect(),
+            Course::Quick(quick) => quick.plans().collect(),
         }
     }
 
-    pub fn run(&self, executor: &Executor<'_>) -> Result<()> {
+    pub fn run(&self, executor: &Executor<'_>) -> Result<Outcome> {
         match &self.course {
-            Course::Once(plan) => executor
-                .run(plan, &input::Watched::new(&self.opened), &mut start(&*self.opened.fields, plan, executor)?)
-                .map(drop),
+            Course::Once(plan) => {
+                let mut legacy = start(&*self.opened.fields, plan, executor)?;
+                executor.run(plan, &input::Watched::new(&self.opened), &mut legacy)?;
+                Ok(Outcome { findings: legacy.findings, strips: Vec::new() })
+            }
             Course::Sweep(sweep) => sweep.run(&self.opened, executor),
+            Course::Quick(quick) => quick.run(&self.opened, executor),
         }
     }
 }

@@ -8,6 +8,8 @@ use crate::registry::Name;
 
 #[derive(Debug, Clone, Default)]
 pub struct Saving {
+    /// Only the images of three rows.
+    pub quick: bool,
     pub all: bool,
     pub snapshots: bool,
     /// The stem of a reconstruction's file.

@@ -48,6 +48,7 @@ impl Job {
         let plan = match &self.course {
             Course::Once(plan) => plan,
             Course::Sweep(sweep) => &sweep.shared,
+            Course::Quick(quick) => quick.plans().last().ok_or_else(|| Problem::new("the quick run has no rows"))?,
         };
         let device = |place: &Destination<'_>| place.path.metadata().map(|found| found.dev()).ok();
         let ranks = plan.resources.ranks;

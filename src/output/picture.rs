@@ -78,16 +78,16 @@ fn encode<T: Element>(path: &Path, image: ArrayView2<'_, T>, format: ImageFormat
             png.finish()?;
         }
         ImageFormat::Jpeg | ImageFormat::Jpg => {
-            let jpeg = jpeg_encoder::Encoder::new(&mut file, JPEG_QUALITY);
-            jpeg.encode(
-                bytemuck::cast_slice(values),
-                width.try_into()?,
-                height.try_into()?,
-                jpeg_encoder::ColorType::Luma,
-            )?;
+            write_jpeg(&mut file, ArrayView2::from_shape(image.dim(), bytemuck::cast_slice(values))?)?;
         }
     }
     Ok(file.into_inner()?.sync_all()?)
+}
+
+pub fn write_jpeg(to: impl Write, image: ArrayView2<'_, u8>) -> Result<(), Box<dyn Error>> {
+    let (image, jpeg) = (image.as_standard_layout(), jpeg_encoder::Encoder::new(to, JPEG_QUALITY));
+    let (width, height) = (image.ncols().try_into()?, image.nrows().try_into()?);
+    Ok(jpeg.encode(image.as_slice().unwrap_or_default(), width, height, jpeg_encoder::ColorType::Luma)?)
 }
 
 /// The values that leave `percent` of an image below and as much above, from an even sample.

@@ -43,6 +43,15 @@ pub fn loaders() -> Vec<LoaderDeclaration> {
     ]
 }
 
+/// Whether no parameter of a loader could make a scan of what is at `path`.
+pub fn is_unreadable(path: &Path) -> bool {
+    if layout::is_tiff(path) {
+        layout::recognise_tiffs(path).is_err()
+    } else {
+        hdf::Files::default().root(path).is_err()
+    }
+}
+
 /// The first entry of a pipeline, implemented by its parameter struct. An error's `parameter` may
 /// be a dotted path, such as `preview.detector_y.stop`.
 pub trait Loader: Sync {

@@ -66,7 +66,7 @@ pub fn choose(before: &[Step], rests: &[Vec<Step>], scan: &Scan) -> Result<Crop>
 }
 
 /// The rows on each side of the middle that a stage needs.
-fn reach(stage: &Stage) -> usize {
+pub fn reach(stage: &Stage) -> usize {
     match (stage.description.row_reach, stage.region()) {
         (Some(rows), _) => rows,
         (None, Some(region)) => region.slices.len() / 2,

@@ -15,12 +15,15 @@ use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::output::{ImageFormat, RunFolder, percentile_range, to_grey, write_image};
 use crate::pipeline::Step;
+use crate::report::Strip;
 use crate::store::{Location, Medium};
 
 /// The part of each image that integer grey scales may clip at each end.
 const CLIPPED_PERCENT: f64 = 0.1;
 
 pub struct Gallery {
+    /// `sweep` or `quick`, for the names of its folders.
+    kind: &'static str,
     /// For each series of images, the id of the step that it follows and the name in its folder.
     series: Vec<(String, String)>,
     labels: Vec<String>,
@@ -46,7 +49,7 @@ struct Picture {
 
 impl Gallery {
     /// With a series for the first of `steps`, the swept one, and for each later reconstruction.
-    pub fn new(steps: &[Step], values: &[Value], bits: Option<usize>) -> Self {
+    pub fn new(kind: &'static str, steps: &[Step], values: &[Value], bits: Option<usize>) -> Self {
         let mut series: Vec<(String, String)> = Vec::new();
         for (_, step) in steps.iter().enumerate().filter(|(index, step)| *index == 0 || step.info.reconstruction) {
             let is_taken = series.iter().any(|(_, name)| name == step.name.method);
@@ -56,6 +59,7 @@ impl Gallery {
             ));
         }
         Self {
+            kind,
             series,
             labels: values.iter().map(label::text).collect(),
             bits: bits.unwrap_or(32),
@@ -68,13 +72,7 @@ impl Gallery {
         let (mut all, mut wanted) = (Vec::new(), 0);
         for step in steps {
             let series = self.series.iter().position(|(id, _)| *id == step.id);
-            let picture = series.map(|series| {
-                Step::inserted(
-                    format!("{}/picture", step.id),
-                    Camera { gallery: self.clone(), series, value },
-                    Some(&step),
-                )
-            });
+            let picture = series.map(|series| self.camera(&step, series, value, 0.5));
             all.push(step);
             if let Some(picture) = picture {
                 all.push(picture);
@@ -83,6 +81,12 @@ impl Gallery {
         }
         all.truncate(wanted);
         all
+    }
+
+    /// The step that takes a value's picture after `step`, of the row at `depth` from 0 to 1.
+    pub fn camera(self: &Arc<Self>, step: &Step, series: usize, value: usize, depth: f64) -> Step {
+        let camera = Camera { gallery: self.clone(), series, value, depth };
+        Step::inserted(format!("{}/picture at {depth}", step.id), camera, Some(step))
     }
 
     pub fn open(&self, scratch: &Path) -> Result<()> {
@@ -110,10 +114,11 @@ impl Gallery {
         Ok(())
     }
 
-    /// Writes each series' folder and contact sheet. All ranks call this.
-    pub fn publish(&self, folder: &RunFolder, cluster: &dyn Cluster) -> Result<()> {
+    /// Writes each series' folder and contact sheet, whose cells rank 0 also gets. All ranks call this.
+    pub fn publish(&self, folder: &RunFolder, cluster: &dyn Cluster) -> Result<Vec<Strip>> {
         let Waiting { spool, pictures } = std::mem::take(&mut *self.waiting());
         let (spool, everyones) = (spool.ok_or_else(not_open)?, cluster.share(&pictures)?.concat());
+        let mut strips = Vec::new();
         for (series, (_, name)) in self.series.iter().enumerate() {
             let all = || everyones.iter().filter(|picture| picture.series == series);
             let (extremes, range) =
@@ -122,7 +127,7 @@ impl Gallery {
                 self.labels.len(),
                 [0, 1].map(|axis| all().map(|picture| picture.shape[axis]).max().unwrap_or(1)),
             );
-            let images = format!("images_sweep_{name}{}bit_tif", self.bits);
+            let images = format!("images_{}_{name}{}bit_tif", self.kind, self.bits);
             let (partial, mut cells) = (folder.partial_folder(&images, cluster)?, Vec::new());
             for picture in pictures.iter().filter(|picture| picture.series == series) {
                 let values = bytemuck::pod_collect_to_vec(spool.read(picture.bytes.clone(), &mut Vec::new())?);
@@ -143,9 +148,11 @@ impl Gallery {
                 Ok(write_image(&folder.partial(&file), sheet.assemble(&cells).view(), ImageFormat::Png)?)
             })?;
             folder.complete(&file, cluster)?;
-            tracing::info!("The sweep's images are in {images}, and side by side in {file}");
+            tracing::info!("The images are in {images}, and side by side in {file}");
+            let pictures = cells.iter().map(|cell| sheet.picture(cell)).collect::<httomo_api::Result<_>>()?;
+            strips.push(Strip { method: name.clone(), folder: images, pictures });
         }
-        Ok(())
+        Ok(strips)
     }
 }
 
@@ -168,15 +175,18 @@ fn not_open() -> Error {
     Error::new("the sweep has no scratch file for its images")
 }
 
-/// The step that hands the middle row to the gallery.
+/// The step that hands a row to the gallery.
 struct Camera {
     gallery: Arc<Gallery>,
     series: usize,
     value: usize,
+    depth: f64,
 }
 
-fn middle_row(scan: &Scan) -> Region {
-    Region::new(Pattern::Sinogram, [scan.shape[1] / 2])
+impl Camera {
+    fn row(&self, scan: &Scan) -> Region {
+        Region::new(Pattern::Sinogram, [(self.depth * scan.shape[1] as f64) as usize])
+    }
 }
 
 impl Method for Camera {
@@ -185,14 +195,14 @@ impl Method for Camera {
     }
 
     fn describe(&self, input: &Scan) -> httomo_api::Result<Description> {
-        let region = middle_row(input);
+        let region = self.row(input);
         let memory = Memory::fixed(2 * region.gathered_bytes(input));
         Ok(Description::measure(input, Some(region), SideOutputs::new()).any_cut(|_| memory))
     }
 
     fn prepare(&self, context: Context<'_>) -> httomo_api::Result<Role> {
         let (gallery, series, value) = (self.gallery.clone(), self.series, self.value);
-        Ok(Role::gather(&context, middle_row(context.scan), move |values, _| {
+        Ok(Role::gather(&context, self.row(context.scan), move |values, _| {
             let added = gallery.add(series, value, values.index_axis(Axis(1), 0));
             added.map(|()| SideOutputs::new()).map_err(|error| httomo_api::Error::new(error.to_string()))
         }))

@@ -4,6 +4,7 @@
 mod crop;
 mod gallery;
 mod label;
+mod quick;
 mod sheet;
 
 use std::sync::Arc;
@@ -12,12 +13,14 @@ use httomo_api::Importance;
 use serde_json::Value;
 
 use self::gallery::Gallery;
+pub use self::quick::Quick;
 use crate::cluster::Alone;
 use crate::error::{Error, Result};
 use crate::execute::{Executor, Observer, Timing, log};
 use crate::job::{self, Order};
 use crate::pipeline::{Findings, Pipeline, Step};
 use crate::plan::{self, Plan, Resources, Work};
+use crate::report::{self, Outcome};
 use crate::scan::Opened;
 use crate::store::Location;
 
@@ -43,22 +46,16 @@ impl Sweep {
         order: &Order<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Self>> {
-        let steps: Vec<Step> = pipeline.steps.iter().filter(|step| !step.name.dropped_in_sweeps()).cloned().collect();
+        let mut unsaved = Vec::new();
+        let steps = without_outputs(pipeline, order, "a sweep", &mut unsaved);
         let Some((at, (parameter, values))) =
             steps.iter().enumerate().find_map(|(at, step)| Some((at, step.sweeps().next()?)))
         else {
             return Ok(None);
         };
-        let saving = &order.saving;
-        if saving.all
-            || saving.snapshots
-            || saving.reconstruction_stem.is_some()
-            || steps.iter().any(|step| step.save_result == Some(true))
-            || pipeline.steps.iter().any(|step| step.name.saves_a_volume())
-        {
-            warnings.push("a sweep writes only its images: no HDF5 results, no volumes and no snapshots".to_owned());
-        }
-        let gallery = Arc::new(Gallery::new(&steps[at..], values, saving.sweep_bits));
+        warnings.extend(unsaved);
+        warnings.extend(order.saving.quick.then(|| "--quick has no effect in a sweep, which makes one row".to_owned()));
+        let gallery = Arc::new(Gallery::new("sweep", &steps[at..], values, order.saving.sweep_bits));
         let rest_for =
             |(index, value)| gallery.with_pictures([&[steps[at].swept_to(value)], &steps[at + 1..]].concat(), index);
         let rests: Vec<Vec<Step>> = values.iter().enumerate().map(rest_for).collect();
@@ -71,6 +68,7 @@ impl Sweep {
         let opened = cropped.as_ref().unwrap_or(whole);
         let mut findings = ahead.as_ref().map(|plan| plan::stand_ins(&plan.stages)).unwrap_or_default();
         let before: Vec<Step> = steps[..at].iter().filter(|step| !findings.contains_key(&step.id)).cloned().collect();
+        let before = report::with_sinograms(&plan::describe(&before, &opened.scan, &findings)?);
         let shared = order.plan(before, opened, Some(crop.pattern), &findings)?;
         findings.extend(plan::stand_ins(&shared.stages));
         let variants = rests.into_iter().map(|rest| variant(rest, &shared, &findings)).collect::<Result<_>>()?;
@@ -82,7 +80,7 @@ impl Sweep {
         self.ahead.iter().chain([&self.shared]).chain(&self.variants)
     }
 
-    pub fn run(&self, whole: &Opened, executor: &Executor<'_>) -> Result<()> {
+    pub fn run(&self, whole: &Opened, executor: &Executor<'_>) -> Result<Outcome> {
         // It is made of several plans and takes seconds, so it keeps no record and is never resumed midway.
         let executor = &Executor { record: None, ..*executor };
         let mut findings = Findings::new();
@@ -109,8 +107,23 @@ impl Sweep {
             executor.observer.advanced(1);
         }
         drop(store);
-        self.gallery.publish(executor.folder, executor.cluster)
+        Ok(Outcome { findings: legacy.findings, strips: self.gallery.publish(executor.folder, executor.cluster)? })
     }
+}
+
+/// The steps that lead to the images of `run`, which is a sweep or a quick one.
+fn without_outputs(pipeline: &Pipeline, order: &Order<'_>, run: &str, warnings: &mut Vec<String>) -> Vec<Step> {
+    let steps: Vec<Step> = pipeline.steps.iter().filter(|step| !step.name.dropped_in_sweeps()).cloned().collect();
+    let saving = &order.saving;
+    if saving.all
+        || saving.snapshots
+        || saving.reconstruction_stem.is_some()
+        || steps.iter().any(|step| step.save_result == Some(true))
+        || pipeline.steps.iter().any(|step| step.name.saves_a_volume())
+    {
+        warnings.push(format!("{run} writes only its images: no HDF5 results and no snapshots"));
+    }
+    steps
 }
 
 /// Plans the steps from the swept one on, for one rank that holds the shared result.
@@ -132,17 +145,21 @@ fn variant(steps: Vec<Step>, shared: &Plan, findings: &Findings) -> Result<Plan>
     }
 }
 
-/// Passes on only failures, since a sweep's progress is counted in values.
+/// Passes on only costs and failures, since a sweep's progress is counted in values.
 struct Unwatched<'a>(&'a dyn Observer);
 
 impl Observer for Unwatched<'_> {
-    fn section_started(&self, _: &Plan, _: usize) {}
+    fn section_started(&self, plan: &Plan, section: usize) {
+        self.0.section_repeated(plan, section);
+    }
 
     fn began(&self, _: &str, _: usize, _: &str) {}
 
     fn advanced(&self, _: usize) {}
 
-    fn timed(&self, _: Timing) {}
+    fn timed(&self, timing: Timing) {
+        self.0.timed(timing);
+    }
 
     fn fail(&self, error: Error) -> ! {
         self.0.fail(error)

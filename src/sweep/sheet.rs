@@ -4,6 +4,7 @@ use ndarray::{Array2, ArrayView2, s};
 
 use super::label;
 use crate::output::to_grey;
+use crate::report::Picture;
 
 const SHEET_SIDE: usize = 3072;
 /// Room for a label under the smallest image.
@@ -40,6 +41,12 @@ impl Sheet {
         cell.slice_mut(s![..small.nrows(), ..small.ncols()]).assign(&to_grey::<u8>(small.view(), range));
         label::draw(cell.view_mut(), caption, 0, u8::MAX);
         cell.into_iter().collect()
+    }
+
+    /// A cell for the report, without its caption.
+    pub fn picture(&self, cell: &[u8]) -> httomo_api::Result<Picture> {
+        let shape = [self.cell[0] - CAPTION, self.cell[1]];
+        Picture::new(Array2::from_shape_fn(shape, |(row, column)| cell[row * shape[1] + column]).view(), shape)
     }
 
     pub fn assemble(&self, cells: &[Vec<u8>]) -> Array2<u8> {

@@ -15,7 +15,8 @@ fn every_snippet_is_a_valid_step() {
             .collect::<Vec<_>>()
     };
     let finders = snippets("find_center_360")[0].replace("id: centering", "id: first")
-        + "- {method: calculate_stats, id: second}\n";
+        + "- {method: calculate_stats, id: second}\n"
+        + "- {method: find_center, id: third}\n- {method: find_percentiles, id: fourth}\n";
     let names: std::collections::BTreeSet<&str> =
         list.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
     for snippet in names
@@ -23,6 +24,8 @@ fn every_snippet_is_a_valid_step() {
         .flat_map(|name| snippets(name))
         .filter(|snippet| snippet.contains("module_path") && !snippet.contains("simulate"))
     {
+        let snippet = snippet.replace("centering.side_outputs.tilt", "third.side_outputs.tilt");
+        let snippet = snippet.replace("percentiles.side", "fourth.side");
         let snippet = snippet.replace("centering.side", "first.side").replace("statistics.side", "second.side");
         bench.write(
             "p.yaml",

@@ -11,6 +11,8 @@ mod outputs;
 mod pipelines;
 mod ranks;
 mod reference;
+mod report;
 mod resume;
 mod sweeps;
+mod unaided;
 mod volumes;

@@ -13,6 +13,7 @@ mod flat_field;
 mod paganin;
 mod percentiles;
 mod reconstruct;
+mod rings;
 #[cfg(test)]
 mod tests;
 mod tilt;
@@ -20,6 +21,7 @@ mod turn;
 
 use httomo_api::{Declaration, Error, Result, Scan};
 
+pub use self::centre::{is_harmful_tilt, is_sure};
 pub use self::reconstruct::is_half_acquisition;
 pub use self::turn::is_full_turn;
 
@@ -33,6 +35,7 @@ pub fn methods() -> Vec<Declaration> {
         Declaration::of::<centre::FindCenter>(),
         Declaration::of::<paganin::Paganin>(),
         Declaration::of::<tilt::CorrectTilt>(),
+        Declaration::of::<rings::RemoveRings>(),
         Declaration::of::<reconstruct::Reconstruct>(),
         Declaration::of::<percentiles::FindPercentiles>(),
         Declaration::of::<percentiles::Rescale>(),

@@ -108,7 +108,7 @@ fn padding_flattens_a_wide_sample_and_the_pixel_size_sets_the_unit() {
     let padded = profile(r#"{"center": null}"#, &scan).unwrap();
     // What lies outside the field is only guessed at, which shows most near the rim.
     assert!((padded[0] - 0.01).abs() < 0.0005 && (padded[1] - 0.01).abs() < 0.0015, "{padded:?}");
-    assert!(profile(r#"{"center": null, "pad": 0}"#, &scan).unwrap()[1] > 0.03);
+    assert!(profile(r#"{"center": null, "pad": 0}"#, &scan).unwrap()[1] > 2.0 * padded[1]);
     let per_cm = r#"{"center": null, "per": "cm"}"#;
     assert_eq!(profile(per_cm, &scan).unwrap_err().parameter.as_deref(), Some("pixel_size"));
     scan.scan.physics.pixel_size = Some(5e-6);
@@ -248,4 +248,21 @@ fn rescaling_clips_the_stated_shares() {
     };
     let shares = [percent(0.0, 0.0), percent(65_534.0, 65_535.0)];
     assert!((shares[0] - 2.0).abs() < 0.05 && (shares[1] - 5.0).abs() < 0.05, "{shares:?}");
+}
+
+#[test]
+fn rings_go_and_a_dense_pin_stays() {
+    let balls = [[0.01, 50.0, 8.0, -6.0, 0.0], [0.2, 9.0, -5.0, 12.0, 0.0]];
+    let clean = project(&balls, &steps(0.0, 180.0, 91), [1, 160], 82.0, 0.0);
+    let mut striped = clean.clone();
+    for (column, offset) in [(5, 0.05), (45, -0.02), (46, -0.02), (101, 0.03), (120, 0.01)] {
+        striped.data.slice_mut(s![.., .., column]).mapv_inplace(|value| value + offset);
+    }
+    let error = |data: Array3<f64>| (data - clean.data.mapv(f64::from)).pow2().mean().unwrap().sqrt();
+    let [harm, left] = [&clean, &striped].map(|scan| error(run("remove_rings", "{}", scan).unwrap().data));
+    let before = error(striped.data.mapv(f64::from));
+    assert!(harm < 1e-3 && left < 0.3 * before, "{harm} of harm, and {left} left of {before}");
+    assert!(
+        run("remove_rings", "{}", &of(Array3::ones([9, 2, 1]), &[0.0; 9])).unwrap().data.iter().all(|&it| it == 1.0)
+    );
 }

@@ -14,9 +14,12 @@ const BEST_AGREEMENT: f64 = 0.95;
 const INDEPENDENT_PAIRS: usize = 4;
 /// The half width of a peak, in places for each column of the finest blur.
 const PEAK: f64 = 4.0;
-/// A tilt counts as measured from this many rows, if it is this precise in degrees or thrice its error.
-const FEWEST_ROWS: usize = 4;
+/// A tilt counts as measured from this many rows, if it is this precise in degrees or this many times its error.
+const FEWEST_ROWS: usize = 6;
 const PRECISE_TILT: f64 = 0.05;
+const CLEAR_TILT: f64 = 4.0;
+/// A slope that is tried among many has to raise the peak by this factor.
+const CLEAR_GAIN: f64 = 1.3;
 
 /// How strongly each row speaks for each place.
 pub struct Evidence {
@@ -103,7 +106,7 @@ impl Evidence {
         let height = |slope: f64| highest(self.curve(slope)).1;
         let slopes = (-steps..=steps).map(|index| index as f64 * step);
         let best = slopes.map(|slope| (slope, height(slope))).max_by(|a, b| a.1.total_cmp(&b.1));
-        best.filter(|best| best.1 > 1.1 * height(0.0) + CHANCE).map_or(0.0, |best| best.0)
+        best.filter(|best| best.1 > CLEAR_GAIN * height(0.0) + CHANCE).map_or(0.0, |best| best.0)
     }
 
     /// The place near `around` at which `height` is greatest, between whole numbers, and that height.
@@ -124,7 +127,7 @@ impl Evidence {
         };
         let peaks: Vec<[f64; 3]> = self.rows.iter().filter_map(peak).collect();
         let [slope, error] = (peaks.len() >= FEWEST_ROWS).then(|| robust_slope(&peaks))?;
-        (degrees(error) < PRECISE_TILT || slope.abs() > 3.0 * error).then_some(slope)
+        (degrees(error) < PRECISE_TILT || slope.abs() > CLEAR_TILT * error).then_some(slope)
     }
 
     pub fn axis(&self) -> Axis {

@@ -83,20 +83,34 @@ impl Method for FindCenter {
     }
 }
 
+/// Whether a confidence is enough to go without a warning.
+pub fn is_sure(confidence: f64) -> bool {
+    confidence >= SURE
+}
+
+/// Whether a tilt in degrees would blur the first and last slices.
+pub fn is_harmful_tilt(scan: &Scan, tilt: f64) -> bool {
+    outermost_shift(scan, tilt) > HARMFUL_SHIFT
+}
+
+fn outermost_shift(scan: &Scan, tilt: f64) -> f64 {
+    tilt.abs().to_radians().tan() * middle_row(scan)
+}
+
 fn publish(axis: &Axis, scan: &Scan, report: &dyn Report) -> SideOutputs {
     let rounded = |value: f64, parts: f64| (value * parts).round() / parts + 0.0;
     let (centre, confidence) = (rounded(axis.centre, 100.0), rounded(axis.confidence, 100.0));
     let (mut found, tilt) = (announce(centre, report), rounded(axis.tilt.unwrap_or(0.0), 1000.0));
     let tilted = axis.tilt.map_or("the rows do not show a tilt".into(), |_| format!("the axis is tilted by {tilt}°"));
     report.say(Importance::Info, &format!("The confidence in it is {confidence} of 1, and {tilted}"));
-    let shift = tilt.abs().to_radians().tan() * middle_row(scan);
-    if confidence < SURE {
+    if !is_sure(confidence) {
         let warning = format!(
             "the centre {centre} is unsure, with a confidence of {confidence}. Look at the slices, and sweep the \
              reconstruction's `center` if edges are doubled or drawn out into arcs"
         );
         report.say(Importance::Warning, &warning);
-    } else if shift > HARMFUL_SHIFT {
+    } else if is_harmful_tilt(scan, tilt) {
+        let shift = outermost_shift(scan, tilt);
         let warning = format!(
             "the tilt of {tilt}° puts the axis {shift:.1} columns off in the first and last rows, unless `correct_tilt` follows"
         );

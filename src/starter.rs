@@ -1,0 +1,177 @@
+//! The pipeline that `init` writes.
+
+use std::fmt::{self, Display, Formatter};
+
+use httomo_api::{BlockMut, DataType, Element, Pattern, Scan, with_element};
+use httomo_builtin::{is_full_turn, is_half_acquisition, is_harmful_tilt, is_sure};
+use ndarray::s;
+use serde_json::Value;
+
+use crate::error::Result;
+use crate::scan::Opened;
+
+/// The part of the width on each side that is taken for air.
+const AIR: usize = 20;
+
+/// What a scan's values are.
+#[derive(Clone, Copy, PartialEq)]
+enum Values {
+    CountsWithFlats,
+    /// Dark where the sample is, and with no flats to divide by.
+    Transmission,
+    Attenuation,
+}
+
+/// What was found out about a scan.
+pub struct Look {
+    scan: Scan,
+    values: Values,
+    /// The centre, the tilt and the confidence, if the angles allow a search.
+    pub axis: Option<[f64; 3]>,
+}
+
+impl Look {
+    pub fn at(opened: &mut Opened) -> Result<Self> {
+        let values = match opened.fields.keep_series() {
+            Some(_) => Values::CountsWithFlats,
+            None if opened.scan.dtype == DataType::F32 && is_bright_in_the_middle(opened)? => Values::Attenuation,
+            None => Values::Transmission,
+        };
+        Ok(Self { scan: opened.scan.clone(), values, axis: None })
+    }
+
+    /// One line on the kind of scan and its axis.
+    pub fn summary(&self) -> String {
+        let kind = match self.axis {
+            None => return "The axis cannot be searched for in this scan".to_owned(),
+            Some([centre, ..]) if is_half_acquisition(&self.scan, centre) => "A half acquisition over 360°",
+            Some(_) if is_full_turn(&self.scan.angles) => "A full turn of 360°",
+            Some(_) => "A half turn of 180°",
+        };
+        let [centre, _, confidence] = self.axis.unwrap_or_default();
+        let doubt = if is_sure(confidence) { "" } else { ", though that is unsure" };
+        format!("{kind}, with the axis near column {centre:.1}{doubt}")
+    }
+
+    fn is_tilted(&self) -> bool {
+        self.axis.is_some_and(|[_, tilt, confidence]| is_sure(confidence) && is_harmful_tilt(&self.scan, tilt))
+    }
+}
+
+/// Whether the first projection is higher on the whole than at its sides.
+fn is_bright_in_the_middle(opened: &Opened) -> Result<bool> {
+    let place = opened.scan.place(Pattern::Projection).at(0..1);
+    let mut memory = vec![0u32; place.bytes().div_ceil(size_of::<u32>())];
+    opened.source.read(BlockMut::new(place.clone(), bytemuck::cast_slice_mut(&mut memory))?)?;
+    let block = BlockMut::new(place, bytemuck::cast_slice_mut(&mut memory))?;
+    let finite = |value: f32| if value.is_finite() { f64::from(value) } else { 0.0 };
+    let frame = with_element!(opened.scan.dtype, T => block.view::<T>()?.mapv(|value| finite(value.to_f32())));
+    let air = opened.scan.shape[2].div_ceil(AIR) as isize;
+    let sides = (&frame.slice(s![.., .., ..air]) + &frame.slice(s![.., .., -air..])) / 2.0;
+    Ok(frame.mean() > sides.mean())
+}
+
+/// A pipeline for a scan. Only the quoted path comes from outside; all else is our words and numbers.
+pub struct Starter {
+    /// None if the path is not text.
+    pub input: Option<String>,
+    /// None if the scan does not load by itself.
+    pub look: Option<Look>,
+}
+
+impl Display for Starter {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let look = self.look.as_ref();
+        look.iter().try_for_each(|look| writeln!(f, "# {}.", look.summary()))?;
+        writeln!(f, "# To use an optional step or parameter, remove the `# ` before it.")?;
+        writeln!(f, "# `httomo-rs methods NAME` explains a method.\n")?;
+        self.loader(f)?;
+        let values = look.map_or(Values::CountsWithFlats, |look| look.values);
+        if values == Values::CountsWithFlats {
+            entry(f, true, "flat_field", "counts become transmission", &[])?;
+            entry(f, true, "remove_outlier", "zingers and dead pixels", &[("dif: 0.5".into(), "in transmission")])?;
+        }
+        let has_finder = look.is_none_or(|look| look.axis.is_some());
+        if has_finder {
+            entry(f, true, "find_center", "the report shows how sure it is", &[])?;
+        }
+        if values != Values::Attenuation {
+            self.phase_retrieval(f)?;
+            entry(f, true, "minus_log", "transmission becomes attenuation", &[])?;
+        }
+        if has_finder {
+            entry(f, look.is_some_and(Look::is_tilted), "correct_tilt", "by the tilt that find_center measures", &[])?;
+        }
+        entry(f, true, "remove_rings", "gently", &[])?;
+        entry(f, false, "remove_all_stripe", "stronger, but it can harm a small or round sample", &[])?;
+        entry(f, true, "reconstruct", "saves the volume as HDF5", &[])?;
+        writeln!(f, "  parameters:")?;
+        if !has_finder {
+            line(f, "    center: null", "the middle; find it with !SweepRange {start: …, stop: …, step: 1}")?;
+        }
+        line(f, "    per: pixel", "attenuation per pixel, or `cm`")?;
+        line(f, "#     algorithm: tv", "iterative: for few or noisy views, and far slower")?;
+        writeln!(f)?;
+        entry(f, true, "find_percentiles", "8-bit images, on one grey scale for the whole volume", &[])?;
+        writeln!(f, "- method: rescale\n- method: save_to_images")
+    }
+}
+
+impl Starter {
+    fn loader(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "- method: standard_tomo\n  parameters:")?;
+        writeln!(f, "    input: {}", self.input.as_deref().map_or("null".to_owned(), quoted))?;
+        if self.look.is_none() {
+            line(f, "#     data_path: /entry/data/data", "`httomo-rs inspect --tree SCAN` lists the datasets")?;
+            writeln!(f, "#     image_key_path: /entry/data/image_key")?;
+            writeln!(
+                f,
+                "#     rotation_angles: {{user_defined: {{start_angle: 0, stop_angle: 180, angles_total: 1801}}}}"
+            )?;
+        }
+        Ok(())
+    }
+
+    fn phase_retrieval(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let physics = self.look.as_ref().map(|look| look.scan.physics).unwrap_or_default();
+        let quantity = |name: &str, value: Option<f64>, [given, missing]: [&'static str; 2]| match value {
+            Some(value) => (format!("{name}: {}", value as f32), given),
+            None => (format!("{name}: null"), missing),
+        };
+        let parameters = [
+            ("delta_beta: 100".to_owned(), "larger is smoother; try !Sweep [30, 100, 300]"),
+            quantity(
+                "pixel_size",
+                physics.pixel_size.map(|metres| metres * 1e6),
+                ["µm, from the scan", "set it, in µm"],
+            ),
+            quantity("distance", physics.distance, ["m, from the scan", "set it, in m"]),
+            quantity("energy", physics.energy, ["keV, from the scan", "set it, in keV"]),
+        ];
+        entry(f, false, "paganin", "phase retrieval", &parameters)
+    }
+}
+
+/// A step, with a remark for it and for each of its parameters.
+fn entry(f: &mut Formatter<'_>, is_on: bool, method: &str, remark: &str, parameters: &[(String, &str)]) -> fmt::Result {
+    let start = if is_on { "" } else { "# " };
+    line(f, &format!("{start}- method: {method}"), remark)?;
+    if !parameters.is_empty() {
+        writeln!(f, "{start}  parameters:")?;
+    }
+    parameters.iter().try_for_each(|(setting, remark)| line(f, &format!("{start}    {setting}"), remark))
+}
+
+fn line(f: &mut Formatter<'_>, yaml: &str, remark: &str) -> fmt::Result {
+    writeln!(f, "{yaml:<38} # {remark}")
+}
+
+/// A JSON string is a YAML one, once the characters that only YAML objects to are escaped too.
+fn quoted(text: &str) -> String {
+    let escaped =
+        |letter: char| match letter.is_control() || "\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".contains(letter) {
+            true => format!("\\u{:04x}", u32::from(letter)),
+            false => letter.to_string(),
+        };
+    Value::from(text).to_string().chars().map(escaped).collect()
+}

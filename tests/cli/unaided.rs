@@ -1,0 +1,104 @@
+//! `init` and `run --quick`: from a scan to a volume with nothing edited.
+
+use std::fs;
+
+use ndarray::{Array2, Axis, s};
+
+use crate::harness::{Bench, Outcome};
+
+fn centre(outcome: &Outcome) -> f64 {
+    outcome.text.split("center of rotation is ").nth(1).unwrap().lines().next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn the_first_run_is_right_for_each_kind_of_turn() {
+    for (range, offset, kind, side) in
+        [(180, -9.25, "half turn", 128), (360, 2.5, "full turn", 128), (360, 40.0, "half acquisition", 208)]
+    {
+        let (bench, scan) = (Bench::new(), "a 'scan': #1\n.nxs");
+        let flags = format!("--angles 241 --rows 6 --columns 128 --angular-range {range} --axis-offset {offset}");
+        bench.finish(bench.command(1).args(["simulate", scan]).args(flags.split(' ')), "").succeeded();
+        bench.finish(bench.command(1).args(["init", scan]), "").succeeded().says(&[kind]);
+        let run = bench.finish(bench.command(1).args("run pipeline.yaml --output-folder-name out".split(' ')), "out");
+        let run = run.succeeded();
+        assert!((centre(&run) - 63.5 - offset).abs() < 0.25 && !run.text.contains("Warning"), "{}", run.text);
+        let volume = run.volume("reconstruct");
+        assert_eq!((volume.dim(), run.files("images8bit_tif").len()), ((side, 6, side), 6));
+        let core = side / 2 - 4..side / 2 + 4;
+        let flesh = 128.0 * volume.slice(s![core.clone(), .., core]).mean().unwrap();
+        assert!((flesh - 1.0).abs() < 0.05, "{flesh} for a {kind}");
+    }
+}
+
+#[test]
+fn every_optional_line_can_be_switched_on() {
+    let bench = Bench::new();
+    bench.call("simulate scan.nxs --angles 60 --rows 4 --columns 64").succeeded();
+    {
+        let file = hdf5::File::open_rw(bench.path("scan.nxs")).unwrap();
+        for (path, value, units) in [
+            ("detector/x_pixel_size", 0.0065, "mm"),
+            ("detector/distance", 5.0, "cm"),
+            ("beam/incident_energy", 20.0, "keV"),
+        ] {
+            let dataset = file.new_dataset_builder().with_data(&[value]).create(&*format!("entry/instrument/{path}"));
+            let units: hdf5::types::VarLenUnicode = units.parse().unwrap();
+            dataset.unwrap().new_attr_builder().with_data(&[units]).create("units").unwrap();
+        }
+    }
+    bench.call("init scan.nxs --output p.yaml").succeeded();
+    let written = fs::read_to_string(bench.path("p.yaml")).unwrap();
+    assert!(
+        ["pixel_size: 6.5 ", "distance: 0.05 ", "energy: 20 "].iter().all(|line| written.contains(line)),
+        "{written}"
+    );
+    let switched_on = written.replace("\n# -", "\n-").replace("\n#   ", "\n  ").replace("per: pixel", "per: cm");
+    let steps = ["paganin", "correct_tilt", "remove_all_stripe", "reconstruct-tv.h5"];
+    assert!(!bench.run("all", &switched_on, 1, "").succeeded().says(&steps).text.contains("Warning"));
+}
+
+#[test]
+fn init_spares_files_and_says_what_it_cannot_know() {
+    let bench = Bench::new();
+    bench.call("init none.nxs").refused(&["none.nxs"]);
+    bench.write("text.nxs", "not a scan");
+    bench.call("init text.nxs").refused(&["text.nxs"]);
+    assert!(!bench.path("pipeline.yaml").exists());
+    bench.call("simulate scan.nxs --angles 40 --rows 2 --columns 32 --angular-range 120").succeeded();
+    bench.call("init scan.nxs --output scan.nxs --force").refused(&["the scan itself"]);
+    bench.call("init scan.nxs").succeeded().says(&["60° short"]);
+    bench.call("run pipeline.yaml").succeeded().says(&["no view covers 60.0°"]);
+    bench.call("init scan.nxs").refused(&["exists", "--force"]);
+    hdf5::File::open_rw(bench.path("scan.nxs")).unwrap().unlink("entry/definition").unwrap();
+    bench.call("init scan.nxs --force").refused(&["data_path", "is written"]);
+    assert!(fs::read_to_string(bench.path("pipeline.yaml")).unwrap().contains("#     data_path"));
+}
+
+#[test]
+fn a_quick_run_shows_rows_of_the_full_one() {
+    let bench = Bench::new();
+    let pipeline = "\
+- {method: simulate, parameters: {angles: 61, rows: 200, columns: 96}}
+- method: flat_field
+- {method: remove_outlier, parameters: {dif: 0.5}}
+- method: find_center
+- method: minus_log
+- {method: correct_tilt, parameters: {tilt: 1}}
+- method: reconstruct
+- method: find_percentiles
+- method: rescale
+- method: save_to_images
+";
+    let full = bench.run("full", pipeline, 1, "").succeeded();
+    let quick = bench.run("quick", pipeline, 2, "--quick").succeeded();
+    assert_eq!(centre(&quick), centre(&full));
+    assert!(!quick.files("").iter().any(|name| name.ends_with(".h5") || name.starts_with("images8")));
+    let volume = full.volume("reconstruct");
+    for (index, row) in [20, 100, 179].into_iter().enumerate() {
+        let difference: Array2<f64> =
+            quick.tiff(&format!("images_quick_reconstruct32bit_tif/{index:05}.tif")) - volume.index_axis(Axis(1), row);
+        // The last lines hold the label.
+        assert!(difference.slice(s![..80, ..]).iter().all(|error| error.abs() < 1e-5), "row {row}");
+        assert!(quick.read("report.html").contains(&format!("Row {row}")));
+    }
+}
