@@ -15,6 +15,7 @@ mod launcher;
 mod output;
 mod pipeline;
 mod plan;
+mod plugin;
 mod record;
 mod registry;
 mod report;

@@ -2,8 +2,10 @@
 
 use httomo_api::{Declaration, Info};
 
-use crate::error::{near_miss, suggest};
+use crate::cluster::Cluster;
+use crate::error::{Error, near_miss, suggest};
 use crate::output::{SaveToImages, SaveVolume};
+use crate::plugin::{self, Function, Loaded, Plugin, Python};
 use crate::scan::{self, LoaderDeclaration};
 
 /// Whose method a bare name means, first choice first.
@@ -12,6 +14,13 @@ const PACKAGES: [&str; 5] = ["httomo_rs", "httomo", "httomolibgpu", "httomolib",
 pub struct Registry {
     pub methods: Vec<Declaration>,
     pub loaders: Vec<LoaderDeclaration>,
+    pub plugins: Vec<Plugin>,
+    /// What libraries and the Python worker hold for as long as the process lives.
+    pub plugin_bytes: usize,
+    /// For each method that is not built in, the index of its plugin.
+    origins: Vec<(Name, usize)>,
+    functions: Vec<&'static Function>,
+    python: Option<&'static Python>,
 }
 
 /// Why a name was not found.
@@ -26,12 +35,107 @@ impl Registry {
     pub fn builtin() -> Self {
         let mut methods = httomo_builtin::methods();
         methods.extend([Declaration::of::<SaveToImages>(), Declaration::of::<SaveVolume>()]);
-        Self { methods, loaders: scan::loaders() }
+        let (plugins, origins, functions) = Default::default();
+        Self { methods, loaders: scan::loaders(), plugins, plugin_bytes: 0, origins, functions, python: None }
+    }
+
+    pub fn with_plugins(request: &plugin::Request<'_>) -> Result<Self, Error> {
+        let (loaded, python) = plugin::load(request)?;
+        let mut registry = Self { plugin_bytes: python.map_or(0, Python::bytes), python, ..Self::builtin() };
+        loaded.into_iter().try_for_each(|plugin| registry.add(plugin))?;
+        Ok(registry)
+    }
+
+    fn add(&mut self, Loaded { plugin, methods, functions, is_package, bytes }: Loaded) -> Result<(), Error> {
+        let index = self.plugins.len();
+        self.plugins.push(plugin);
+        self.plugin_bytes += bytes;
+        for method in methods {
+            match Name::all(&method.info).find(|&name| self.names().any(|known| known == name)) {
+                None => {
+                    self.origins.extend(Name::all(&method.info).map(|name| (name, index)));
+                    self.methods.push(method);
+                }
+                // TomoPy's own function gives way to ours, and a package may be named together with a part of it.
+                Some(name) if is_package && self.origin(name).is_none_or(|other| self.is_related(other, index)) => {}
+                Some(name) => {
+                    let (path, Name { method, module }) = (&self.plugins[index].path, name);
+                    let other = self.place(name);
+                    return Err(Error::new(format!(
+                        "the plugin {path} has `{module}.{method}`, which is also {other}"
+                    )));
+                }
+            }
+        }
+        let added = |function: &&Function| Name::all(&function.info).all(|name| self.origin(name) == Some(index));
+        let functions: Vec<_> = functions.into_iter().filter(added).collect();
+        self.functions.extend(functions);
+        Ok(())
+    }
+
+    /// Fails on all ranks unless they have the same plugins, and makes them plan alike.
+    pub fn agree(mut self, cluster: &dyn Cluster) -> Result<Self, Error> {
+        plugin::agree(&self.plugins, cluster)?;
+        self.plugin_bytes = cluster.share(&self.plugin_bytes)?.into_iter().max().unwrap_or_default();
+        Ok(self)
+    }
+
+    /// For a process that lives on, but runs no method itself.
+    pub fn end_worker(self) {
+        self.python.inspect(|python| python.end());
+    }
+
+    /// The Python function of this name, if it is one.
+    pub fn function(&self, name: Name) -> Option<&'static Function> {
+        self.functions.iter().copied().find(|function| Name::all(&function.info).any(|own| own == name))
+    }
+
+    fn names(&self) -> impl Iterator<Item = Name> {
+        let loaders = self.loaders.iter().map(|loader| &loader.info);
+        loaders.chain(self.methods.iter().map(|method| &method.info)).flat_map(Name::all)
+    }
+
+    fn origin(&self, name: Name) -> Option<usize> {
+        self.origins.iter().find(|&&(own, _)| own == name).map(|&(_, plugin)| plugin)
+    }
+
+    fn is_related(&self, first: usize, second: usize) -> bool {
+        let [first, second] = [first, second].map(|plugin| std::path::Path::new(&self.plugins[plugin].path));
+        first.starts_with(second) || second.starts_with(first)
+    }
+
+    fn place(&self, name: Name) -> String {
+        self.origin(name).map_or("built in".to_owned(), |plugin| format!("in {}", self.plugins[plugin].path))
+    }
+
+    /// Where names are looked up, and how to add more.
+    fn where_we_look(&self) -> String {
+        let paths: Vec<&str> = self.plugins.iter().map(|plugin| plugin.path.as_str()).collect();
+        let places = if paths.is_empty() { "only".to_owned() } else { format!("and {}", paths.join(", ")) };
+        format!("Searched: the built-in methods {places}. Other code is loaded with --plugin or HTTOMO_RS_PLUGINS.")
     }
 
     pub fn method(&self, name: &str, module: Option<&str>) -> Result<(Declaration, Name), Miss> {
-        let (index, name) = find(self.methods.iter().map(|method| method.info), name, module, "method")?;
-        Ok((self.methods[index], name))
+        let (index, name) = find(self.methods.iter().map(|method| method.info), name, module, "method")
+            .map_err(|miss| self.with_plugin_advice(miss, module))?;
+        // Among built-in methods a bare name has a fixed meaning, which a plugin must not silently lose to.
+        let modules = self.methods[index].info.modules;
+        let mut others = self.origins.iter().map(|&(other, _)| other).filter(|_| module.is_none());
+        match others.find(|other| other.method == name.method && !modules.contains(&other.module)) {
+            None => Ok((self.methods[index], name)),
+            Some(other) => Err(Miss {
+                message: format!("`{}` is {}, and also {}", name.method, self.place(name), self.place(other)),
+                help: Some(format!("Add `module_path: {}` or `module_path: {}`.", name.module, other.module)),
+                in_module: false,
+            }),
+        }
+    }
+
+    fn with_plugin_advice(&self, miss: Miss, module: Option<&str>) -> Miss {
+        let is_from_tomopy = module.is_some_and(|module| module.starts_with("tomopy."));
+        let tomopy = "Other TomoPy functions run as Python plugins: install TomoPy, pass `--plugin tomopy`, and give the step a `pattern`.";
+        let advice = if is_from_tomopy { tomopy.to_owned() } else { self.where_we_look() };
+        Miss { help: Some(miss.help.map_or(advice.clone(), |help| format!("{help}\n{advice}"))), ..miss }
     }
 
     pub fn loader(&self, name: &str, module: Option<&str>) -> Result<(LoaderDeclaration, Name), Miss> {
@@ -58,18 +162,13 @@ fn find(
     let homes: Vec<&str> = names().filter(|name| name.method == method).map(|name| name.module).collect();
     let siblings = || names().filter(|name| Some(name.module) == module).map(|name| name.method);
     let guess = near_miss(method, siblings()).or_else(|| near_miss(method, names().map(|name| name.method)));
-    let plugins = "Other TomoPy functions have to run as Python plugins, which this version cannot load.";
-    let from_tomopy = module.is_some_and(|module| module.starts_with("tomopy."));
-    let (message, mut help) = match (module, guess) {
+    let (message, help) = match (module, guess) {
         (Some(module), _) if !homes.is_empty() => {
             (format!("`{module}` has no {noun} `{method}`"), suggest(module, homes.clone()))
         }
         (_, Some(guess)) => (format!("there is no {noun} `{method}`"), suggest(method, [guess])),
         (_, None) => (format!("there is no {noun} `{method}`"), Some("`httomo-rs methods` lists them.".to_owned())),
     };
-    if from_tomopy {
-        help = help.map(|help| format!("{help} {plugins}"));
-    }
     Err(Miss { message, help, in_module: !homes.is_empty() })
 }
 
@@ -106,13 +205,22 @@ impl Name {
         PACKAGES.iter().position(|&package| package == self.package()).unwrap_or(PACKAGES.len())
     }
 
+    /// A plugin's name says nothing of what it does.
+    fn is_known_package(self) -> bool {
+        PACKAGES.contains(&self.package())
+    }
+
+    fn is_among(self, methods: &[&str]) -> bool {
+        self.is_known_package() && methods.contains(&self.method)
+    }
+
     pub fn can_be_saved(self) -> bool {
-        !matches!(self.method, "save_to_images" | "save_volume" | "data_checker" | "snapshot" | "find_percentiles")
+        !self.is_among(&["save_to_images", "save_volume", "data_checker", "snapshot", "find_percentiles"])
             && !self.finds_centre()
     }
 
     pub fn finds_centre(self) -> bool {
-        self.module.ends_with(".rotation") || self == Self::CENTRE_FINDER
+        (self.is_known_package() && self.module.ends_with(".rotation")) || self == Self::CENTRE_FINDER
     }
 
     /// The id that other methods' defaults refer to.
@@ -129,23 +237,27 @@ impl Name {
     }
 
     pub fn axis_sets_pattern(self) -> bool {
-        self.method == "save_to_images"
+        self.is_among(&["save_to_images"])
     }
 
     /// Whether a sink that was interrupted can go on with the remaining slices.
     pub fn writes_a_file_per_slice(self) -> bool {
-        self.method == "save_to_images"
+        self.is_among(&["save_to_images"])
     }
 
     pub fn saves_a_volume(self) -> bool {
-        self.method == "save_volume"
+        self.is_among(&["save_volume"])
     }
 
     pub fn dropped_in_sweeps(self) -> bool {
-        matches!(
-            self.method,
-            "calculate_stats" | "rescale_to_int" | "find_percentiles" | "rescale" | "save_to_images" | "save_volume"
-        )
+        self.is_among(&[
+            "calculate_stats",
+            "rescale_to_int",
+            "find_percentiles",
+            "rescale",
+            "save_to_images",
+            "save_volume",
+        ])
     }
 
     pub fn warns_of_zeros(self) -> bool {

@@ -10,6 +10,7 @@ from .program import Program
 
 SECTIONS = [
     "storage",
+    "plugins",
 ]
 
 

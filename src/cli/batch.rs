@@ -15,7 +15,6 @@ use super::{print, process};
 use crate::cluster::{self, Cluster, Share};
 use crate::error::{Error, FileResult, Result};
 use crate::record::Shelf;
-use crate::registry::Registry;
 
 /// Tells a child, which has the same arguments, which of the runs is its own.
 const ITEM_VARIABLE: &str = "HTTOMO_RS_BATCH_ITEM";
@@ -58,39 +57,38 @@ enum Fate {
 }
 
 impl Batch {
-    pub fn run(mut self, registry: &Registry) -> Result<(), Failure> {
+    pub fn run(mut self) -> Result<(), Failure> {
         if let Some((item, limits)) =
             std::env::var(ITEM_VARIABLE).ok().and_then(|json| serde_json::from_str(&json).ok())
         {
-            return self.run_own(&item, limits, registry);
+            return self.run_own(&item, limits);
         }
         let cluster = cluster::join()?;
-        self.supervise(registry, &*cluster).map_err(|failure| failure.shown_once(&*cluster))
+        self.supervise(&*cluster).map_err(|failure| failure.shown_once(&*cluster))
     }
 
     fn parent(&self) -> &Path {
         self.output.as_deref().unwrap_or(Path::new(""))
     }
 
-    fn run_own(&mut self, item: &Item, (threads, memory): (usize, usize), registry: &Registry) -> Result<(), Failure> {
+    fn run_own(&mut self, item: &Item, (threads, memory): (usize, usize)) -> Result<(), Failure> {
         process::end_with_parent();
         self.settings.options.confine(item.frames, threads, memory);
-        self.settings.run(
-            &Errand {
-                pipeline: &self.pipeline,
-                input: self.scans.get(item.scan).map(PathBuf::as_path),
-                parent: self.parent(),
-                name: Some(Path::new(&item.name)),
-                resume: Resume::IfAlike,
-            },
-            registry,
-        )
+        self.settings.run(&Errand {
+            pipeline: &self.pipeline,
+            input: self.scans.get(item.scan).map(PathBuf::as_path),
+            parent: self.parent(),
+            name: Some(Path::new(&item.name)),
+            resume: Resume::IfAlike,
+        })
     }
 
-    fn supervise(&self, registry: &Registry, cluster: &dyn Cluster) -> Result<(), Failure> {
+    fn supervise(&self, cluster: &dyn Cluster) -> Result<(), Failure> {
         let (share, text) = (Share::of(cluster)?, cluster.agree(self.settings.options.text(&self.pipeline))?);
-        let mut order = self.settings.options.order(&text, None, &share, 1);
-        let parsed = order.parse(registry);
+        let registry = cluster.agree(self.settings.options.registry(&text, &share))?.agree(cluster)?;
+        let mut order = self.settings.options.order(&text, None, &share, 1, &registry);
+        let parsed = order.parse(&registry);
+        registry.end_worker();
         Error::unless_any(parsed.problems, ()).map_err(Failure::about(&text))?;
         let items: Vec<(Item, Option<Error>)> = cluster.on_root(|| {
             let mut items = Vec::new();

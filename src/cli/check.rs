@@ -25,10 +25,12 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn run(&self, registry: &Registry) -> Result<(), Failure> {
+    pub fn run(&self) -> Result<(), Failure> {
         let text = self.options.text(&self.pipeline)?;
-        let order = self.options.order(&text, self.input.as_deref(), &Share::supposing(1)?, 1);
-        let notes = notes(&order, registry).map_err(Failure::about(&text))?;
+        let share = Share::supposing(1)?;
+        let registry = self.options.registry(&text, &share)?;
+        let order = self.options.order(&text, self.input.as_deref(), &share, 1, &registry);
+        let notes = notes(&order, &registry).map_err(Failure::about(&text))?;
         notes.iter().filter_map(|(importance, note)| user_line(*importance, note)).for_each(print);
         print("Validation of pipeline YAML file is successful.");
         Ok(())

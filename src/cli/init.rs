@@ -42,7 +42,7 @@ struct Plain {
 }
 
 impl Init {
-    pub fn run(&self, registry: &Registry) -> Result<()> {
+    pub fn run(&self) -> Result<()> {
         let scan = fs::canonicalize(&self.scan).ok();
         if scan.is_some() && scan == fs::canonicalize(&self.output).ok() {
             return Err(Error::new("--output is the scan itself"));
@@ -54,10 +54,11 @@ impl Init {
         let input = std::path::absolute(&self.scan).cannot("find", &self.scan)?;
         let mut starter = Starter { input: input.to_str().map(str::to_owned), look: None };
         let (Plain { options }, share) = (Plain::parse_from([""]), Share::supposing(1)?);
+        let registry = Registry::builtin();
         let job = |pipeline: &str| {
             let text = Text::new(pipeline.as_bytes(), Format::Yaml)?;
-            let order = options.order(&text, Some(&self.scan), &share, 1);
-            Job::new(order.parse(registry), &order)
+            let order = options.order(&text, Some(&self.scan), &share, 1, &registry);
+            Job::new(order.parse(&registry), &order)
         };
         match job("[{method: standard_tomo}, {method: minus_log, save_result: true}]") {
             Ok(loaded) => {

@@ -61,8 +61,13 @@ impl Page {
         self.schema["description"].as_str().unwrap_or_default()
     }
 
+    fn needs_pattern(&self) -> bool {
+        self.schema["x-needs-pattern"] == true
+    }
+
     fn facts(&self) -> Vec<(&'static str, String)> {
-        let pattern = self.info.pattern.map_or("that of the step before".to_owned(), |pattern| pattern.to_string());
+        let unset = if self.needs_pattern() { "as the step says" } else { "that of the step before" };
+        let pattern = self.info.pattern.map_or(unset.to_owned(), |pattern| pattern.to_string());
         [
             Some(("Module", self.info.modules.join(", "))),
             (!self.is_loader).then_some(("Pattern", pattern)),
@@ -92,6 +97,7 @@ impl Page {
 
     fn snippet(&self) -> String {
         let mut lines = vec![format!("- method: {}", self.name.method), format!("  module_path: {}", self.name.module)];
+        lines.extend(self.needs_pattern().then(|| "  pattern: REQUIRED".to_owned()));
         lines.push(format!("  parameters:{}", if self.parameters().next().is_none() { " {}" } else { "" }));
         lines.extend(self.parameters().map(|parameter| format!("    {}: {}", parameter.name, parameter.default)));
         if let Some(id) = self.name.usual_id() {

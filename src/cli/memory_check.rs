@@ -7,7 +7,6 @@ use super::options::{MAX_RANKS, Options, count};
 use super::plan::{ranks_on_this_node, suppose};
 use super::print;
 use crate::plan::Plan;
-use crate::registry::Registry;
 use crate::size::GIB;
 
 /// Estimate the peak memory of a run, summed over its ranks
@@ -25,10 +24,9 @@ pub struct MemoryCheck {
 }
 
 impl MemoryCheck {
-    pub fn run(&self, registry: &Registry) -> Result<(), Failure> {
+    pub fn run(&self) -> Result<(), Failure> {
         let ranks = self.nprocs;
-        let job =
-            suppose(&self.pipeline, Some(&self.input), &self.options, [ranks, ranks_on_this_node(ranks)], registry)?;
+        let job = suppose(&self.pipeline, Some(&self.input), &self.options, [ranks, ranks_on_this_node(ranks)])?;
         let per_rank = job.plans().into_iter().map(Plan::peak_bytes).max().unwrap_or(0);
         print(format_args!(
             "Estimated peak CPU memory usage for {ranks} process run: {:.3} GB",

@@ -1,9 +1,9 @@
 //! `methods`: what there is, and how to write it in a pipeline.
 
 use super::manual::{Page, pages, whole_manual};
+use super::plugins::Plugins;
 use super::print;
 use crate::error::{Problem, Result, suggest};
-use crate::registry::Registry;
 
 /// List the methods, or show one's parameters and a snippet to paste
 #[derive(clap::Args)]
@@ -13,11 +13,13 @@ pub struct Methods {
     /// Print the reference of all methods, as Markdown
     #[arg(long, conflicts_with = "name")]
     markdown: bool,
+    #[command(flatten)]
+    plugins: Plugins,
 }
 
 impl Methods {
-    pub fn run(&self, registry: &Registry) -> Result<()> {
-        let pages = pages(registry);
+    pub fn run(&self) -> Result<()> {
+        let pages = pages(&self.plugins.registry()?);
         match &self.name {
             Some(name) => show(name, &pages)?,
             None if self.markdown => print(whole_manual(&pages).trim_end()),

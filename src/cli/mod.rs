@@ -10,8 +10,10 @@ mod manual;
 mod memory_check;
 mod methods;
 mod monitor;
+mod new_method;
 mod options;
 mod plan;
+mod plugins;
 mod premises;
 mod process;
 mod progress;
@@ -29,7 +31,6 @@ use clap::{Parser, Subcommand};
 use self::failure::Failure;
 use crate::execute::guarded;
 use crate::pipeline::pipeline_schema;
-use crate::registry::Registry;
 
 /// Tomography pipelines on CPUs, from a laptop to a cluster.
 #[derive(Parser)]
@@ -54,8 +55,12 @@ enum Command {
     Rechunk(rechunk::Rechunk),
     Simulate(simulate::Simulate),
     Methods(methods::Methods),
+    NewMethod(new_method::NewMethod),
     /// Print a JSON Schema of pipeline files, for editors
-    Schema,
+    Schema {
+        #[command(flatten)]
+        plugins: plugins::Plugins,
+    },
 }
 
 /// Runs the command that the process was started with.
@@ -67,19 +72,19 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(arguments: Arguments) -> Result<(), Failure> {
-    let registry = Registry::builtin();
     match arguments.command.filter(|_| !arguments.version) {
-        Some(Command::Run(command)) => return command.run(&registry),
-        Some(Command::Batch(command)) => return command.run(&registry),
-        Some(Command::Check(command)) => return command.run(&registry),
-        Some(Command::Plan(command)) => return command.run(&registry),
-        Some(Command::MemoryCheck(command)) => return command.run(&registry),
+        Some(Command::Run(command)) => return command.run(),
+        Some(Command::Batch(command)) => return command.run(),
+        Some(Command::Check(command)) => return command.run(),
+        Some(Command::Plan(command)) => return command.run(),
+        Some(Command::MemoryCheck(command)) => return command.run(),
         Some(Command::Rechunk(command)) => return command.run(),
-        Some(Command::Init(command)) => command.run(&registry)?,
+        Some(Command::Init(command)) => command.run()?,
         Some(Command::Inspect(command)) => command.run()?,
         Some(Command::Simulate(command)) => command.run()?,
-        Some(Command::Methods(command)) => command.run(&registry)?,
-        Some(Command::Schema) => print(format_args!("{:#}", pipeline_schema(&registry))),
+        Some(Command::Methods(command)) => command.run()?,
+        Some(Command::NewMethod(command)) => command.run()?,
+        Some(Command::Schema { plugins }) => print(format_args!("{:#}", pipeline_schema(&plugins.registry()?))),
         None => print(env!("CARGO_PKG_VERSION")),
     }
     Ok(())

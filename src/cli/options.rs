@@ -6,12 +6,14 @@ use clap::builder::TypedValueParser;
 use clap::{Args, ValueEnum};
 use serde_json::{Map, json};
 
+use super::plugins::Plugins;
 use crate::cluster::Share;
 use crate::error::Result;
 use crate::job::{Order, Saving};
 use crate::output::{ResultFormat, is_plain_name};
 use crate::pipeline::{Format, Text};
 use crate::plan::Resources;
+use crate::registry::Registry;
 use crate::size::{self, MIB};
 
 /// Measured: the program, its libraries, open files and the plan.
@@ -77,6 +79,8 @@ pub struct Options {
     /// Use only these frames of a continuous scan; replaces the loader's parameter
     #[arg(long, num_args = 2, value_names = ["START", "STOP"])]
     continuous_scan_subset: Option<Vec<u64>>,
+    #[command(flatten)]
+    plugins: Plugins,
 }
 
 pub fn count(most: u64) -> clap::builder::RangedU64ValueParser<usize> {
@@ -114,11 +118,24 @@ impl Options {
         }
     }
 
-    pub fn order<'a>(&self, text: &'a Text, input: Option<&'a Path>, share: &Share, ranks: usize) -> Order<'a> {
+    /// Loads the plugins.
+    pub fn registry(&self, text: &Text, share: &Share) -> Result<Registry> {
+        self.plugins.registry_for(text, self.limits.resources(share, 1).budget)
+    }
+
+    pub fn order<'a>(
+        &self,
+        text: &'a Text,
+        input: Option<&'a Path>,
+        share: &Share,
+        ranks: usize,
+        registry: &Registry,
+    ) -> Order<'a> {
         let subset = self
             .continuous_scan_subset
             .iter()
             .map(|ends| ("continuous_scan_subset".to_owned(), json!({ "start": ends.first(), "stop": ends.last() })));
+        let resources = self.limits.resources(share, ranks);
         Order {
             text,
             input,
@@ -130,7 +147,12 @@ impl Options {
                 reconstruction_stem: self.recon_filename_stem.clone(),
                 sweep_bits: self.bits_sweep_images,
             },
-            resources: Resources { results: self.result_format(), ..self.limits.resources(share, ranks) },
+            resources: Resources {
+                results: self.result_format(),
+                held: resources.held + registry.plugin_bytes,
+                ..resources
+            },
+            plugins: registry.plugins.clone(),
         }
     }
 

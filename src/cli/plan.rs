@@ -10,7 +10,7 @@ use super::print;
 use crate::cluster::Share;
 use crate::job::{Course, Job};
 use crate::plan::{Input, Plan, Section, chunk};
-use crate::registry::{Name, Registry};
+use crate::registry::Name;
 use crate::size;
 use crate::store::Location;
 
@@ -35,7 +35,7 @@ pub struct ShowPlan {
 }
 
 impl ShowPlan {
-    pub fn run(&self, registry: &Registry) -> Result<(), Failure> {
+    pub fn run(&self) -> Result<(), Failure> {
         let is_pipeline = |path: &PathBuf| {
             path.extension().is_some_and(|extension| {
                 ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
@@ -49,7 +49,6 @@ impl ShowPlan {
             self.input.as_ref().or(files.get(1)).map(PathBuf::as_path),
             &self.options,
             [self.ranks, on_node],
-            registry,
         )?;
         job.notes.iter().filter_map(|(importance, note)| user_line(*importance, note)).for_each(print);
         match &job.course {
@@ -82,11 +81,12 @@ pub fn suppose(
     input: Option<&Path>,
     options: &Options,
     [ranks, on_node]: [usize; 2],
-    registry: &Registry,
 ) -> Result<Job, Failure> {
     let text = options.text(pipeline)?;
-    let order = options.order(&text, input, &Share::supposing(on_node)?, ranks);
-    Job::new(order.parse(registry), &order).map_err(Failure::about(&text))
+    let share = Share::supposing(on_node)?;
+    let registry = options.registry(&text, &share)?;
+    let order = options.order(&text, input, &share, ranks, &registry);
+    Job::new(order.parse(&registry), &order).map_err(Failure::about(&text))
 }
 
 fn print_plan(plan: &Plan) {

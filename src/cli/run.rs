@@ -21,7 +21,6 @@ use crate::execute::{self, Executor, Observer, guarded};
 use crate::job::{Course, Job};
 use crate::pipeline::Text;
 use crate::record::{Identity, Record};
-use crate::registry::Registry;
 use crate::report::Report;
 
 const USAGE: &str = "httomo-rs run PIPELINE [--input SCAN] [--output DIR] [OPTIONS]\n       httomo-rs run INPUT PIPELINE OUT_DIR [OPTIONS]";
@@ -102,11 +101,10 @@ struct Ready {
 }
 
 impl Run {
-    pub fn run(&self, registry: &Registry) -> Result<(), Failure> {
+    pub fn run(&self) -> Result<(), Failure> {
         let (input, pipeline, parent) = self.paths();
         let resume = if self.resume { Resume::Strictly } else { Resume::Never };
-        self.settings
-            .run(&Errand { pipeline, input, parent, name: self.output_folder_name.as_deref(), resume }, registry)
+        self.settings.run(&Errand { pipeline, input, parent, name: self.output_folder_name.as_deref(), resume })
     }
 
     /// The scan, the pipeline and the parent of the run folder.
@@ -121,10 +119,10 @@ impl Run {
 }
 
 impl Settings {
-    pub fn run(&self, errand: &Errand<'_>, registry: &Registry) -> Result<(), Failure> {
+    pub fn run(&self, errand: &Errand<'_>) -> Result<(), Failure> {
         let cluster = cluster::join()?;
         let outcome = cluster.agree(self.options.text(errand.pipeline)).map_err(Failure::from).and_then(|text| {
-            let ready = self.prepare(&text, errand, registry, &*cluster).map_err(Failure::about(&text))?;
+            let ready = self.prepare(&text, errand, &*cluster).map_err(Failure::about(&text))?;
             match &ready.premises.record {
                 Some(record) => self.execute(&ready, record, &text, &*cluster),
                 None if cluster.is_root() => {
@@ -138,15 +136,16 @@ impl Settings {
     }
 
     /// Fails on all ranks or on none.
-    fn prepare(&self, text: &Text, errand: &Errand<'_>, registry: &Registry, cluster: &dyn Cluster) -> Result<Ready> {
+    fn prepare(&self, text: &Text, errand: &Errand<'_>, cluster: &dyn Cluster) -> Result<Ready> {
         let share = Share::of(cluster)?;
-        let order = self.options.order(text, errand.input, &share, cluster.size());
-        let job = cluster.agree(guarded(|| Job::new(order.parse(registry), &order)))?;
+        let registry = cluster.agree(self.options.registry(text, &share))?.agree(cluster)?;
+        let order = self.options.order(text, errand.input, &share, cluster.size(), &registry);
+        let job = cluster.agree(guarded(|| Job::new(order.parse(&registry), &order)))?;
         let seen = cluster.share(&(crc32c::crc32c(text.content.as_bytes()), job.opened.scan.shape))?;
         if let Some(rank) = seen.iter().position(|other| *other != seen[0]) {
             return Err(Error::new(format!("rank {rank} sees another pipeline or scan than rank 0 does")));
         }
-        let identity = cluster.on_root(|| Ok(job.identity(&order, serde_json::Value::Null)))?;
+        let identity = cluster.on_root(|| Ok(job.identity(&order)))?;
         let &Errand { parent, name, resume, .. } = errand;
         let address = Address { parent, name, scratch: self.reslice_dir.as_deref(), resume };
         let premises = address.take(&job, &identity, &share, cluster)?;

@@ -37,7 +37,10 @@ pub fn require_all(joined: usize, library: impl FnOnce() -> String) -> Result<()
 /// Makes a child process one that no launcher has started.
 pub fn disown(command: &mut Command) -> &mut Command {
     let names = RANK_VARIABLES.into_iter().chain(SIZE_VARIABLES.map(|(name, _)| name));
-    names.fold(command, |command, name| command.env_remove(name))
+    // MPI would look for the launcher with these, if the child started it.
+    let is_mpi = |name: &String| ["OMPI_", "PMIX_", "PMI_"].iter().any(|prefix| name.starts_with(prefix));
+    let of_mpi = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_mpi);
+    names.map(str::to_owned).chain(of_mpi).fold(command, |command, name| command.env_remove(name))
 }
 
 /// False if mpirun's output is not a terminal. A rank's own is one even in a batch job.

@@ -17,7 +17,7 @@ use httomo_api::Fields;
 
 pub use self::compute::Partials;
 pub use self::observer::{Activity, Observer, Timing, guarded};
-pub use self::report::{Curve, log};
+pub use self::report::{Curve, Log, log};
 use self::resume::Start;
 pub use self::screen::Tally;
 use self::section::SectionRun;

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use httomo_api::Place;
+use httomo_api::abi::panic_text;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -63,10 +64,6 @@ impl Timing {
 /// Turns a panic into an error.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::new(format!(
-            "an internal error, which is worth reporting: {}",
-            text.unwrap_or("no reason was given")
-        )))
+        Err(Error::new(format!("an internal error, which is worth reporting: {}", panic_text(&*panic))))
     })
 }

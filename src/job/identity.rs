@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Job, Order};
 use crate::pipeline::Argument;
 use crate::record::{FORMAT, Identity};
 
 impl Job {
-    pub fn identity(&self, order: &Order<'_>, plugins: Value) -> Identity {
+    pub fn identity(&self, order: &Order<'_>) -> Identity {
         let arguments = self.pipeline.steps.iter().flat_map(|step| &step.arguments);
         let named = arguments.filter_map(|(_, argument)| match argument {
             Argument::Value(value) => value.as_str().map(Path::new).filter(|path| path.is_file()),
@@ -29,7 +29,7 @@ impl Job {
                 "--bits-sweep-images": saving.sweep_bits,
                 "--compress-intermediate and --frames-per-chunk": format!("{:?}", order.resources.results),
             }),
-            plugins,
+            plugins: json!(self.plugins),
             files: Identity::stamps(files.chain(named)),
             angles_checksum: crc32c::crc32c(bytemuck::cast_slice(&self.opened.scan.angles)),
         }

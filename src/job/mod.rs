@@ -19,6 +19,7 @@ use crate::error::{Error, Problem, Result};
 use crate::execute::{Executor, Legacy, log};
 use crate::pipeline::{Findings, LoaderStep, Parsed, Pipeline, Step, Text};
 use crate::plan::{self, Plan, Resources, Work};
+use crate::plugin::Plugin;
 use crate::registry::Registry;
 use crate::report::{self, Outcome};
 use crate::scan::{FieldSource, Opened, Request};
@@ -35,12 +36,14 @@ pub struct Order<'a> {
     pub overrides: Map<String, Value>,
     pub saving: Saving,
     pub resources: Resources,
+    pub plugins: Vec<Plugin>,
 }
 
 pub struct Job {
     pub pipeline: Pipeline,
     /// The scan, unless it is simulated.
     pub input: Option<PathBuf>,
+    pub plugins: Vec<Plugin>,
     pub opened: Opened,
     pub course: Course,
     /// What to tell the user before the work starts.
@@ -114,7 +117,7 @@ impl Job {
         };
         let named = || Some(order.text.folder().join(pipeline.loader.input()?));
         let input = order.input.map(Path::to_owned).or_else(named).filter(|_| !opened.files.is_empty());
-        let mut job = Self { pipeline, input, opened, course, notes: Vec::new() };
+        let mut job = Self { pipeline, input, plugins: order.plugins.clone(), opened, course, notes: Vec::new() };
         let stages = job.plans().into_iter().flat_map(|plan| &plan.stages);
         let notices: BTreeSet<String> = stages
             .flat_map(|stage| {

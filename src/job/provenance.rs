@@ -15,6 +15,6 @@ impl Job {
                 }
             }
         }
-        Provenance { pipeline, ..Provenance::of_input(self.input.as_deref()) }
+        Provenance { pipeline, plugins: self.plugins.clone(), ..Provenance::of_input(self.input.as_deref()) }
     }
 }

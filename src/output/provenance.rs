@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::h5::{set_number, set_text};
+use crate::plugin::Plugin;
 use crate::scan::{FORMAT_VERSION, Legend};
 
 #[derive(Debug, Clone, Default)]
@@ -15,7 +16,7 @@ pub struct Provenance {
     pub pipeline: Vec<Value>,
     /// The `center` of the reconstruction.
     pub centre: Option<f64>,
-    pub plugins: Vec<Value>,
+    pub plugins: Vec<Plugin>,
 }
 
 impl Provenance {

@@ -37,6 +37,7 @@ fn entry(step: &Step, number: usize) -> Value {
     let parameters: Map<_, _> =
         step.arguments.iter().map(|(name, argument)| (name.clone(), written(argument))).collect();
     let mut entry = json!({ "method": step.name.method, "module_path": step.name.module, "parameters": parameters });
+    step.python_keys.iter().for_each(|(key, value)| entry[key] = value.clone());
     if step.id != format!("task_{number}") {
         entry["id"] = step.id.clone().into();
     }

@@ -1,11 +1,12 @@
 //! The keys of one entry of the list, whatever its method.
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::conform::conform;
 use super::node::{Content, Node, Pair};
 use super::text::Text;
 use crate::error::{Problem, Span, near_miss, suggest};
+use crate::plugin::{STEP_KEYS, step_keys_schema};
 
 const KEYS: [&str; 6] = ["method", "module_path", "parameters", "id", "side_outputs", "save_result"];
 
@@ -33,6 +34,8 @@ pub struct Entry<'a> {
     /// Each own name, with the name to publish it under.
     pub side_outputs: Vec<(&'a Pair, &'a str)>,
     pub save_result: Option<Placed<bool>>,
+    /// The keys that are for a Python function.
+    pub python_keys: Vec<&'a Pair>,
 }
 
 impl<'a> Entry<'a> {
@@ -40,10 +43,9 @@ impl<'a> Entry<'a> {
     pub fn read(node: &'a Node, remarks: &mut Remarks<'_>) -> Self {
         let given = |key: &str| node.pair(key).filter(|pair| !pair.value.is_null());
         let mut misspelt_method = false;
-        for pair in node.pairs().iter().filter(|pair| !KEYS.contains(&pair.key.as_str())) {
-            match near_miss(&pair.key, KEYS)
-                .or(KEYS.into_iter().find(|key| pair.key.len() > 3 && key.starts_with(&pair.key)))
-            {
+        let keys = || KEYS.into_iter().chain(STEP_KEYS);
+        for pair in node.pairs().iter().filter(|pair| keys().all(|key| key != pair.key)) {
+            match near_miss(&pair.key, keys()).or(keys().find(|key| pair.key.len() > 3 && key.starts_with(&pair.key))) {
                 Some(key) => {
                     misspelt_method |= key == "method";
                     remarks.problems.push(
@@ -77,7 +79,25 @@ impl<'a> Entry<'a> {
             });
             Some((flag.ok()? == true, pair.span()))
         });
-        Self { method, module, id, parameters, side_outputs, save_result }
+        let python_keys = STEP_KEYS.into_iter().filter_map(given).collect();
+        Self { method, module, id, parameters, side_outputs, save_result, python_keys }
+    }
+
+    /// The values of the keys for a Python function, if they are all sound.
+    pub fn python_values(&self, problems: &mut Vec<Problem>) -> Option<Map<String, Value>> {
+        let (schemas, known) = (step_keys_schema(), problems.len());
+        let mut values = Map::new();
+        for pair in &self.python_keys {
+            match conform(&pair.value.to_json(), &schemas[&pair.key], std::slice::from_ref(&pair.key)) {
+                Ok(value) => _ = values.insert(pair.key.clone(), value),
+                Err(mismatches) => problems.extend(
+                    mismatches
+                        .into_iter()
+                        .map(|mismatch| Problem::at(&pair.span(), mismatch.message).help(mismatch.help)),
+                ),
+            }
+        }
+        (problems.len() == known).then_some(values)
     }
 
     /// Each output with its published name. Those that the entry leaves out keep their own.

@@ -16,7 +16,7 @@ mod tests;
 mod text;
 
 pub use argument::{Argument, Findings};
-pub use parse::Parsed;
+pub use parse::{Parsed, method_names};
 pub use schema::{alternatives, expectation, is_required, pipeline_schema, properties};
 pub use step::{LoaderStep, Step};
 pub use text::{Format, Text};

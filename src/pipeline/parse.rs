@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use httomo_api::Declaration;
 use serde_json::{Map, Value};
 
 use super::argument::{Argument, Publisher, Scope};
@@ -12,7 +13,7 @@ use super::schema::properties;
 use super::step::{LoaderStep, Maker, Site, Step};
 use super::text::{Format, Text};
 use super::{advice, meaning};
-use crate::error::{Problem, Span};
+use crate::error::{Problem, Span, near_miss};
 use crate::output::is_plain_name;
 use crate::registry::{Miss, Name, Registry};
 
@@ -49,6 +50,13 @@ impl Parsed {
         warnings.extend(advice::on(&steps));
         Self { loader, steps, problems, warnings }
     }
+}
+
+/// The `module_path` and `method` of each entry that has both. Mistakes are left for [`Parsed::new`].
+pub fn method_names(text: &Text) -> Vec<(String, String)> {
+    let nodes = entries(&mut Remarks { text, problems: Vec::new(), warnings: Vec::new() }).unwrap_or_default();
+    let word = |node: &Node, key| Some(node.pair(key)?.value.as_str()?.to_owned());
+    nodes.iter().filter_map(|node| word(node, "module_path").zip(word(node, "method"))).collect()
 }
 
 fn entries(remarks: &mut Remarks<'_>) -> Result<Vec<Node>, Problem> {
@@ -90,7 +98,7 @@ impl Parser<'_> {
         });
         let (declaration, name) = found?;
         let (schema, site) = ((declaration.schema)(), site_of(&entry));
-        self.check_stray_parameters(node, &schema);
+        self.check_stray_parameters(node, &entry, name, &schema);
         if let Some((true, span)) = &entry.save_result {
             self.remarks.warn(span, "`save_result` has no effect on a loader; --save-all writes the data as loaded");
         }
@@ -135,14 +143,16 @@ impl Parser<'_> {
             entry.published(found.map(|(declaration, _)| declaration.info.side_outputs), &mut self.remarks.problems);
         let step = found.and_then(|(declaration, name)| {
             let (schema, site) = (declaration.schema(), site_of(&entry));
-            self.check_stray_parameters(node, &schema);
+            self.check_stray_parameters(node, &entry, name, &schema);
             if let Some((true, span)) = entry.save_result.as_ref().filter(|_| !name.can_be_saved()) {
                 self.remarks.warn(span, format_args!("`save_result` has no effect on {}", name.method));
             }
-            let arguments = self.arguments(&entry, name, &schema, &site)?;
+            let arguments = self.arguments(&entry, name, &schema, &site);
+            let (arguments, (declaration, python_keys)) = arguments.zip(self.with_keys(declaration, name, &entry))?;
             let step = Step::new(id.clone(), name, declaration.info, Maker::Declared(declaration));
             Some(Step {
                 arguments,
+                python_keys,
                 save_result: entry.save_result.as_ref().map(|&(flag, _)| flag),
                 published: published.clone(),
                 site,
@@ -151,6 +161,19 @@ impl Parser<'_> {
         });
         self.earlier.push(Publisher { id, outputs: published });
         step
+    }
+
+    /// A Python function's step says what a compiled method declares.
+    fn with_keys(
+        &mut self,
+        declaration: Declaration,
+        name: Name,
+        entry: &Entry<'_>,
+    ) -> Option<(Declaration, Map<String, Value>)> {
+        let Some(function) = self.registry.function(name) else { return Some((declaration, Map::new())) };
+        let keys = entry.python_values(&mut self.remarks.problems)?;
+        let report = |problem| self.remarks.problems.push(Problem { span: site_of(entry).span, ..problem });
+        Some((function.for_step(&keys).map_err(report).ok()?, keys))
     }
 
     fn look_up<T>(
@@ -191,10 +214,12 @@ impl Parser<'_> {
     ) -> Option<Vec<(String, Argument)>> {
         let scope = Scope { earlier: &self.earlier, format: self.remarks.text.format, lenient: self.lenient };
         let given = entry.parameters.map(Node::pairs).unwrap_or_default();
-        let unknown = unknown_keys(given.iter().map(|pair| pair.key.as_str()), schema, &[])
-            .into_iter()
-            .map(|mismatch| Err(vec![mismatch]));
-        let known = properties(schema).map(|(parameter, _)| {
+        let declared = || properties(schema).map(|(parameter, _)| parameter);
+        // A function with `**options` takes any name, but would swallow a misspelt one.
+        let is_option = |key: &&str| schema["additionalProperties"] == true && near_miss(key, declared()).is_none();
+        let (options, others): (Vec<_>, Vec<_>) = given.iter().map(|pair| pair.key.as_str()).partition(is_option);
+        let unknown = unknown_keys(others.into_iter(), schema, &[]).into_iter().map(|mismatch| Err(vec![mismatch]));
+        let known = declared().chain(options).map(|parameter| {
             let node = given.iter().find(|pair| pair.key == parameter).map(|pair| &pair.value);
             Ok((parameter.to_owned(), scope.argument(parameter, node, schema, &mut self.remarks.warnings)?))
         });
@@ -204,10 +229,18 @@ impl Parser<'_> {
     }
 
     /// A parameter that is indented too little would otherwise be ignored, and its default used.
-    fn check_stray_parameters(&mut self, entry: &Node, schema: &Value) {
-        for pair in
-            entry.pairs().iter().filter(|pair| pair.key != "method" && schema["properties"].get(&pair.key).is_some())
-        {
+    fn check_stray_parameters(&mut self, node: &Node, entry: &Entry<'_>, name: Name, schema: &Value) {
+        let is_python = self.registry.function(name).is_some();
+        for pair in node.pairs().iter().filter(|pair| pair.key != "method") {
+            let is_for_python = entry.python_keys.iter().any(|own| own.key == pair.key);
+            let is_parameter = schema["properties"].get(&pair.key).is_some();
+            if is_for_python && !is_python && !is_parameter {
+                let warning = format_args!("the key `{}` has no effect: it is for Python functions", pair.key);
+                self.remarks.warn(&pair.key_span, warning);
+            }
+            if !is_parameter || (is_for_python && is_python) {
+                continue;
+            }
             let problem =
                 Problem::at(&pair.key_span, format!("the parameter `{}` stands outside `parameters`", pair.key));
             self.remarks.problems.push(problem.help("Indent it under `parameters:`.".to_owned()));

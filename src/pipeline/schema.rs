@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::plugin::{STEP_KEYS, step_keys_schema};
 use crate::registry::Registry;
 
 /// The parameters of a schema, in the order of their declaration.
@@ -98,7 +99,7 @@ pub fn pipeline_schema(registry: &Registry) -> Value {
         let forms: Vec<Value> = namesakes.map(|(info, schema)| entry_schema(info.modules, schema)).collect();
         json!({ "if": { "properties": { "method": { "const": name } } }, "then": { "anyOf": forms } })
     };
-    json!({
+    let mut schema = json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "httomo-rs pipeline",
         "type": "array",
@@ -114,7 +115,9 @@ pub fn pipeline_schema(registry: &Registry) -> Value {
             },
             "allOf": names.iter().map(rule).collect::<Vec<_>>(),
         },
-    })
+    });
+    STEP_KEYS.into_iter().for_each(|key| schema["items"]["properties"][key] = step_keys_schema()[key].take());
+    schema
 }
 
 fn entry_schema(modules: &[&str], schema: &Value) -> Value {
@@ -129,7 +132,7 @@ fn entry_schema(modules: &[&str], schema: &Value) -> Value {
         "type": ["object", "null"],
         "properties": properties(schema).map(parameter).collect::<Map<_, _>>(),
         "required": schema.get("required").unwrap_or(&json!([])),
-        "additionalProperties": false,
+        "additionalProperties": schema["additionalProperties"] == true,
     });
     json!({
         "description": schema["description"].as_str().unwrap_or_default(),

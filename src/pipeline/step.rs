@@ -72,6 +72,8 @@ pub struct Step {
     pub name: Name,
     pub info: Info,
     pub arguments: Vec<(String, Argument)>,
+    /// Its `pattern`, `halo` and so on, if it is a Python function.
+    pub python_keys: Map<String, Value>,
     /// Its `save_result`, if it has one.
     pub save_result: Option<bool>,
     /// The file that its result goes to, once the command line has had its say.
@@ -91,6 +93,7 @@ impl Step {
             name,
             info,
             arguments: Vec::new(),
+            python_keys: Map::new(),
             save_result: None,
             result_file: None,
             httomo_section: 0,

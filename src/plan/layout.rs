@@ -74,7 +74,9 @@ impl Layout {
             let Stage { description, step, .. } = &stages[index];
             let is_idle = description.kind != Kind::Map
                 && (route.probed.contains(&index) || (route.probe.is_some() && index + 1 < route.stages.end));
+            let is_saved = step.result_file.is_some() && route.probe.is_none();
             if is_idle {
+                current.saves.extend(is_saved.then_some(index));
                 continue;
             }
             if description.takes != current.place.dtype {
@@ -98,9 +100,7 @@ impl Layout {
                 Kind::Sink => current.sinks.push(index),
                 _ => {}
             }
-            if step.result_file.is_some() && route.probe.is_none() {
-                current.saves.push(index);
-            }
+            current.saves.extend(is_saved.then_some(index));
         }
         current.stored = route.output.is_some();
         done.push(current);

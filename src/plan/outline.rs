@@ -43,7 +43,8 @@ pub fn routes(stages: &[Stage], work: &Work, results: ResultFormat) -> Vec<Route
         };
         let is_onlooker = |&stage: &usize| stages[stage].step.name == Name::ONLOOKER;
         let consumers: Vec<usize> = run.stages.clone().filter(|it| wants_blocks(it) && !is_onlooker(it)).collect();
-        let probes_suffice = !has_sequel && !consumers.is_empty() && consumers.iter().all(can_probe);
+        let saves = stages[run.stages.clone()].iter().any(|stage| stage.step.result_file.is_some());
+        let probes_suffice = !has_sequel && !saves && !consumers.is_empty() && consumers.iter().all(can_probe);
         let awaited =
             |&measure: &usize| stages[measure..run.stages.end].iter().any(|later| uses(later, &stages[measure]));
         let probed: Vec<usize> = consumers.into_iter().filter(|measure| probes_suffice || awaited(measure)).collect();

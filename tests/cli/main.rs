@@ -9,6 +9,7 @@ mod memory;
 mod mistakes;
 mod outputs;
 mod pipelines;
+mod plugins;
 mod ranks;
 mod reference;
 mod report;

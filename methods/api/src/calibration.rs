@@ -1,8 +1,11 @@
+use serde::{Deserialize, Serialize};
+
 use crate::{Description, Scan};
 
 /// What the indices and the values of the data stand for, as far as the steps so far have said.
 /// A step that changes the length of an axis or the values, and says nothing, makes them unknown.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Calibration {
     /// By axis, the distance between neighbours in loaded pixels.

@@ -1,0 +1,92 @@
+"""What it costs that a method is a plugin."""
+
+import csv
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from .program import Program, Step, step
+from .table import print_table
+
+SHAPE = {"angles": 900, "rows": 128, "columns": 1024}
+BLOCK_SLICES = 16
+REPEATS = 5
+RUST_METHODS: dict[str, tuple[str, dict[str, object]]] = {
+    "minus_log": ("httomolibgpu.prep.normalize", {}),
+    "remove_stripe_based_sorting": ("httomolibgpu.prep.stripe", {}),
+    "LPRec3d_tomobar": ("httomolibgpu.recon.algorithm", {"center": 515}),
+}
+
+
+def run(program: Program) -> None:
+    program.call("simulate", "scan.nxs", *(f"--{axis}={length}" for axis, length in SHAPE.items()))
+    data = "{angles} x {rows} x {columns} float32".format(**SHAPE)
+    print_table(
+        f"Time in one method on {data}, on one thread; the median of {REPEATS} runs that take turns.",
+        ["Method", "Built in (s)", "As a Rust plugin (s)", "Ratio"],
+        rust(program),
+    )
+    print_table(
+        f"Time for one block of {data}, on one thread, against one copy of it by NumPy; medians.",
+        ["Python function", "Pattern", "Block (ms)", "Copy (ms)", "Copies"],
+        python(program),
+    )
+
+
+def rust(program: Program) -> Iterator[tuple[object, ...]]:
+    library = twin_library(program)
+    for method, (module, parameters) in RUST_METHODS.items():
+        sides = [step(method, **parameters) | {"module_path": prefix + module} for prefix in ("", "twin.")]
+        runs = [[sum(block_seconds(program, side, "--plugin", library)) for side in sides] for _ in range(REPEATS)]
+        built_in, loaded = map(statistics.median, zip(*runs))
+        yield method, built_in, loaded, f"{loaded / built_in:.3f}"
+
+
+def twin_library(program: Program) -> Path:
+    """The built-in methods as a plugin, built as the program was."""
+    if program.binary.parent.name == "release":
+        subprocess.run(["cargo", "build", "--release", "--locked", "--workspace"], check=True)
+    library = program.binary.parent / "deps" / "libhttomo_twin.so"
+    if not library.exists():
+        sys.exit(f"{library} is missing; `cargo build --workspace` makes it.")
+    return library
+
+
+def python(program: Program) -> Iterator[tuple[object, ...]]:
+    (program.folder / "idle.py").write_text("def nothing(data):\n    return data\n")
+    for pattern, slices in [("projection", 128), ("sinogram", BLOCK_SLICES)]:
+        options = ["--plugin", "idle.py", "--python", sys.executable]
+        entry = step("nothing") | {"pattern": pattern, "memory_factor": 0}
+        runs = [block_seconds(program, entry, *options, slices=slices) for _ in range(REPEATS)]
+        block = statistics.median(seconds for blocks in runs for seconds in blocks)
+        copy = copy_seconds(slices * SHAPE["columns"] * SHAPE["rows" if pattern == "projection" else "angles"])
+        yield "returns its input", pattern, 1000 * block, 1000 * copy, block / copy
+
+
+def block_seconds(program: Program, entry: Step, *options: object, slices: int = BLOCK_SLICES) -> Sequence[float]:
+    """What the monitor records for each block that passes through the step."""
+    steps = [
+        step("standard_tomo", input="scan.nxs"),
+        step("dark_flat_field_correction") | {"module_path": "httomolibgpu.prep.normalize"},
+        entry | {"save_result": False},
+    ]
+    monitor = ["--monitor", "bench", "--monitor-output", "times.csv"]
+    program.run(steps, "--threads", 1, "--max-cpu-slices", slices, *monitor, *options)
+    with (program.folder / "times.csv").open() as file:
+        return [float(row["CPU time"]) for row in csv.DictReader(file) if row["Name"] == entry["method"]]
+
+
+def copy_seconds(values: int) -> float:
+    """Between arrays that have been touched before, and that take turns so that neither is in a cache."""
+    arrays = [np.ones(values, np.float32) for _ in range(8)]
+    times = []
+    for index in range(5 * len(arrays)):
+        started = time.perf_counter()
+        np.copyto(arrays[(2 * index) % len(arrays)], arrays[(2 * index + 1) % len(arrays)])
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)

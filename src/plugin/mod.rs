@@ -1,0 +1,128 @@
+//! Methods from outside the program: shared libraries and Python functions. Only what the user
+//! names is loaded, never what a pipeline alone asks for.
+
+mod library;
+mod locate;
+mod python;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use httomo_api::Declaration;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use self::locate::Source;
+pub use self::python::{DECORATOR, Function, Python, STEP_KEYS, step_keys_schema};
+use crate::cluster::Cluster;
+use crate::error::{Error, FileResult, Problem, Result};
+use crate::output::is_plain_name;
+
+/// What identifies the code of a plugin.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plugin {
+    /// A file, or the folder of a Python package.
+    pub path: String,
+    pub version: Option<String>,
+    /// Of the file, or of the names and contents of a package's Python files.
+    pub sha256: String,
+    /// The name and hash of each module beside it that it imported.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub imports: BTreeMap<String, String>,
+}
+
+/// What to load.
+pub struct Request<'a> {
+    pub names: Vec<PathBuf>,
+    pub python: &'a Path,
+    /// Each `module_path` and `method` of a pipeline, so that only those parts of a Python package
+    /// are imported. None asks for all that there is.
+    pub wanted: Option<Vec<(String, String)>>,
+    /// The memory that the process and its Python worker may have together.
+    pub budget: usize,
+}
+
+/// A plugin with its methods.
+pub struct Loaded {
+    pub plugin: Plugin,
+    pub methods: Vec<Declaration>,
+    pub functions: Vec<&'static Function>,
+    /// Whether it is a Python package, which may hold the originals of built-in methods.
+    pub is_package: bool,
+    /// What its code adds to this process.
+    pub bytes: usize,
+}
+
+/// The plugins, and the worker if some are in Python.
+pub fn load(request: &Request<'_>) -> Result<(Vec<Loaded>, Option<&'static Python>)> {
+    let (mut loaded, mut python) = (Vec::new(), None);
+    for source in locate::sources(&request.names)? {
+        let outcome = match &source {
+            Source::Library(path) => library::load(path),
+            Source::Python(target) => {
+                let worker = match python {
+                    Some(worker) => worker,
+                    None => *python.insert(Python::start(request.python, request.budget).map_err(about(&source))?),
+                };
+                worker.load(target, request.wanted.as_deref())
+            }
+        };
+        loaded.push(outcome.and_then(with_sound_names).map_err(about(&source))?);
+    }
+    Ok((loaded, python))
+}
+
+fn about(source: &Source) -> impl Fn(Error) -> Error {
+    move |error| error.during(format_args!("cannot load the plugin {source}"))
+}
+
+/// A method's name and package become part of the name of its result file.
+fn with_sound_names(loaded: Loaded) -> Result<Loaded> {
+    for method in &loaded.methods {
+        let (name, modules) = (method.info.name, method.info.modules);
+        if modules.is_empty() {
+            return Err(Error::new(format!("its method `{name}` has no module")));
+        }
+        if let Some(odd) = modules.iter().chain([&name]).find(|name| !is_plain_name(name)) {
+            return Err(Error::new(format!("{odd:?} cannot name a method or a module: it must be short, with no `/`")));
+        }
+    }
+    Ok(loaded)
+}
+
+/// Fails on all ranks unless they hold the same code. It may lie at different paths.
+pub fn agree(own: &[Plugin], cluster: &dyn Cluster) -> Result<()> {
+    let all = cluster.share(&own.to_vec())?;
+    for (rank, plugins) in all.iter().enumerate() {
+        let differs = |&index: &usize| {
+            let [first, other] =
+                [&all[0], plugins].map(|plugins| plugins.get(index).map(|own| (&own.sha256, &own.imports)));
+            first != other
+        };
+        if let Some(index) = (0..plugins.len().max(all[0].len())).find(differs) {
+            let show = |plugins: &[Plugin]| {
+                plugins.get(index).map_or("none".to_owned(), |own| format!("{} (SHA-256 {:.12})", own.path, own.sha256))
+            };
+            let message = format!(
+                "the ranks loaded different plugins: rank 0 has {}, and rank {rank} {}",
+                show(&all[0]),
+                show(plugins)
+            );
+            return Err(Problem::new(message).help("Put the same files on every node.".to_owned()).into());
+        }
+    }
+    Ok(())
+}
+
+fn file_hash(path: &Path) -> Result<String> {
+    let mut hasher = Sha256::new();
+    File::open(path).and_then(|mut file| std::io::copy(&mut file, &mut hasher)).cannot("read", path)?;
+    Ok(format!("{:x}", hasher.finalize()))
+}
+
+/// Names the plugin in an error of one of its methods.
+fn in_plugin(mut error: httomo_api::Error, path: &str) -> httomo_api::Error {
+    error.message = format!("{} (plugin {path})", error.message);
+    error
+}

@@ -1,0 +1,153 @@
+//! The Python process of a rank.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use httomo_api::{Error, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::DECORATOR;
+use super::shared::Shared;
+use crate::{cluster, size};
+
+/// In the order of their imports. The last one serves.
+const MODULES: [(&str, &str); 4] = [
+    ("httomo_rs", DECORATOR),
+    ("httomo_rs_function", include_str!("httomo_rs_function.py")),
+    ("httomo_rs_loading", include_str!("httomo_rs_loading.py")),
+    ("httomo_rs_worker", include_str!("httomo_rs_worker.py")),
+];
+/// Set unless the user has. The sums of a threaded library depend on the number of its threads,
+/// and glibc would learn to keep large freed arrays.
+const DEFAULT_VARIABLES: [(&str, &str); 5] = [
+    ("OMP_NUM_THREADS", "1"),
+    ("OPENBLAS_NUM_THREADS", "1"),
+    ("MKL_NUM_THREADS", "1"),
+    ("NUMBA_NUM_THREADS", "1"),
+    ("MALLOC_MMAP_THRESHOLD_", "4194304"),
+];
+/// How often a worker that is busy has its health and memory checked.
+const PULSE: Duration = Duration::from_millis(10);
+
+pub struct Worker {
+    child: Child,
+    /// Of the interpreter, which a wrapper script may have started.
+    pid: u32,
+    socket: BufReader<UnixStream>,
+    pub shared: Shared,
+}
+
+#[derive(Deserialize)]
+struct Raised {
+    message: String,
+    trace: String,
+}
+
+impl Worker {
+    pub fn start(python: &Path) -> Result<Self> {
+        let mut worker = Self::spawn(python).map_err(|error| Error::new(error.to_string()))?;
+        worker.pid = worker.exchange(&json!(MODULES), None)?;
+        Ok(worker)
+    }
+
+    fn spawn(python: &Path) -> io::Result<Self> {
+        let (shared, (ours, theirs)) = (Shared::new()?, UnixStream::pair()?);
+        ours.set_read_timeout(Some(PULSE))?;
+        let mut command = Command::new(python);
+        command.args(["-B", "-u", "-c", include_str!("httomo_rs_start.py")]);
+        command.stdin(OwnedFd::from(theirs)).stdout(shared.file.try_clone()?);
+        command.envs(DEFAULT_VARIABLES.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+        // A package that imports mpi4py must not pose as the rank.
+        cluster::disown(&mut command);
+        // Ctrl-C is for the rank to handle, and would look like a crash here.
+        command.process_group(0);
+        end_with_parent(&mut command);
+        let child = command.spawn()?;
+        Ok(Self { pid: child.id(), child, socket: BufReader::new(ours), shared })
+    }
+
+    /// Calls a function of `Worker` in `httomo_rs_worker.py`. The worker is ended if it and this
+    /// process together outgrow `budget`.
+    pub fn ask<T: DeserializeOwned>(&mut self, action: &str, arguments: Value, budget: Option<usize>) -> Result<T> {
+        self.exchange(&json!([action, arguments]), budget)
+    }
+
+    fn exchange<T: DeserializeOwned>(&mut self, request: &Value, budget: Option<usize>) -> Result<T> {
+        // A worker that has gone is noticed below.
+        self.socket.get_mut().write_all(format!("{request}\n").as_bytes()).ok();
+        let mut line = Vec::new();
+        while !line.ends_with(b"\n") {
+            let is_open = match self.socket.read_until(b'\n', &mut line) {
+                Ok(count) => count > 0,
+                // A child of the worker may keep the socket open after it.
+                Err(error) if error.kind() == ErrorKind::WouldBlock => matches!(self.child.try_wait(), Ok(None)),
+                Err(_) => false,
+            };
+            if !is_open {
+                let status = self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+                return Err(Error::new(format!("the Python worker ended with {status}")));
+            }
+            if let Some(budget) = budget {
+                self.keep_within(budget)?;
+            }
+        }
+        match serde_json::from_slice::<Result<T, Raised>>(&line) {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(Raised { message, trace })) => {
+                tracing::debug!("{trace}");
+                Err(Error::new(message))
+            }
+            Err(error) => {
+                let reason = error.to_string();
+                Err(Error::new(format!("it declares an {}", reason.split(" at line").next().unwrap_or_default())))
+            }
+        }
+    }
+
+    fn keep_within(&mut self, budget: usize) -> Result<()> {
+        let Some((worker, rank)) = self.resident_bytes().zip(resident_bytes(std::process::id())) else { return Ok(()) };
+        if (worker + rank).saturating_sub(self.shared.size()) <= budget {
+            return Ok(());
+        }
+        self.end();
+        Err(Error::new(format!(
+            "the Python worker grew to {}, which takes the rank over its memory budget of {}; \
+             raise the step's `memory_factor`, so that blocks are shorter, or allow more memory",
+            size::show(worker),
+            size::show(budget)
+        )))
+    }
+
+    pub fn end(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).ok();
+    }
+
+    /// None where the system does not say.
+    pub fn resident_bytes(&self) -> Option<usize> {
+        resident_bytes(self.pid)
+    }
+}
+
+fn resident_bytes(pid: u32) -> Option<usize> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    size::parse(status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?).ok()
+}
+
+/// However the rank ends, and whatever the worker is doing. The thread that starts it must last.
+#[cfg(target_os = "linux")]
+fn end_with_parent(command: &mut Command) {
+    use rustix::process::{Signal, set_parent_process_death_signal};
+    // SAFETY: between fork and exec this makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+}
+
+/// The worker ends when it finds its socket closed.
+#[cfg(not(target_os = "linux"))]
+fn end_with_parent(_: &mut Command) {}

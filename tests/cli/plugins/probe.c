@@ -1,0 +1,83 @@
+/* A plugin for tests, which uses the parts of the interface that the examples do not. */
+#include <string.h>
+
+#include "httomo.h"
+
+#ifndef ABI
+#define ABI HTTOMO_ABI_VERSION
+#endif
+#ifndef NAME
+#define NAME "total"
+#endif
+#ifndef MODULE
+#define MODULE "probe"
+#endif
+
+/* Each method describes itself as its parameter says. */
+#define DECLARE(name, more)                                                                                            \
+    "{\"name\": \"" name "\", \"modules\": [\"" MODULE "\"], " more                                                    \
+    "\"parameters\": {\"properties\": {\"as\": {\"type\": \"string\"}}}}"
+
+static int describe(httomo_call *call)
+{
+    return httomo_replyf(call, "%s", call->text(call, "as"));
+}
+
+static int partial(httomo_call *call)
+{
+    double sum = 0;
+    for (size_t index = 0; index < call->input->lines * call->input->columns; index++)
+        sum += ((const uint16_t *)call->input->data)[index];
+    call->reply(call, &sum, sizeof sum);
+    return 0;
+}
+
+static int finish(httomo_call *call)
+{
+    double total = 0, sum;
+    for (size_t index = 0; index < call->partial_count; index++, total += sum)
+        memcpy(&sum, call->partials[index].data, sizeof sum);
+    char line[60];
+    snprintf(line, sizeof line, "The total is %.0f.", total);
+    call->say(call, HTTOMO_INFO, line);
+    const float corner[] = {1, 2, 3, 4, 5, 6};
+    return call->picture(call, "corner", corner, 2, 3) || httomo_replyf(call, "{\"total\": %.0f}", total);
+}
+
+static int write_block(httomo_call *call)
+{
+    for (size_t slice = 0; slice < call->input->slices; slice++) {
+        char path[4096];
+        snprintf(path, sizeof path, "%s/%zu", call->folder, call->input->first + slice);
+        FILE *file = fopen(path, "w");
+        if (!file || fclose(file))
+            return call->fail(call, NULL, "cannot write");
+    }
+    return 0;
+}
+
+static int give_up(httomo_call *call)
+{
+#ifdef UNRESOLVED
+    extern int nowhere_defined(void);
+    nowhere_defined();
+#endif
+    return call->input->first == 0 ? 0 : 7;
+}
+
+#ifdef NO_ENTRY
+#define httomo_entry another_name
+#endif
+
+const httomo_plugin *httomo_entry(void)
+{
+    static const httomo_method measure = {
+        .size = sizeof measure, .declaration = DECLARE(NAME, "\"side_outputs\": [\"total\"], "),
+        .describe = describe, .partial = partial, .finish = finish};
+    static const httomo_method other = {
+        .size = sizeof other, .declaration = DECLARE("other", ""),
+        .describe = describe, .write = write_block, .map = give_up};
+    static const httomo_method *const methods[] = {&measure, &other};
+    static const httomo_plugin plugin = {.size = sizeof plugin, .abi_version = ABI, .methods = methods, .method_count = 2};
+    return &plugin;
+}
