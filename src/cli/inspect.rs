@@ -12,7 +12,7 @@ use crate::scan::{self, Entry, Inspection, Storage};
 /// Say what a run would see in a scan, or list an HDF5 file
 #[derive(clap::Args)]
 pub struct Inspect {
-    /// An HDF5 file, or a folder or pattern of TIFF files
+    /// An HDF5 file, a Zarr folder, or a folder or pattern of TIFF files
     file: PathBuf,
     /// List every group, dataset, attribute and link of any HDF5 file
     #[arg(long)]
@@ -35,8 +35,13 @@ impl Inspect {
     }
 
     fn show(&self, report: &impl Serialize, lines: impl FnOnce() -> Vec<String>) {
-        print(if self.json { format!("{:#}", serde_json::json!(report)) } else { lines().join("\n") });
+        print(if self.json { format!("{:#}", serde_json::json!(report)) } else { as_text(&lines()) });
     }
+}
+
+/// Names in a file must not steer the terminal.
+fn as_text(lines: &[String]) -> String {
+    lines.join("\n").replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}")
 }
 
 fn dimensions(shape: &[usize]) -> String {
@@ -44,7 +49,8 @@ fn dimensions(shape: &[usize]) -> String {
 }
 
 fn stored(Storage { kind, chunks, filters }: &Storage) -> String {
-    let chunks = chunks.iter().map(|chunks| format!("HDF5 chunks of {}", dimensions(chunks)));
+    let noun = if kind.ends_with("Zarr") { "chunks" } else { "HDF5 chunks" };
+    let chunks = chunks.iter().map(|chunks| format!("{noun} of {}", dimensions(chunks)));
     let kind = (kind != "chunked").then(|| kind.clone());
     kind.into_iter().chain(chunks).chain(filters.iter().cloned()).collect::<Vec<_>>().join(", ")
 }

@@ -10,7 +10,7 @@ use super::layout::{self, Kind};
 use super::legend::{Legend, Views};
 use super::projections::Projections;
 use super::stack::{Crop, Number, Stack};
-use super::standard::{StandardTomo, Survey, survey_gaps};
+use super::standard::{StandardTomo, Survey, unstored};
 use super::zarr::{ZarrArray, is_zarr};
 use super::{Notes, Request, Source};
 
@@ -87,7 +87,7 @@ impl Verbatim {
         if count == 0 {
             return Err(Error::new(format!("{} is empty", form.name)));
         }
-        if let Some((_, message)) = survey_gaps(stack.as_ref(), &frames, &crop, "frames")? {
+        if let Some((_, message)) = unstored(stack.as_ref(), &frames, &crop, "frames")? {
             return Err(Error::new(message));
         }
         let carrier = number.data_type().unwrap_or(match number.size() {

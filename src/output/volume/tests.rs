@@ -67,6 +67,7 @@ fn hdf5_holds_the_same_values_however_blocks_and_ranks_cut_the_bricks() {
             let dataset = hdf5::File::open(&path).unwrap().dataset(nexus::DATA).unwrap();
             assert_eq!(dataset.chunk().unwrap(), [32; 3]);
             assert!(dataset.read::<u16, _>().unwrap() == values(), "through HDF5, on {ranks} ranks");
+            drop(dataset);
             assert!(read(&path, nexus::DATA).unwrap() == values(), "through the loader, on {ranks} ranks");
         }
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use hdf5::dataset::Layout;
 use hdf5::{Container, Dataset, Group};
 use hdf5_sys::h5t::H5T_STRING;
 use httomo_api::{Error, Result};
@@ -146,6 +147,8 @@ impl Node {
                     values.fill(f64::NAN);
                 }
             }
+        } else if dataset.layout() == Layout::Contiguous && dataset.storage_size() == 0 {
+            values.fill(f64::NAN);
         }
         Ok(values)
     }

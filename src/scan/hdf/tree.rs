@@ -110,7 +110,7 @@ fn values(kind: &'static str, container: &Container) -> Entry {
     let r#type = container.dtype().and_then(|dtype| raw::describe(&dtype)).ok();
     let numbers = || node::numbers(container).unwrap_or_default().into_iter();
     let mut values: Vec<Value> = match r#type {
-        _ if container.size() > MOST_VALUES => Vec::new(),
+        _ if container.size() > MOST_VALUES || container.space().is_ok_and(|space| space.is_null()) => Vec::new(),
         Some(Type::String { .. }) => node::texts(container).into_iter().map(Value::from).collect(),
         Some(Type::Integer { .. } | Type::Enum { .. }) => numbers().map(|number| (number as i64).into()).collect(),
         Some(Type::Float { .. }) => numbers().map(Value::from).collect(),

@@ -13,13 +13,15 @@ type Found = (String, Vec<usize>, String);
 /// Every part is an error that lists the parameters to choose from.
 pub fn unknown(root: &Node, data_path: Option<&str>) -> Parts {
     let chosen = data_path.and_then(|path| root.get(path));
-    let error = Error::new(advice(root, chosen.as_ref().and_then(|node| node.shape()?.first().copied())));
+    let problem = format!("{} has no NXtomo entry or other layout that `auto` knows", root.input.path.display());
+    let error = Error::new(advice(root, &problem, chosen.as_ref().and_then(|node| node.shape()?.first().copied())));
     let beside = data_path.and_then(|path| root.get(&format!("{}/image_key", path.rsplit_once('/')?.0)));
     let keys = beside.map_or(Err(error.clone()), |node| Keys::read(&node).map(Some));
     Parts { keys, ..Parts::new(super::UNKNOWN, Err(error.clone()), Err(error)) }
 }
 
-fn advice(root: &Node, frames: Option<usize>) -> String {
+/// Follows a `problem` with the parameters that would fit a scan of that many `frames`.
+pub fn advice(root: &Node, problem: &str, frames: Option<usize>) -> String {
     let (mut found, mut dead): (Vec<Found>, Vec<String>) = (Vec::new(), Vec::new());
     walk(root, |path, _, node| match node {
         Ok(node) => found.extend(
@@ -65,7 +67,5 @@ fn advice(root: &Node, frames: Option<usize>) -> String {
             "\n  rotation_angles: {{user_defined: {{start_angle: 0, stop_angle: 180, angles_total: {count}}}}}"
         );
     }
-    format!(
-        "{file} has no NXtomo entry or other layout that `auto` knows. These parameters may fit:{stacks}{keys}{angles}"
-    )
+    format!("{problem}. These parameters may fit:{stacks}{keys}{angles}")
 }

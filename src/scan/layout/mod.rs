@@ -140,7 +140,13 @@ pub struct Keys {
 impl Keys {
     /// From an image key.
     pub fn read(node: &Node) -> Result<Self> {
-        Self::of(node.to_string(), node.numbers()?.into_iter())
+        // Keys that were never written would read as projections. An aborted scan may lack the last ones.
+        let mut keys = node.readings()?;
+        keys.truncate(keys.iter().rposition(|key| !key.is_nan()).map_or(0, |last| last + 1));
+        match keys.iter().position(|key| key.is_nan()).or(keys.is_empty().then_some(0)) {
+            Some(frame) => Err(Error::new(format!("the key of frame {frame} was never written to {node}"))),
+            None => Self::of(node.to_string(), keys.into_iter()),
+        }
     }
 
     fn of(name: String, values: impl Iterator<Item = f64>) -> Result<Self> {

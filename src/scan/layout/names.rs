@@ -133,13 +133,18 @@ pub fn sort(names: &[String], pattern: Option<&str>) -> Result<Roles, Vec<String
         // Whatever is asked for by name is wanted.
         chosen = series.keys().filter(|key| series[*key].iter().any(|name| fits(&name))).collect();
     }
-    if pattern.is_none() && chosen.len() > 1 {
+    // The counter need not be the last number, as in `scan_0007_ch1.tif`, and then each file stands alone.
+    let are_one_series = |keys: &[&String]| {
+        let letters = |key: &str| key.replace(|c: char| c.is_ascii_digit(), "");
+        keys.len() > 2 && keys.iter().all(|key| series[*key].len() == 1 && letters(key) == letters(keys[0]))
+    };
+    if pattern.is_none() && chosen.len() > 1 && !are_one_series(&chosen) {
         let named = |key: &&String| {
             words(key, shared).iter().any(|word| PROJECTION_WORDS.iter().any(|start| word.starts_with(start)))
         };
         chosen.retain(named);
     }
-    if chosen.is_empty() || (pattern.is_none() && chosen.len() > 1) {
+    if chosen.is_empty() || (pattern.is_none() && chosen.len() > 1 && !are_one_series(&chosen)) {
         return Err(plain.into_iter().cloned().collect());
     }
     // Where scans share a folder, darks and flats go with the one whose name is most like theirs.

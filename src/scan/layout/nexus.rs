@@ -1,8 +1,8 @@
 //! NeXus: NXtomo scans as Diamond and the ESRF write them, and NXtomoproc volumes.
 
-use httomo_api::{Error, Result};
+use httomo_api::Error;
 
-use super::{AngleList, Keys, Kind, Notes, Parts, choose, physics, saved};
+use super::{AngleList, Keys, Kind, Notes, Parts, candidates, choose, physics, saved};
 use crate::scan::hdf::{self, Node};
 use crate::scan::legend::Legend;
 use crate::scan::timeline::Readings;
@@ -19,7 +19,7 @@ pub fn recognise(root: &Node, data_path: Option<&str>) -> Option<Parts> {
     let mut notes = Notes::default();
     let mut entry = |definition| choose(entries(root, "", definition, DEEPEST_ENTRY), data_path, FRAMES[0], &mut notes);
     let mut parts = match entry("NXtomo") {
-        Some(entry) => scan(&entry),
+        Some(entry) => scan(root, &entry),
         None => volume(&entry("NXtomoproc")?),
     };
     parts.notes.0.extend(notes.0);
@@ -39,14 +39,14 @@ fn entries(group: &Node, path: &str, definition: &str, depth: usize) -> Vec<(Str
     found
 }
 
-fn part(entry: &Node, paths: &[&str]) -> Result<Node> {
-    entry.first_of(paths)?.ok_or_else(|| Error::new(format!("{entry} has neither {}", paths.join(" nor "))))
-}
-
-fn scan(entry: &Node) -> Parts {
-    let frames = part(entry, &FRAMES).and_then(|node| super::frames(&node));
-    let mut parts = Parts::new("NXtomo", frames, part(entry, &ANGLES).and_then(|node| AngleList::read(&node)));
-    let key = entry.first_of(&CONTROL_KEYS).transpose().unwrap_or_else(|| part(entry, &KEYS));
+fn scan(root: &Node, entry: &Node) -> Parts {
+    let part = |paths: &[&str]| {
+        let problem = format!("{entry} has neither {}", paths.join(" nor "));
+        entry.first_of(paths)?.ok_or_else(|| Error::new(candidates::advice(root, &problem, None)))
+    };
+    let frames = part(&FRAMES).and_then(|node| super::frames(&node));
+    let mut parts = Parts::new("NXtomo", frames, part(&ANGLES).and_then(|node| AngleList::read(&node)));
+    let key = entry.first_of(&CONTROL_KEYS).transpose().unwrap_or_else(|| part(&KEYS));
     parts.keys = key.and_then(|node| Keys::read(&node)).map(Some);
     parts.physics = physics::of_nexus(entry, &mut parts.notes);
     if let Some(flip) = declared_flip(entry) {

@@ -1,22 +1,25 @@
 //! HTTomo's loader: which frames of a scan are loaded, and whether they are all there.
 
 mod angles;
+mod missing;
 mod parameters;
 mod preview;
 mod survey;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use httomo_api::{Error, Pattern, Result, Scan};
+use httomo_api::{Error, Result, Scan};
 
 use super::fields::{Field, FieldPair};
 use super::layout::Kind;
 use super::projections::Projections;
-use super::stack::{Adjusted, Crop, Selection, Stack};
+use super::stack::{Adjusted, Crop, Stack};
 use super::timeline::Series;
 use super::{Loader, Notes, Opened, Request};
+pub use missing::unstored;
+use missing::{Shortfall, blank_end};
 pub use parameters::StandardTomo;
 use parameters::{Skipped, Span};
 pub use preview::narrow;
@@ -74,7 +77,11 @@ impl StandardTomo {
             let parameter = if in_range.is_empty() { parameter } else { "skip_frames" };
             return Err(Error::parameter(parameter, format!("it leaves none of the {} projections", views.len())));
         }
-        let frames = self.present(stack.as_ref(), &wanted, &crop, "projections", notes)?;
+        let mut frames =
+            self.present(unstored(stack.as_ref(), &wanted, &crop, "projections")?, wanted.clone(), notes)?;
+        if !survey.processed {
+            frames = self.present(blank_end(stack.as_ref(), &frames, &crop)?, frames, notes)?;
+        }
         let [rows, columns] = crop.shape();
         let form = stored.form();
         notes.tell(format!(
@@ -195,7 +202,7 @@ impl StandardTomo {
             ));
         }
         let stack = self.adjust(&field.stack)?;
-        let frames = self.present(stack.as_ref(), &wanted, crop, name, notes)?;
+        let frames = self.present(unstored(stack.as_ref(), &wanted, crop, name)?, wanted, notes)?;
         notes.tell(format!(
             "Averaging {} {name}{}",
             frames.len(),
@@ -205,15 +212,8 @@ impl StandardTomo {
     }
 
     /// Those of the `wanted` frames that hold data: all, unless missing ones are allowed.
-    fn present(
-        &self,
-        stack: &dyn Stack,
-        wanted: &[usize],
-        crop: &Crop,
-        what: &str,
-        notes: &mut Notes,
-    ) -> Result<Vec<usize>> {
-        let Some((good, message)) = survey_gaps(stack, wanted, crop, what)? else { return Ok(wanted.to_vec()) };
+    fn present(&self, shortfall: Option<Shortfall>, wanted: Vec<usize>, notes: &mut Notes) -> Result<Vec<usize>> {
+        let Some((good, message)) = shortfall else { return Ok(wanted) };
         match (good.is_empty(), self.allow_missing_frames) {
             (true, _) => Err(Error::new(message)),
             (false, false) => Err(Error::new(format!("{message}. {GO_ON}"))),
@@ -223,41 +223,4 @@ impl StandardTomo {
             }
         }
     }
-}
-
-/// If any of the `wanted` frames hold no data: the others, and what to say.
-pub fn survey_gaps(
-    stack: &dyn Stack,
-    wanted: &[usize],
-    crop: &Crop,
-    what: &str,
-) -> Result<Option<(Vec<usize>, String)>> {
-    let mut selection = Selection::new(wanted, crop.rows.clone(), crop.columns.clone(), Pattern::Projection);
-    selection.picks[0].iter_mut().for_each(|pick| pick.to = pick.from);
-    let mut reasons: BTreeMap<String, BTreeSet<usize>> = BTreeMap::new();
-    for gap in stack.gaps(&selection)? {
-        reasons.entry(gap.reason).or_default().extend(gap.frames);
-    }
-    let missing: BTreeSet<usize> = reasons.values().flatten().copied().collect();
-    let good: Vec<usize> = wanted.iter().copied().filter(|frame| !missing.contains(frame)).collect();
-    if missing.is_empty() {
-        return Ok(None);
-    }
-    let mut reasons: Vec<_> = reasons.into_iter().collect();
-    reasons.sort_by_key(|(_, frames)| frames.first().copied());
-    let listed: Vec<String> =
-        reasons.iter().take(3).map(|(reason, frames)| format!("{}: {reason}", name_frames(frames))).collect();
-    let more = if reasons.len() > listed.len() { "; and more" } else { "" };
-    let message = format!("only {} of {} {what} hold data ({}{more})", good.len(), wanted.len(), listed.join("; "));
-    Ok(Some((good, message)))
-}
-
-/// Such as `frames 3, 7 to 9`.
-fn name_frames(frames: &BTreeSet<usize>) -> String {
-    let frames: Vec<usize> = frames.iter().copied().collect();
-    let name =
-        |run: &[usize]| if let [first, .., last] = run { format!("{first} to {last}") } else { run[0].to_string() };
-    let runs: Vec<String> = frames.chunk_by(|a, b| a + 1 == *b).map(name).collect();
-    let (noun, more) = (if frames.len() == 1 { "frame" } else { "frames" }, if runs.len() > 4 { ", ..." } else { "" });
-    format!("{noun} {}{more}", runs[..runs.len().min(4)].join(", "))
 }

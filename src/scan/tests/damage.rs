@@ -24,6 +24,39 @@ fn an_aborted_scan_goes_on_only_when_asked() {
 }
 
 #[test]
+fn room_that_was_set_aside_and_never_filled_is_missing_data() {
+    let case = Case::nxtomo(|file, _| {
+        let mut values = frames();
+        values.slice_mut(s![10, 5.., ..]).fill(0);
+        values.slice_mut(s![11.., .., ..]).fill(0);
+        put(file, DATA, &values);
+    });
+    case.is_refused(json!({}), &["only 6 of 11", "frames 10 to 14", "left as zeros"]);
+    case.load(json!({"allow_missing_frames": true})).has(&[3, 4, 5, 6, 7, 9]);
+}
+
+#[test]
+fn keys_that_were_never_written_are_not_projections() {
+    let with_keys = |written: std::ops::Range<usize>| {
+        Case::edited(|file| {
+            let path = "entry/instrument/detector/image_key";
+            file.unlink(path).unwrap();
+            let keys = file.new_dataset::<i32>().chunk(1).shape(KEYS.len()).create(path).unwrap();
+            keys.write_slice(&KEYS[written.clone()], written).unwrap();
+        })
+    };
+    with_keys(1..16).is_refused(json!({"allow_missing_frames": true}), &["key of frame 0 was never written"]);
+    with_keys(0..8).is_refused(json!({}), &["8 keys", "16 frames"]);
+    with_keys(0..8).load(json!({"allow_missing_frames": true})).has(&[3, 4, 5, 6, 7]);
+}
+
+#[test]
+fn lists_candidates_for_a_part_that_nxtomo_keeps_elsewhere() {
+    let case = Case::edited(|file| file.relink("entry/sample/rotation_angle", "entry/instrument/theta").unwrap());
+    case.is_refused(json!({}), &["has neither", "rotation_angles: {data_path: /entry/instrument/theta}"]);
+}
+
+#[test]
 fn a_stack_that_stopped_growing_goes_on_only_when_asked() {
     let case = Case::nxtomo(|file, _| drop(put(file, DATA, &frames().slice_move(s![..7, .., ..]))));
     case.is_refused(json!({}), &["16 keys", "7 frames"]);

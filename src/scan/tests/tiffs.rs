@@ -32,6 +32,7 @@ fn folder(name: impl Fn(usize, usize) -> String) -> Case {
 fn finds_the_parts_by_name_and_sorts_by_number() {
     folder(|key, number| format!("{}_{number}.tif", ["tomo", "flat", "dark"][key])).is_whole();
     folder(|key, number| format!("{}/{number:04}.TIFF", ["Projections", "Flats", "Darks"][key])).is_whole();
+    folder(|key, number| format!("{}_{number}_ch1.tif", ["scan", "flat", "dark"][key])).is_whole();
     folder(|key, number| format!("dark_chocolate_{}{number}.tif", ["", "flat_", "dark_"][key])).is_whole();
 }
 
