@@ -148,7 +148,7 @@ impl Survey<'_> {
         let sinks = section.layout.stations.iter().flat_map(|station| &station.sinks);
         let mut images = sinks.filter_map(|&stage| self.plan.stages[stage].description.folder.as_ref());
         self.plan.files_of(section).chain(self.plan.folders_of(section)).all(|name| partial(name).exists())
-            && self.plan.volumes_of(section).iter().all(|volume| volume.brick_path(self.executor.folder).exists())
+            && self.plan.volumes_of(section).iter().all(|volume| volume.is_begun(self.executor.folder))
             && images.all(|name| partial(name).read_dir().is_ok_and(|files| files.count() >= slices))
     }
 }

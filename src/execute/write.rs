@@ -86,7 +86,7 @@ impl<'a> Writer<'a> {
         results
             .values()
             .map(ResultFile::handle)
-            .chain(volumes.values().map(VolumeWriter::handle))
+            .chain(volumes.values().flat_map(VolumeWriter::handles))
             .chain(&folders)
             .for_each(track);
         let open_store = |plan: &StorePlan| -> Result<_> {

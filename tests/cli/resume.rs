@@ -95,7 +95,7 @@ fn seeded_kills_during_runs_and_resumes_change_no_bit() {
 }
 
 /// For a line such as "Resuming: section 1 keeps 12 of 180 projections".
-fn is_partly_kept(line: &str) -> bool {
+pub fn is_partly_kept(line: &str) -> bool {
     let numbers: Vec<usize> = line.split(' ').filter_map(|word| word.parse().ok()).collect();
     line.starts_with("Resuming") && matches!(numbers[..], [_, kept, all] if (1..all).contains(&kept))
 }

@@ -2,9 +2,11 @@
 
 use hdf5::types::VarLenUnicode;
 use ndarray::{Array3, Axis, s};
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::harness::{Bench, Outcome, simulated};
+use crate::resume::{is_partly_kept, journalled};
 
 const MIB: usize = 1 << 20;
 const DATA: &str = "entry/data/data";
@@ -64,6 +66,33 @@ fn every_format_holds_the_reconstruction_on_any_split_and_loads_again() {
         assert!(again.volume("pad") == expected && !again.text.contains("no flats"), "{input}: {}", again.text);
     }
     bench.call("inspect split/volume.zarr").succeeded().says(&["OME-Zarr", "zstd"]);
+}
+
+#[test]
+fn a_run_that_was_killed_goes_on_with_the_slices_that_its_volumes_have() {
+    let bench = Bench::new();
+    let pipeline = simulated([90, 130, 100])
+        + "\
+- {method: SIRT3d_tomobar, parameters: {center: 53, iterations: 1}, save_result: false}
+- {method: save_volume, parameters: {name: a}}
+- {method: save_volume, parameters: {name: b, compress: true}}
+- {method: save_volume, parameters: {name: c, format: zarr}}
+- {method: save_volume, parameters: {name: d, format: zarr, compress: true}}
+";
+    let whole = bench.run("whole", &pipeline, 1, "").succeeded();
+    let mut running = bench.start(&mut bench.run_command("run", &pipeline, 1, "--max-cpu-slices 1"), "run");
+    assert!(running.reaches(|folder| journalled(folder) > 700));
+    running.signal(Signal::KILL);
+    assert!(running.wait().files("").iter().all(|name| !name.ends_with(".nxs") && !name.ends_with(".zarr")));
+    let resumed = bench.run("run", &pipeline, 2, "--resume").succeeded();
+    assert!(resumed.text.lines().any(is_partly_kept), "{}", resumed.text);
+    for file in ["a.nxs", "b.nxs"] {
+        assert!(dataset(&resumed, file).read_raw::<f32>().unwrap() == dataset(&whole, file).read_raw::<f32>().unwrap());
+    }
+    for shard in ["c.zarr/0/c/0/0/0", "c.zarr/2/c/0/0/0", "d.zarr/0/c/0/0/0", "d.zarr/2/c/0/0/0"] {
+        assert!(std::fs::read(resumed.folder.join(shard)).unwrap() == std::fs::read(whole.folder.join(shard)).unwrap());
+    }
+    assert_eq!(resumed.files("d.zarr"), ["0", "1", "2", "zarr.json"]);
 }
 
 #[test]

@@ -1,7 +1,8 @@
-//! Uncompressed bricks, one after another in a file. Every value has a fixed place there, so any
+//! Uncompressed bricks, one after another in files. Every value has a fixed place there, so any
 //! rank can write blocks of any length in any order, and holds no more than one brick for it.
 
-use std::fs::File;
+use std::array::from_fn;
+use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,53 +10,92 @@ use std::sync::Arc;
 use httomo_api::Block;
 use rayon::prelude::*;
 
-use super::grid::{Grid, Triple, number, position};
+use super::grid::{Grid, Triple, extent, number, position};
+use crate::cluster::Cluster;
 use crate::error::{FileResult, Result};
 use crate::output::result::{reserve, start_writeback};
 
-pub struct BrickFile {
+/// Which bricks lie in which file.
+#[derive(Clone)]
+pub struct Placement {
     pub grid: Grid,
-    pub path: PathBuf,
-    pub file: Arc<File>,
-    /// Where the first brick lies.
-    start: u64,
+    /// How many bricks along each axis share a file. Files at the far ends hold fewer.
+    pub group: Triple,
+    /// One for each group, in row-major order.
+    pub paths: Vec<PathBuf>,
+    /// Where the first brick of a file lies.
+    pub start: u64,
 }
 
-impl BrickFile {
-    /// Makes a file that holds nothing but bricks.
-    pub fn create(path: &Path, grid: &Grid) -> Result<()> {
-        let made = File::create(path).and_then(|file| file.set_len(grid.bytes() as u64).and_then(|()| reserve(&file)));
-        made.cannot("make room for", path)
+impl Placement {
+    pub fn in_one_file(path: PathBuf, grid: Grid) -> Self {
+        Self { grid, group: grid.counts(), paths: vec![path], start: 0 }
     }
 
-    pub fn open(path: &Path, start: u64, grid: Grid) -> Result<Self> {
-        let file = File::options().read(true).write(true).open(path).cannot("write", path)?;
-        Ok(Self { grid, path: path.to_owned(), file: Arc::new(file), start })
+    /// The number of files along each axis.
+    pub fn groups(&self) -> Triple {
+        from_fn(|axis| self.grid.counts()[axis].div_ceil(self.group[axis]))
     }
 
-    fn offset(&self, brick: Triple) -> u64 {
-        self.start + (number(brick, self.grid.counts()) * self.grid.brick_bytes()) as u64
+    /// The number of a brick's file, and its offset there.
+    pub fn locate(&self, brick: Triple) -> (usize, u64) {
+        let group = from_fn(|axis| brick[axis] / self.group[axis]);
+        let within = number(from_fn(|axis| brick[axis] % self.group[axis]), self.extent(group));
+        (number(group, self.groups()), self.start + (within * self.grid.brick_bytes()) as u64)
     }
 
+    fn extent(&self, group: Triple) -> Triple {
+        extent(group, self.group, self.grid.counts())
+    }
+
+    /// Makes files that hold nothing but bricks.
+    pub fn create(&self) -> Result<()> {
+        self.paths.iter().enumerate().try_for_each(|(index, path)| {
+            let bytes = self.extent(position(index, self.groups())).iter().product::<usize>() * self.grid.brick_bytes();
+            let made = create_file(path).and_then(|file| file.set_len(bytes as u64).and_then(|()| reserve(&file)));
+            made.cannot("make room for", path)
+        })
+    }
+
+    pub fn open(&self) -> Result<Bricks> {
+        let open = |path: &PathBuf| File::options().read(true).write(true).open(path).cannot("write", path);
+        let files = self.paths.iter().map(|path| open(path).map(Arc::new)).collect::<Result<_>>()?;
+        Ok(Bricks { placement: self.clone(), files })
+    }
+}
+
+/// With the folders above it.
+pub fn create_file(path: &Path) -> std::io::Result<File> {
+    path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path))
+}
+
+pub struct Bricks {
+    pub placement: Placement,
+    pub files: Vec<Arc<File>>,
+}
+
+impl Bricks {
     pub fn read(&self, brick: Triple) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; self.grid.brick_bytes()];
-        self.file.read_exact_at(&mut bytes, self.offset(brick)).cannot("read back", &self.path)?;
+        let ((file, offset), mut bytes) = (self.placement.locate(brick), vec![0; self.placement.grid.brick_bytes()]);
+        self.files[file].read_exact_at(&mut bytes, offset).cannot("read back", &self.placement.paths[file])?;
         Ok(bytes)
     }
 
-    pub fn write(&self, brick: Triple, bytes: &[u8]) -> Result<()> {
-        self.file.write_all_at(bytes, self.offset(brick)).cannot("write", &self.path)
+    /// Writes a brick from its byte `skipped` on.
+    pub fn write(&self, brick: Triple, skipped: usize, bytes: &[u8]) -> Result<()> {
+        let (file, offset) = self.placement.locate(brick);
+        self.files[file].write_all_at(bytes, offset + skipped as u64).cannot("write", &self.placement.paths[file])
     }
 
     /// Whether what a brick holds of some slices along a stored axis is one run of bytes.
-    pub fn takes_slices(grid: &Grid, along: usize) -> bool {
+    pub fn take_slices(grid: &Grid, along: usize) -> bool {
         along == 0 || grid.brick[..2].contains(&1)
     }
 
-    /// Gives each brick its part of a block, whose slices are counted along a stored axis that it
-    /// [takes](Self::takes_slices).
+    /// Gives each brick its part of a block, whose slices are counted along a stored axis that
+    /// bricks [take](Self::take_slices).
     pub fn scatter(&self, block: &Block<'_>, along: usize) -> Result<()> {
-        let (grid, slices, across) = (&self.grid, &block.place.slices, 1 - along);
+        let (grid, slices, across) = (&self.placement.grid, &block.place.slices, 1 - along);
         let (row_bytes, slice_bytes) = (grid.brick[2] * grid.value_bytes, block.place.slice_bytes());
         let (line_bytes, face_bytes) = (grid.shape[2] * grid.value_bytes, grid.brick[across] * row_bytes);
         let (first_layer, mut counts) = (slices.start / grid.brick[along], grid.counts());
@@ -65,9 +105,9 @@ impl BrickFile {
             brick[along] += first_layer;
             let (origin, filled) = (grid.origin(brick), grid.filled(brick));
             let part = block.part(slices.start.max(origin[along])..slices.end.min(origin[along] + filled[along]))?;
-            let offset = self.offset(brick) + ((part.place.slices.start - origin[along]) * face_bytes) as u64;
-            if face_bytes == slice_bytes {
-                return self.file.write_all_at(part.bytes(), offset).cannot("write", &self.path);
+            let skipped = (part.place.slices.start - origin[along]) * face_bytes;
+            if grid.brick[across] == grid.shape[across] && row_bytes == line_bytes {
+                return self.write(brick, skipped, part.bytes());
             }
             piece.clear();
             piece.reserve_exact(part.place.slices.len() * face_bytes);
@@ -79,17 +119,36 @@ impl BrickFile {
                 }
                 piece.resize(count * face_bytes, 0);
             }
-            self.file.write_all_at(piece, offset).cannot("write", &self.path)
+            self.write(brick, skipped, piece)
         };
         (0..counts.iter().product()).into_par_iter().try_for_each_init(Vec::new, write)
     }
 
     /// Lets the disk have the bricks that a block completes. Parts of bricks would make it seek.
     pub fn release(&self, block: &Block<'_>, along: usize) {
-        let (slices, depth) = (&block.place.slices, self.grid.brick[along]);
-        if slices.start / depth < slices.end / depth {
-            let layer = |slice: usize| self.offset([slice / depth, 0, 0]);
-            start_writeback(&self.file, if along == 0 { layer(slices.start)..layer(slices.end) } else { 0..0 });
+        let (placement @ Placement { grid, group, .. }, slices) = (&self.placement, &block.place.slices);
+        let layers = slices.start / grid.brick[along]..slices.end / grid.brick[along];
+        for (index, file) in self.files.iter().enumerate().filter(|_| along == 0 || grid.counts()[0] == 1) {
+            let place = position(index, placement.groups());
+            let (first, extent) = (place[along] * group[along], placement.extent(place));
+            let layer_bytes = extent.iter().product::<usize>() / extent[along] * grid.brick_bytes();
+            let offset = |layer: usize| (layer.clamp(first, first + extent[along]) - first) * layer_bytes;
+            let [start, end] = [layers.start, layers.end].map(|layer| placement.start + offset(layer) as u64);
+            if start < end {
+                start_writeback(file, start..end);
+            }
         }
+    }
+
+    /// The same files, for reading what any rank has written. All ranks call this.
+    pub fn shared(&self, cluster: &dyn Cluster) -> Result<Self> {
+        // NFS shows a node what others wrote only in a file that it opens after they have closed a handle of theirs.
+        self.files.iter().for_each(|file| drop(file.try_clone()));
+        cluster.barrier();
+        self.placement.open()
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.files.iter().zip(&self.placement.paths).try_for_each(|(file, path)| file.sync_all().cannot("write", path))
     }
 }

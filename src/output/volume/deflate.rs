@@ -5,7 +5,7 @@ use std::path::Path;
 use libdeflater::{CompressionLvl, Compressor};
 use rayon::prelude::*;
 
-use super::bricks::BrickFile;
+use super::bricks::Bricks;
 use super::grid::position;
 use super::nexus::DATA;
 use crate::cluster::Cluster;
@@ -27,12 +27,12 @@ pub fn thread_bytes(brick_bytes: usize) -> usize {
 }
 
 /// Fills the dataset in `path`, in the order of its HDF5 chunks. All ranks call this.
-pub fn fill(path: &Path, bricks: BrickFile, cluster: &dyn Cluster) -> Result<()> {
+pub fn fill(path: &Path, bricks: &Bricks, cluster: &dyn Cluster) -> Result<()> {
     let open = || hdf5::File::open_rw(path).and_then(|file| Ok((file.dataset(DATA)?, file)));
     let target = cluster.is_root().then(open).transpose().map_err(|error| h5::reason(&error)).cannot("write", path)?;
     // Closing a file that could not be written crashes HDF5.
     let target = std::mem::ManuallyDrop::new(target);
-    let (grid, counts) = (&bricks.grid, bricks.grid.counts());
+    let (grid, counts) = (&bricks.placement.grid, bricks.placement.grid.counts());
     let threads = cluster.share(&rayon::current_num_threads())?.into_iter().min().unwrap_or(1);
     let (total, share) = (counts.iter().product(), threads * (SHARE_BYTES / grid.brick_bytes()).max(1));
     for round in (0..total).step_by(share * cluster.size()) {

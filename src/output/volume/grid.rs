@@ -40,7 +40,7 @@ impl Grid {
 
     /// The shape of the part of a brick that lies within the array.
     pub fn filled(&self, brick: Triple) -> Triple {
-        from_fn(|axis| self.brick[axis].min(self.shape[axis] - self.origin(brick)[axis]))
+        extent(brick, self.brick, self.shape)
     }
 }
 
@@ -54,9 +54,14 @@ pub fn position(number: usize, counts: Triple) -> Triple {
     [number / (counts[1] * counts[2]), number / counts[2] % counts[1], number % counts[2]]
 }
 
+/// The shape of what lies within `counts` of one group of `size`.
+pub fn extent(group: Triple, size: Triple, counts: Triple) -> Triple {
+    from_fn(|axis| size[axis].min(counts[axis] - group[axis] * size[axis]))
+}
+
 /// In row-major order, the positions within `counts` that make up one group of `size`.
 pub fn members(group: Triple, size: Triple, counts: Triple) -> impl Iterator<Item = Triple> {
     let first: Triple = from_fn(|axis| group[axis] * size[axis]);
-    let extent: Triple = from_fn(|axis| size[axis].min(counts[axis] - first[axis]));
+    let extent = extent(group, size, counts);
     (0..extent.iter().product()).map(move |member| from_fn(|axis| first[axis] + position(member, extent)[axis]))
 }

@@ -1,11 +1,12 @@
 //! Arrays stored in bricks, as NeXus HDF5 or as Zarr: what `save_volume` and `rechunk` write.
 //!
-//! Blocks go straight to their places in a file of uncompressed bricks. That file is the result if
-//! it is uncompressed HDF5. Otherwise all ranks then share the work of encoding it.
+//! Blocks go straight to their places among uncompressed bricks. Those are in the result itself,
+//! unless it is to be compressed: then they are in a spool, which all ranks encode at the end.
 
 mod bricks;
 mod deflate;
 mod grid;
+mod level;
 mod method;
 mod nexus;
 mod pyramid;
@@ -16,18 +17,21 @@ mod writer;
 mod zarr;
 
 use std::any::Any;
+use std::path::Path;
 
 use httomo_api::{Context, Description, Error, Info, Memory, Method, Pattern, Result, Role, Scan};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::bricks::BrickFile;
+use self::bricks::Bricks;
 use self::grid::{Grid, Triple};
+use self::level::Level;
 pub use self::method::SaveVolume;
 pub use self::writer::VolumeWriter;
 use crate::scan::{Legend, Number, Views};
 use crate::size::{self, GIB, MIB};
 
+const AXES: [&str; 3] = ["z", "y", "x"];
 /// HDF5 counts an HDF5 chunk's bytes in 32 bits.
 const MAX_BRICK_BYTES: usize = 2 * GIB;
 /// HDF5's metadata cache, or the index of a shard.
@@ -109,17 +113,12 @@ impl Volume {
         if self.legend.is_volume { pattern.other().axis() } else { pattern.axis() }
     }
 
-    /// Whether its bricks are written where they stay.
-    fn is_direct(&self) -> bool {
-        self.format == VolumeFormat::Hdf5 && !self.compress
-    }
-
     fn memory(&self) -> Memory {
         let brick_bytes = self.grid().brick_bytes();
         let per_thread = match self.format {
-            _ if self.is_direct() => brick_bytes,
-            VolumeFormat::Hdf5 => deflate::thread_bytes(brick_bytes),
-            VolumeFormat::Zarr => zarr::thread_bytes(self),
+            VolumeFormat::Hdf5 if self.compress => deflate::thread_bytes(brick_bytes),
+            VolumeFormat::Hdf5 => brick_bytes,
+            VolumeFormat::Zarr => Level::all(self, Path::new(""))[0].thread_bytes(),
         };
         Memory { fixed: LIBRARY_BYTES, per_thread, per_slice: 0 }
     }
@@ -138,7 +137,7 @@ impl Method for Volume {
         }
         let mut description = Description::sink(input, String::new());
         description.folder = None;
-        let patterns = Pattern::ALL.into_iter().filter(|&pattern| BrickFile::takes_slices(&grid, self.along(pattern)));
+        let patterns = Pattern::ALL.into_iter().filter(|&pattern| Bricks::take_slices(&grid, self.along(pattern)));
         Ok(patterns.fold(description, |description, pattern| description.cut(pattern, self.memory())))
     }
 

@@ -5,13 +5,12 @@ use std::path::Path;
 use hdf5::dataset::{AllocTime, FillTime};
 use hdf5::{Dataset, Group};
 
-use super::{Volume, deflate};
+use super::{AXES, Volume, deflate};
 use crate::h5::{first_chunk_offset, nexus_group, set_number, set_text, set_texts, write_text};
 use crate::output::Provenance;
 use crate::scan::{Number, Views};
 
 pub const DATA: &str = "entry/data/data";
-const AXES: [&str; 3] = ["z", "y", "x"];
 /// The bricks start on a page.
 const ALIGNMENT: u64 = 4096;
 

@@ -12,9 +12,9 @@ pub fn levels(first: Grid, side: usize) -> Vec<Grid> {
     std::iter::successors(Some(first), |grid| (grid.counts() != [1; 3]).then(|| halved(grid))).collect()
 }
 
-/// How many voxels of the first level a voxel of `level` spans. An axis of one voxel shrinks no further.
-pub fn span(first: &Grid, level: usize) -> Triple {
-    first.shape.map(|length| length.next_power_of_two().min(1 << level))
+/// How many voxels of a first level of this `shape` a voxel of `level` spans. An axis of one voxel shrinks no further.
+pub fn span(shape: Triple, level: usize) -> Triple {
+    shape.map(|length| length.next_power_of_two().min(1 << level))
 }
 
 /// Fills the eighth of a `coarse` brick that the `fine` level's `brick` covers.

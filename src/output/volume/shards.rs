@@ -1,13 +1,14 @@
-//! A shard of a Zarr array, written brick by brick. `zarrs` would hold all of it in memory, twice.
+//! The shards of a Zarr array, written brick by brick. `zarrs` would hold a whole one in memory, twice.
 
 use std::borrow::Cow;
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use zarrs::array::codec::Crc32cCodec;
 use zarrs::array::{BytesToBytesCodecTraits, CodecOptions};
 
+use super::bricks::create_file;
 use super::grid::{Grid, Triple, number};
 use crate::error::{FileResult, Result};
 use crate::output::result::start_writeback;
@@ -16,13 +17,19 @@ use crate::size::MIB;
 /// What the index says of a chunk that lies beyond the array.
 const ABSENT: [u64; 2] = [u64::MAX; 2];
 const WRITEBACK_BYTES: u64 = 16 * MIB as u64;
+/// A rank has all the shards of an array open at once.
+const MOST_SHARDS: usize = 1024;
 
 /// The number of bricks along each axis of a shard of at least `bytes`, or of the whole array. It
 /// is a multiple of `family`, unless it spans the axis.
 pub fn shape(grid: &Grid, bytes: usize, family: usize) -> Triple {
     let counts = grid.counts();
+    let is_small = |shape: Triple| {
+        shape.iter().product::<usize>() * grid.brick_bytes() < bytes
+            || (0..3).map(|axis| counts[axis].div_ceil(shape[axis])).product::<usize>() > MOST_SHARDS
+    };
     let mut shape = counts.map(|count| count.min(family));
-    while shape.iter().product::<usize>() * grid.brick_bytes() < bytes
+    while is_small(shape)
         && let Some(axis) = (0..3).rev().filter(|&axis| shape[axis] < counts[axis]).min_by_key(|&axis| shape[axis])
     {
         shape[axis] = counts[axis].min(2 * shape[axis]);
@@ -30,8 +37,8 @@ pub fn shape(grid: &Grid, bytes: usize, family: usize) -> Triple {
     shape
 }
 
-pub struct Shard {
-    path: PathBuf,
+pub struct Shard<'a> {
+    path: &'a Path,
     file: File,
     /// In bricks.
     shape: Triple,
@@ -40,19 +47,25 @@ pub struct Shard {
     index: Vec<[u64; 2]>,
 }
 
-impl Shard {
-    pub fn create(path: &Path, shape: Triple) -> Result<Self> {
-        let file = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path));
+impl<'a> Shard<'a> {
+    /// An empty one, unless its file `has_bricks` already.
+    pub fn open(path: &'a Path, shape: Triple, has_bricks: bool) -> Result<Self> {
+        let file = if has_bricks { File::options().write(true).open(path) } else { create_file(path) };
         let index = vec![ABSENT; shape.iter().product()];
-        Ok(Self { path: path.to_owned(), file: file.cannot("write", path)?, shape, length: 0, index })
+        Ok(Self { path, file: file.cannot("write", path)?, shape, length: 0, index })
     }
 
-    /// `brick` is counted in the whole array.
+    /// Notes where a brick lies. It is counted in the whole array.
+    pub fn enter(&mut self, brick: Triple, offset: u64, length: usize) {
+        let within = std::array::from_fn(|axis| brick[axis] % self.shape[axis]);
+        self.index[number(within, self.shape)] = [offset, length as u64];
+        self.length = self.length.max(offset + length as u64);
+    }
+
     pub fn append(&mut self, brick: Triple, encoded: &[u8]) -> Result<()> {
-        self.file.write_all(encoded).cannot("write", &self.path)?;
-        let (within, start) = (std::array::from_fn(|axis| brick[axis] % self.shape[axis]), self.length);
-        self.index[number(within, self.shape)] = [start, encoded.len() as u64];
-        self.length += encoded.len() as u64;
+        let start = self.length;
+        self.file.write_all_at(encoded, start).cannot("write", self.path)?;
+        self.enter(brick, start, encoded.len());
         if start / WRITEBACK_BYTES < self.length / WRITEBACK_BYTES {
             start_writeback(&self.file, 0..self.length);
         }
@@ -60,10 +73,10 @@ impl Shard {
     }
 
     /// Adds the index, and syncs the file.
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(self) -> Result<()> {
         let index: Vec<u8> = self.index.as_flattened().iter().flat_map(|number| number.to_le_bytes()).collect();
         let index =
-            Crc32cCodec::new().encode(Cow::Owned(index), &CodecOptions::default()).cannot("write", &self.path)?;
-        self.file.write_all(&index).and_then(|()| self.file.sync_all()).cannot("write", &self.path)
+            Crc32cCodec::new().encode(Cow::Owned(index), &CodecOptions::default()).cannot("write", self.path)?;
+        self.file.write_all_at(&index, self.length).and_then(|()| self.file.sync_all()).cannot("write", self.path)
     }
 }
