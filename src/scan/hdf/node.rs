@@ -140,16 +140,17 @@ impl Node {
 
     /// As [`numbers`](Self::numbers), with NaN for those of a list that were never written.
     pub fn readings(&self) -> Result<Vec<f64>> {
-        let (dataset, mut values) = (self.handle()?, self.numbers()?);
-        if let Some(&[step]) = dataset.chunk().as_deref() {
-            for (index, values) in values.chunks_mut(step).enumerate() {
-                if raw::chunk_size(dataset, &[(index * step) as u64]) == 0 {
-                    values.fill(f64::NAN);
-                }
+        let dataset = self.handle()?;
+        let length = dataset.size().min(LONGEST_LIST);
+        // Asked before reading: HDF5 1.10 takes an absent chunk that it has cached for one that is stored.
+        let (step, absent): (usize, Vec<bool>) = match dataset.chunk().as_deref() {
+            Some(&[step]) => {
+                (step, (0..length).step_by(step).map(|start| raw::chunk_size(dataset, &[start as u64]) == 0).collect())
             }
-        } else if dataset.layout() == Layout::Contiguous && dataset.storage_size() == 0 {
-            values.fill(f64::NAN);
-        }
+            _ => (length.max(1), vec![dataset.layout() == Layout::Contiguous && dataset.storage_size() == 0]),
+        };
+        let mut values = self.numbers()?;
+        values.chunks_mut(step).zip(absent).filter(|(_, absent)| *absent).for_each(|(values, _)| values.fill(f64::NAN));
         Ok(values)
     }
 
