@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from .program import Program, Step, step
 from .table import print_table
 
 SHAPE = {"angles": 900, "rows": 128, "columns": 1024}
-BLOCK_SLICES = 16
+BLOCKS = {"projection": 128, "sinogram": 16}
+CORRECTION = step("dark_flat_field_correction") | {"module_path": "httomolibgpu.prep.normalize"}
 REPEATS = 5
 RUST_METHODS: dict[str, tuple[str, dict[str, object]]] = {
     "minus_log": ("httomolibgpu.prep.normalize", {}),
@@ -25,15 +27,16 @@ RUST_METHODS: dict[str, tuple[str, dict[str, object]]] = {
 
 def run(program: Program) -> None:
     program.call("simulate", "scan.nxs", *(f"--{axis}={length}" for axis, length in SHAPE.items()))
-    data = "{angles} x {rows} x {columns} float32".format(**SHAPE)
+    data = "{angles} x {rows} x {columns}".format(**SHAPE)
     print_table(
-        f"Time in one method on {data}, on one thread; the median of {REPEATS} runs that take turns.",
+        f"Time in one method on {data} float32, on one thread; the median of {REPEATS} runs that take turns.",
         ["Method", "Built in (s)", "As a Rust plugin (s)", "Ratio"],
         rust(program),
     )
     print_table(
-        f"Time for one block of {data}, on one thread, against one copy of it by NumPy; medians.",
-        ["Python function", "Pattern", "Block (ms)", "Copy (ms)", "Copies"],
+        f"A Python function that returns its input: the median time for a block of {data} on one thread, against "
+        "one copy of it by NumPy. For float32 that includes the search for NaN which follows every method.",
+        ["Type", "Pattern", "Block (ms)", "Copy (ms)", "Copies"],
         python(program),
     )
 
@@ -42,7 +45,10 @@ def rust(program: Program) -> Iterator[tuple[object, ...]]:
     library = twin_library(program)
     for method, (module, parameters) in RUST_METHODS.items():
         sides = [step(method, **parameters) | {"module_path": prefix + module} for prefix in ("", "twin.")]
-        runs = [[sum(block_seconds(program, side, "--plugin", library)) for side in sides] for _ in range(REPEATS)]
+        runs = [
+            [sum(block_seconds(program, [CORRECTION, side], "--plugin", library)) for side in sides]
+            for _ in range(REPEATS)
+        ]
         built_in, loaded = map(statistics.median, zip(*runs))
         yield method, built_in, loaded, f"{loaded / built_in:.3f}"
 
@@ -59,31 +65,28 @@ def twin_library(program: Program) -> Path:
 
 def python(program: Program) -> Iterator[tuple[object, ...]]:
     (program.folder / "idle.py").write_text("def nothing(data):\n    return data\n")
-    for pattern, slices in [("projection", 128), ("sinogram", BLOCK_SLICES)]:
-        options = ["--plugin", "idle.py", "--python", sys.executable]
-        entry = step("nothing") | {"pattern": pattern, "memory_factor": 0}
-        runs = [block_seconds(program, entry, *options, slices=slices) for _ in range(REPEATS)]
+    options = ["--plugin", "idle.py", "--python", sys.executable]
+    for (dtype, before), (pattern, slices) in product([("uint16", []), ("float32", [CORRECTION])], BLOCKS.items()):
+        steps = [*before, step("nothing") | {"pattern": pattern, "memory_factor": 0}]
+        runs = [block_seconds(program, steps, *options, slices=slices) for _ in range(REPEATS)]
         block = statistics.median(seconds for blocks in runs for seconds in blocks)
-        copy = copy_seconds(slices * SHAPE["columns"] * SHAPE["rows" if pattern == "projection" else "angles"])
-        yield "returns its input", pattern, 1000 * block, 1000 * copy, block / copy
+        copy = copy_seconds(slices * SHAPE["columns"] * SHAPE["rows" if pattern == "projection" else "angles"], dtype)
+        yield dtype, pattern, 1000 * block, 1000 * copy, block / copy
 
 
-def block_seconds(program: Program, entry: Step, *options: object, slices: int = BLOCK_SLICES) -> Sequence[float]:
-    """What the monitor records for each block that passes through the step."""
-    steps = [
-        step("standard_tomo", input="scan.nxs"),
-        step("dark_flat_field_correction") | {"module_path": "httomolibgpu.prep.normalize"},
-        entry | {"save_result": False},
-    ]
+def block_seconds(program: Program, steps: list[Step], *options: object, slices: int = 16) -> Sequence[float]:
+    """What the monitor records for each block that passes through the last step."""
+    *before, last = steps
+    pipeline = [step("standard_tomo", input="scan.nxs"), *before, last | {"save_result": False}]
     monitor = ["--monitor", "bench", "--monitor-output", "times.csv"]
-    program.run(steps, "--threads", 1, "--max-cpu-slices", slices, *monitor, *options)
+    program.run(pipeline, "--threads", 1, "--max-cpu-slices", slices, *monitor, *options)
     with (program.folder / "times.csv").open() as file:
-        return [float(row["CPU time"]) for row in csv.DictReader(file) if row["Name"] == entry["method"]]
+        return [float(row["CPU time"]) for row in csv.DictReader(file) if row["Name"] == last["method"]]
 
 
-def copy_seconds(values: int) -> float:
+def copy_seconds(values: int, dtype: str) -> float:
     """Between arrays that have been touched before, and that take turns so that neither is in a cache."""
-    arrays = [np.ones(values, np.float32) for _ in range(8)]
+    arrays = [np.ones(values, dtype) for _ in range(8)]
     times = []
     for index in range(5 * len(arrays)):
         started = time.perf_counter()
