@@ -14,7 +14,7 @@ const ENDLESS: &str = "- {method: SIRT3d_tomobar, parameters: {center: 103, iter
 fn under_way(bench: &Bench, pipeline: &str, ranks: usize, flags: &str) -> Running {
     let mut running =
         bench.start(&mut bench.run_command("run", pipeline, ranks, &format!("--max-cpu-slices 1 {flags}")), "run");
-    assert!(running.reaches(|folder| journalled(folder) > 700), "{}", running.wait().text);
+    assert!(running.reaches(|folder| journalled(folder) > 4), "{}", running.wait().text);
     running
 }
 

@@ -77,7 +77,7 @@ fn a_resumed_run_has_the_pictures_and_the_curve_of_earlier_attempts() {
     let (bench, pipeline) = (Bench::new(), simulated([180, 120, 200]) + STEPS);
     let whole = bench.run("whole", &pipeline, 1, "").succeeded();
     let mut running = bench.start(&mut bench.run_command("cut", &pipeline, 1, "--max-cpu-slices 1"), "cut");
-    assert!(running.reaches(|folder| crate::resume::journalled(folder) > 400_000));
+    assert!(running.reaches(|folder| crate::resume::journalled(folder) > 70));
     running.signal(Signal::KILL);
     running.wait();
     let resumed = bench.run("cut", &pipeline, 1, "--resume").succeeded().says(&["Resuming"]);

@@ -22,11 +22,12 @@ const STEPS: &str = "\
 ";
 const SHAPE: [usize; 3] = [180, 120, 200];
 
-/// The bytes in the journals of the run, which grow with each block.
+/// The blocks that the journals of the run list as done.
 pub fn journalled(folder: &Path) -> u64 {
     let files = folder.join(".record").read_dir().into_iter().flatten().flatten();
     let journals = files.filter(|file| file.file_name().to_string_lossy().starts_with("journal"));
-    journals.filter_map(|file| file.metadata().ok()).map(|found| found.len()).sum()
+    let blocks = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).matches(r#"{"Block""#).count() as u64;
+    journals.filter_map(|file| fs::read(file.path()).ok()).map(blocks).sum()
 }
 
 fn images(outcome: &Outcome) -> Vec<Vec<u8>> {
@@ -57,7 +58,7 @@ fn seeded_kills_during_runs_and_resumes_change_no_bit() {
                 if random.random_bool(0.8) { spilling(&bench, ranks, length) } else { "--max-cpu-slices 3".into() };
             let scratch = if random.random_bool(0.5) { "--reslice-dir scratch" } else { "" };
             let mut command = bench.run_command(&name, &pipeline, ranks, &format!("--resume {memory} {scratch}"));
-            let goal = journalled(&bench.path(&name)) + random.random_range(1..20_000);
+            let goal = journalled(&bench.path(&name)) + random.random_range(1..150);
             let mut running = bench.start(&mut command, &name);
             if running.reaches(|folder| journalled(folder) >= goal) {
                 running.signal(if random.random_bool(0.8) { Signal::KILL } else { Signal::TERM });
@@ -109,7 +110,7 @@ fn a_signal_says_how_to_go_on_and_another_run_is_refused() {
     let mut running =
         bench.start(bench.command(1).args("run p.yaml --output out --max-cpu-slices 1".split(' ')), "out");
     assert!(
-        running.reaches(|out| out.read_dir().into_iter().flatten().flatten().any(|run| journalled(&run.path()) > 2000))
+        running.reaches(|out| out.read_dir().into_iter().flatten().flatten().any(|run| journalled(&run.path()) > 15))
     );
     running.signal(Signal::TERM);
     running.wait().refused(&["stopped by SIGTERM", "--resume"]);
@@ -140,7 +141,7 @@ fn work_whose_files_were_removed_is_done_again() {
         let mut running = bench.start(&mut bench.run_command("cut", &pipeline, 1, &flags), "cut");
         let mut named = |word: &'static str| running.reaches(|folder| named_with(folder, word).is_some());
         assert!(named(".h5.partial"));
-        let goal = journalled(&running.folder) + 2000;
+        let goal = journalled(&running.folder) + 15;
         assert!(running.reaches(|folder| journalled(folder) > goal));
         running.signal(Signal::KILL);
         fs::remove_file(named_with(&running.wait().folder, removed).unwrap()).unwrap();

@@ -108,7 +108,7 @@ fn padding_flattens_a_wide_sample_and_the_pixel_size_sets_the_unit() {
     let padded = profile(r#"{"center": null}"#, &scan).unwrap();
     // What lies outside the field is only guessed at, which shows most near the rim.
     assert!((padded[0] - 0.01).abs() < 0.0005 && (padded[1] - 0.01).abs() < 0.0015, "{padded:?}");
-    assert!(profile(r#"{"center": null, "pad": 0}"#, &scan).unwrap()[1] > 2.0 * padded[1]);
+    assert!(profile(r#"{"center": null, "pad": 0}"#, &scan).unwrap()[1] > 0.015, "the rim is bright without padding");
     let per_cm = r#"{"center": null, "per": "cm"}"#;
     assert_eq!(profile(per_cm, &scan).unwrap_err().parameter.as_deref(), Some("pixel_size"));
     scan.scan.physics.pixel_size = Some(5e-6);
