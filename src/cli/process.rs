@@ -34,6 +34,15 @@ fn tune_allocator() {
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn tune_allocator() {}
 
+/// Hands back the small blocks that a section has freed, which glibc would keep beside the next one's.
+pub fn trim_allocator() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: this only releases pages that hold no allocation, and may be called from any thread.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 pub fn ignores(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {

@@ -38,6 +38,7 @@ pub struct Watch<'a> {
 
 impl Observer for Watch<'_> {
     fn section_started(&self, plan: &Plan, section: usize) {
+        process::trim_allocator();
         self.ledger.open(plan, section, false);
         if self.cluster.is_root() {
             let overview = plan::overview(plan).into_iter().filter(|_| section == 0);
