@@ -66,10 +66,11 @@ fn twiddled<S: Simd, const RADIX: usize, const INVERSE: bool>(simd: S, pass: &Pa
     let mut roots = [[0.0; 2]; RADIX];
     roots.copy_from_slice(&pass.roots);
     for run in data.chunks_exact_mut(RADIX * stride * Lanes::<S>::FLOATS) {
-        for (first, twiddles) in pass.twiddles.chunks_exact(RADIX - 1).enumerate() {
+        for (first, twiddles) in pass.twiddles.chunks_exact(RADIX - 1).take(stride).enumerate() {
             let mut legs = [Lanes::splat(simd, [0.0; 2]); RADIX];
             for (index, leg) in legs.iter_mut().enumerate() {
-                *leg = Lanes::load(simd, run, first + index * stride).swap_if(INVERSE);
+                // SAFETY: `first < stride` and `index < RADIX`, so the element is within the run.
+                *leg = Lanes::load(simd, unsafe { element::<S>(run, first + index * stride) }, 0).swap_if(INVERSE);
             }
             if !INVERSE {
                 legs = butterfly(simd, legs, &roots);
@@ -81,10 +82,21 @@ fn twiddled<S: Simd, const RADIX: usize, const INVERSE: bool>(simd: S, pass: &Pa
                 legs = butterfly(simd, legs, &roots);
             }
             for (index, leg) in legs.iter().enumerate() {
-                leg.swap_if(INVERSE).store(run, first + index * stride);
+                // SAFETY: these are the elements that were loaded.
+                leg.swap_if(INVERSE).store(unsafe { element::<S>(run, first + index * stride) }, 0);
             }
         }
     }
+}
+
+/// Checking the bounds of each leg would take as long as a butterfly's arithmetic.
+///
+/// # Safety
+/// `run` must hold more than `index` elements.
+#[inline(always)]
+unsafe fn element<S: Simd>(run: &mut [f32], index: usize) -> &mut [f32] {
+    // SAFETY: the caller vouches for it.
+    unsafe { run.get_unchecked_mut(index * Lanes::<S>::FLOATS..(index + 1) * Lanes::<S>::FLOATS) }
 }
 
 /// A forward transform of length 2, 4 or any odd one.

@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::{Fft, Lanes, MAX_LANES};
-use crate::simd::transpose;
+use crate::simd::{prefetch, transpose};
 
 /// Puts `row(0)`, `row(1)`, … into the lanes, from the element `first` on and around the period.
 pub fn load<'a>(fft: &Fft, row: impl Fn(usize) -> &'a [f32], first: usize, data: &mut [f32]) {
@@ -35,8 +35,11 @@ pub fn store(fft: &Fft, data: &[f32], first: usize, gains: &[f32], rows: &mut [f
 
 /// Writes twice the spectrum of each row of a transformed band to the band's tiles.
 pub fn split<'a>(fft: &Fft, data: &[f32], tiles: impl Iterator<Item = &'a mut [f32]>) {
-    for (strip, tile) in tiles.enumerate() {
-        dispatch!(fft.level, simd => split_tile(simd, fft, data, strip * fft.element / 2, tile));
+    let mut turned = Tile([0.0; _]);
+    let mut tiles = tiles.enumerate().peekable();
+    while let Some((strip, tile)) = tiles.next() {
+        tiles.peek().into_iter().for_each(|(_, next)| fetch(next));
+        dispatch!(fft.level, simd => split_tile(simd, fft, data, strip * fft.element / 2, &mut turned, tile));
     }
 }
 
@@ -44,10 +47,19 @@ pub fn split<'a>(fft: &Fft, data: &[f32], tiles: impl Iterator<Item = &'a mut [f
 /// Their columns are the bins from `first` on.
 pub fn join<'a>(fft: &Fft, tiles: impl Iterator<Item = &'a [f32]>, first: isize, data: &mut [f32]) {
     data[..fft.len * fft.element].fill(0.0);
-    for (strip, tile) in tiles.enumerate() {
+    let mut turned = Tile([0.0; _]);
+    let mut tiles = tiles.enumerate().peekable();
+    while let Some((strip, tile)) = tiles.next() {
+        tiles.peek().into_iter().for_each(|(_, next)| fetch(next));
         let first = (first + (strip * fft.element / 2) as isize).rem_euclid(fft.len as isize) as usize;
-        dispatch!(fft.level, simd => join_tile(simd, fft, tile, first, data));
+        dispatch!(fft.level, simd => join_tile(simd, fft, tile, first, &mut turned, data));
     }
+}
+
+/// A band's tiles lie far apart, and each is too short for the processor to fetch ahead by itself.
+fn fetch(tile: &[f32]) {
+    const CACHE_LINE_FLOATS: usize = 16;
+    tile.chunks(CACHE_LINE_FLOATS).for_each(|line| prefetch(line.as_ptr()));
 }
 
 /// As many of these vectors count as there are lanes.
@@ -148,9 +160,8 @@ fn transpose_tile<S: Simd>(simd: S, from: &[f32], to: &mut [f32]) {
 struct Tile([f32; 4 * MAX_LANES * MAX_LANES]);
 
 #[simd]
-fn split_tile<S: Simd>(simd: S, fft: &Fft, data: &[f32], mut bin: usize, tile: &mut [f32]) {
+fn split_tile<S: Simd>(simd: S, fft: &Fft, data: &[f32], mut bin: usize, turned: &mut Tile, tile: &mut [f32]) {
     let lanes = Lanes::<S>::COUNT;
-    let mut turned = Tile([0.0; _]);
     for column in 0..lanes {
         let [upper, lower] =
             Lanes::load(simd, data, fft.slot(bin as isize)).unpack(Lanes::load(simd, data, fft.slot(-(bin as isize))));
@@ -162,9 +173,8 @@ fn split_tile<S: Simd>(simd: S, fft: &Fft, data: &[f32], mut bin: usize, tile: &
 }
 
 #[simd]
-fn join_tile<S: Simd>(simd: S, fft: &Fft, tile: &[f32], mut bin: usize, data: &mut [f32]) {
+fn join_tile<S: Simd>(simd: S, fft: &Fft, tile: &[f32], mut bin: usize, turned: &mut Tile, data: &mut [f32]) {
     let lanes = Lanes::<S>::COUNT;
-    let mut turned = Tile([0.0; _]);
     transpose_tile(simd, tile, &mut turned.0);
     for column in 0..lanes {
         let (upper, lower) = (Lanes::load(simd, &turned.0, column), Lanes::load(simd, &turned.0, lanes + column));

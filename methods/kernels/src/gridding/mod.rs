@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use filter::Filter;
 pub use layout::{Disc, Filtering, Geometry};
 use spectra::{Ray, Spectra};
-use spread::{FIRST_COLUMN, Spreader, Strip, Visit, WIDTH};
+use spread::{FIRST_COLUMN, LOOK_AHEAD, Spreader, Strip, Visit, WIDTH};
 pub use window::{Window, ramp, sinc};
 
 use crate::buffer::Buffer;
@@ -82,7 +82,7 @@ impl Gridding {
         let lengths = [Filter::len(geometry.columns, filtering), sizes.period, sizes.grid];
         let tables = lengths.map(|len| Fft::table_bytes(len) + len * size_of::<[f32; 2]>());
         Some(Footprint {
-            fixed: visits * size_of::<Visit>()
+            fixed: (visits + sizes.strips * LOOK_AHEAD) * size_of::<Visit>()
                 + sizes.strips * (sizes.grid * size_of::<u32>() + size_of::<Strip>())
                 + views * size_of::<Ray>()
                 + tables.iter().sum::<usize>()

@@ -27,7 +27,7 @@ const FRACTION_BITS: u32 = 32;
 /// Bounds how far into a strip the last column of a sample lies.
 const SHIFTS: usize = 2 * MAX_LANES;
 /// How many visits ahead a sample is fetched.
-const LOOK_AHEAD: usize = 96;
+pub(super) const LOOK_AHEAD: usize = 96;
 
 /// A Kaiser-Bessel window, shaped as by Beatty, Nishimura and Pauly (2005).
 pub(super) struct Spreader {
@@ -104,7 +104,7 @@ impl Strip {
         for end in &mut ends {
             (*end, total) = (total, total + *end);
         }
-        let mut visits = vec![Visit::default(); total as usize];
+        let mut visits = vec![Visit::default(); total as usize + LOOK_AHEAD];
         for (ray, [down, across]) in rays.iter().map(steps).enumerate() {
             let first_sample = ray / lanes * bins * lanes + ray % lanes;
             for bin in inside(across) {
@@ -150,9 +150,9 @@ fn spread<S: Simd>(simd: S, strip: &Strip, spreader: &Spreader, samples: &[[f32;
     let mut start = 0;
     for (row, &end) in strip.ends.iter().enumerate() {
         for (index, visit) in (start..).zip(&strip.visits[start..end as usize]) {
-            if let Some(later) = strip.visits.get(index + LOOK_AHEAD) {
-                prefetch(samples.as_ptr().wrapping_add(later.sample as usize));
-            }
+            // SAFETY: `Strip::new` puts `LOOK_AHEAD` more visits after the last of `ends`.
+            let later = unsafe { strip.visits.get_unchecked(index + LOOK_AHEAD) };
+            prefetch(samples.as_ptr().wrapping_add(later.sample as usize));
             let (last, step) = (usize::from(visit.across) / STEPS, usize::from(visit.across) % STEPS);
             let across = S::f32s::from_slice(simd, &weights[SHIFTS + step * WIDTH + WIDTH - 1 - last..][..lanes])
                 * S::f32s::from_slice(simd, &COVERS.0[last][..lanes]);

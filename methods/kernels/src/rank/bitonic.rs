@@ -71,6 +71,22 @@ fn pass<S: Simd, const N: usize, const KIND: u8>(simd: S, rows: &mut [Row], size
                 let mirrored = KIND == FOLD && member >= N / 2;
                 *place = member * stride + if mirrored { stride - 1 - offset } else { offset };
             }
+            // Only the last block can be short, so the others need no check for each row.
+            if block.len() == size {
+                // SAFETY: each place lies in its own `stride` rows of the block.
+                let members = unsafe { block.get_disjoint_unchecked_mut(places) };
+                for part in 0..LANES / lanes {
+                    let mut group = [infinity; GROUP];
+                    for member in 0..N {
+                        group[member] = S::f64s::from_slice(simd, &members[member][part * lanes..][..lanes]);
+                    }
+                    order::<S, N, KIND>(&mut group);
+                    for member in 0..N {
+                        group[member].store_slice(&mut members[member][part * lanes..][..lanes]);
+                    }
+                }
+                continue;
+            }
             for part in 0..LANES / lanes {
                 let mut group = [infinity; GROUP];
                 for member in 0..N {

@@ -186,6 +186,7 @@ fn unpack<S: Simd>(simd: S, keys: &[Row], values: &mut [i32], order: &mut [i32])
         }
         for (square, columns) in [(&bits, &mut *values), (&rows, &mut *order)] {
             for (column, ranks) in columns.chunks_exact_mut(stride).zip(&transpose(*square)) {
+                prefetch(column.as_ptr().wrapping_add((index + 2) * LANES));
                 ranks.store_slice(&mut column[index * LANES..][..LANES]);
             }
         }
