@@ -21,6 +21,7 @@ mod rechunk;
 mod run;
 mod sentinels;
 mod simulate;
+mod trace;
 mod watch;
 
 use std::io::Write;

@@ -16,10 +16,10 @@ pub enum Monitor {
 }
 
 /// One rank's timings, and the seconds that its run took.
-pub type Record = (Vec<Timing>, f64);
+pub type Timeline = (Vec<Timing>, f64);
 
 impl Monitor {
-    pub fn report(self, ranks: &[Record]) -> String {
+    pub fn report(self, ranks: &[Timeline]) -> String {
         let mut text = String::new();
         // Writing to a string cannot fail.
         match self {
@@ -31,13 +31,14 @@ impl Monitor {
     }
 }
 
-fn bench(ranks: &[Record], out: &mut String) -> std::fmt::Result {
+fn bench(ranks: &[Timeline], out: &mut String) -> std::fmt::Result {
     writeln!(out, "{BENCH_COLUMNS}")?;
     for (rank, (timings, total)) in ranks.iter().enumerate() {
-        for Timing { activity, axis, offset_in_chunk, offset, shape: [z, y, x], seconds } in timings {
+        for Timing { activity, axis, offset_in_chunk, offset, shape: [z, y, x], seconds, .. } in timings {
             let who = match activity {
                 Activity::Source { section } => format!("source,{rank},sec_{section},,"),
-                Activity::Sink { section } => format!("sink,{rank},sec_{section},,"),
+                Activity::Chore(_) => continue,
+                Activity::Sink { section } | Activity::Exchange { section } => format!("sink,{rank},sec_{section},,"),
                 Activity::Method { name, id, module } => {
                     format!("method,{rank},{},{},{}", cell(name), cell(id), cell(module))
                 }
@@ -55,12 +56,13 @@ fn cell(text: &str) -> String {
     if text.contains([',', '"']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
 }
 
-fn summary(ranks: &[Record], out: &mut String) -> std::fmt::Result {
+fn summary(ranks: &[Timeline], out: &mut String) -> std::fmt::Result {
     let (mut methods, mut sources, mut sinks): (Vec<(&str, f64)>, _, _) = (Vec::new(), 0.0, 0.0);
     for Timing { activity, seconds, .. } in ranks.iter().flat_map(|(timings, _)| timings) {
         match activity {
             Activity::Source { .. } => sources += seconds,
-            Activity::Sink { .. } => sinks += seconds,
+            Activity::Sink { .. } | Activity::Exchange { .. } => sinks += seconds,
+            Activity::Chore(_) => {}
             Activity::Method { name, .. } => match methods.iter_mut().find(|(known, _)| known == name) {
                 Some((_, sum)) => *sum += seconds,
                 None => methods.push((name, *seconds)),

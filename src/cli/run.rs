@@ -9,7 +9,7 @@ use std::time::Instant;
 use clap::error::ErrorKind;
 
 use super::failure::Failure;
-use super::monitor::Monitor;
+use super::monitor::{Monitor, Timeline};
 use super::options::Options;
 use super::premises::{Address, Premises, Resume};
 use super::progress::Progress;
@@ -67,6 +67,9 @@ pub struct Settings {
     /// Where the monitors write; - is the terminal
     #[arg(long, value_name = "FILE", default_value = "-", help_heading = "Monitoring")]
     monitor_output: PathBuf,
+    /// Write a timeline of every rank's reading, computing, exchanging and writing, for Perfetto
+    #[arg(long, value_name = "FILE", help_heading = "Monitoring")]
+    trace: Option<PathBuf>,
     /// Also send the debug log to this host, as GELF over TCP
     #[arg(long, value_name = "HOST", help_heading = "Monitoring")]
     syslog_host: Option<String>,
@@ -150,14 +153,15 @@ impl Settings {
         let address = Address { parent, name, scratch: self.reslice_dir.as_deref(), resume };
         let premises = address.take(&job, &identity, &share, cluster)?;
         let folder = &premises.folder;
-        if let Some(path) = self.monitor_file() {
+        for (path, option) in [(self.monitor_file(), "--monitor-output"), (self.trace.as_deref(), "--trace")] {
+            let Some(path) = path else { continue };
             cluster.on_root(|| {
                 File::options()
                     .create(true)
                     .append(true)
                     .open(path)
                     .map(drop)
-                    .cannot("write the --monitor-output", path)
+                    .cannot(&format!("write the {option}"), path)
             })?;
         }
         cluster.on_root(|| copy_pipeline(&job, text, folder.path()))?;
@@ -181,7 +185,8 @@ impl Settings {
             job.notes.iter().for_each(|(importance, note)| execute::log(*importance, note));
             self.notices(job, share, cluster).chain(warnings.clone()).for_each(|notice| tracing::warn!("{notice}"));
         }
-        let timings = (!self.monitor.is_empty() && matches!(job.course, Course::Once(_))).then(Mutex::default);
+        let is_timed = !self.monitor.is_empty() || self.trace.is_some();
+        let timings = (is_timed && matches!(job.course, Course::Once(_))).then(Mutex::default);
         let watch = Watch {
             cluster,
             folder,
@@ -249,6 +254,7 @@ impl Settings {
                 !self.monitor.is_empty() && !matches!(job.course, Course::Once(_)),
                 "--monitor has no effect in a sweep or a quick run",
             ),
+            (self.trace.is_some() && !matches!(job.course, Course::Once(_)), "--trace has no effect in a sweep or a quick run"),
         ];
         unused
             .into_iter()
@@ -263,14 +269,18 @@ impl Settings {
         (!self.monitor.is_empty() && self.monitor_output != Path::new("-")).then_some(&self.monitor_output)
     }
 
-    fn report(&self, own: &super::monitor::Record, cluster: &dyn Cluster) -> Result<()> {
+    fn report(&self, own: &Timeline, cluster: &dyn Cluster) -> Result<()> {
         let ranks = cluster.collect(own)?;
         cluster.on_root(|| {
+            if let Some(path) = &self.trace {
+                fs::write(path, super::trace::trace(&ranks).to_string()).cannot("write", path)?;
+            }
             let reports: Vec<String> = self.monitor.iter().map(|monitor| monitor.report(&ranks)).collect();
             match self.monitor_file() {
                 Some(path) => File::create(path)
                     .and_then(|mut file| writeln!(file, "{}", reports.join("\n")))
                     .cannot("write", path)?,
+                None if reports.is_empty() => {}
                 None => print(reports.join("\n")),
             }
             Ok(())

@@ -3,6 +3,8 @@
 use std::ops::{Add, Range};
 
 use httomo_api::{BlockMut, DataType, Description, Element, Result, with_element};
+use httomo_kernels::pixel::census;
+use httomo_kernels::simd::Level;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -41,25 +43,28 @@ pub fn screen(block: BlockMut<'_>, owned: &Range<usize>, description: &Descripti
     if !mends && watched.is_none() {
         return Ok(Tally::default());
     }
+    let level = Level::new();
     let (slices, per_slice) = (block.place.slices.clone(), block.place.slice_shape().iter().product());
     Ok(with_element!(block.place.dtype, T => {
         let tally_slice = |(values, slice): (&mut [T], usize)| {
-            let tally = values.par_chunks_mut(PIECE).map(|piece| screen_piece(piece, mends, watched)).reduce(Tally::default, Add::add);
+            let tally = values.par_chunks_mut(PIECE).map(|piece| screen_piece(level, piece, mends, watched)).reduce(Tally::default, Add::add);
             if owned.contains(&slice) { tally } else { Tally::default() }
         };
         block.values::<T>()?.par_chunks_mut(per_slice).zip(slices).map(tally_slice).reduce(Tally::default, Add::add)
     }))
 }
 
-fn screen_piece<T: Element>(values: &mut [T], mends: bool, watched: Option<[f32; 2]>) -> Tally {
-    let zeroed = if mends { count(values, |value| !value.is_finite()) } else { 0 };
-    if zeroed > 0 {
-        values.iter_mut().filter(|value| !value.to_f32().is_finite()).for_each(|value| *value = T::from_f32(0.0));
+fn screen_piece<T: Element>(level: Level, values: &mut [T], mends: bool, watched: Option<[f32; 2]>) -> Tally {
+    let marked = watched.unwrap_or([f32::NAN; 2]);
+    if T::TYPE != DataType::F32 {
+        return Tally { zeroed: 0, watched: values.iter().filter(|value| marked.contains(&value.to_f32())).count() };
     }
-    Tally { zeroed, watched: watched.map_or(0, |[low, high]| count(values, |value| (value == low) | (value == high))) }
-}
-
-/// Sums in 32 bits, which vectorises.
-fn count<T: Element>(values: &[T], test: impl Fn(f32) -> bool) -> usize {
-    values.iter().fold(0u32, |count, value| count.wrapping_add(test(value.to_f32()).into())) as usize
+    let values: &mut [f32] = bytemuck::cast_slice_mut(values);
+    match census(level, values, marked) {
+        [zeroed @ 1.., _] if mends => {
+            values.iter_mut().filter(|value| !value.is_finite()).for_each(|value| *value = 0.0);
+            Tally { zeroed, watched: census(level, values, marked)[1] }
+        }
+        [_, watched] => Tally { zeroed: 0, watched },
+    }
 }

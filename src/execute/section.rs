@@ -8,7 +8,7 @@ use std::time::Instant;
 use httomo_api::{Context, Fields, Kind, Place, Role};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::observer::{Activity, Timing, guarded};
+use super::observer::{Activity, Lane, Timing, guarded};
 use super::report::Log;
 use super::resume::Earlier;
 use super::screen::Tally;
@@ -52,7 +52,9 @@ impl<'a> SectionRun<'a> {
                 let mut scan = stage.input.clone();
                 scan.dtype = stage.description.takes;
                 let context = Context::new(&scan, section.route.pattern, fields, run.folder_of(stage));
-                let role = run.workers.install(|| blamed(stage, || stage.method.prepare(context)))?;
+                let role = run.chore(format!("prepare {}", stage.step.name.method), || {
+                    run.workers.install(|| blamed(stage, || stage.method.prepare(context)))
+                })?;
                 run.roles.insert(index, role);
             }
         }
@@ -66,9 +68,9 @@ impl<'a> SectionRun<'a> {
         self.executor.observer.section_started(self.plan, self.index);
         let unit = format!("{}s", self.section.route.pattern);
         self.executor.observer.began(&format!("Section {}", self.index), blocks.iter().map(Range::len).sum(), &unit);
-        let mut writer = Writer::open(&self, findings)?;
+        let mut writer = self.chore("make the files".to_owned(), || Writer::open(&self, findings))?;
         stream::stream(&self, &blocks, input, &mut writer)?;
-        let (fresh, store) = writer.finish(earlier.parts)?;
+        let (fresh, store) = self.chore("sync the files".to_owned(), || writer.finish(earlier.parts))?;
         let mut harvest = earlier.harvest;
         harvest.add(fresh);
         if self.section.route.probe.is_none() {
@@ -83,7 +85,7 @@ impl<'a> SectionRun<'a> {
                     .on_root(|| self.workers.install(|| blamed(stage, || report.finish(&*measure, partials))))?;
                 findings.insert(stage.step.id.clone(), found);
                 if cluster.is_root() {
-                    self.record(Activity::of(stage), &stage.input.place(self.section.route.pattern).at(0..0), started);
+                    self.record(Activity::of(stage), Lane::Main, &stage.input.place(self.section.route.pattern).at(0..0), started);
                 }
             }
         }
@@ -117,23 +119,30 @@ impl<'a> SectionRun<'a> {
     /// Does a stage's work on the slices of `place`, timing it and naming both in a failure.
     pub fn as_stage<T>(&self, index: usize, place: &Place, work: impl FnOnce() -> httomo_api::Result<T>) -> Result<T> {
         let stage = &self.plan.stages[index];
-        self.timed(Activity::of(stage), place, || blamed(stage, work))
+        let lane = if stage.description.kind == Kind::Sink { Lane::Writing } else { Lane::Computing };
+        self.timed(Activity::of(stage), lane, place, || blamed(stage, work))
     }
 
-    pub fn timed<T>(&self, activity: Activity, place: &Place, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn chore<T>(&self, name: String, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (started, outcome) = (Instant::now(), work());
+        self.record(Activity::Chore(name), Lane::Main, &self.section.layout.first().place.at(0..0), started);
+        outcome
+    }
+
+    pub fn timed<T>(&self, activity: Activity, lane: Lane, place: &Place, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let started = Instant::now();
         let Range { start, end } = place.slices;
         let outcome = work().map_err(|error| {
             error.during(format_args!("at {}s {start} to {}", place.pattern, end.saturating_sub(1).max(start)))
         });
-        self.record(activity, place, started);
+        self.record(activity, lane, place, started);
         outcome
     }
 
-    fn record(&self, activity: Activity, place: &Place, started: Instant) {
+    fn record(&self, activity: Activity, lane: Lane, place: &Place, started: Instant) {
         let Executor { cluster, observer, .. } = self.executor;
         let own = chunk(place.whole[place.pattern.axis()], cluster.rank(), cluster.size());
-        observer.timed(Timing::new(activity, place, own.start, started.elapsed().as_secs_f64()));
+        observer.timed(Timing::new(activity, lane, place, own.start, started.elapsed().as_secs_f64()));
     }
 }
 

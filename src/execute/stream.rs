@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::mpsc::{Sender, channel};
 
 use super::compute::compute;
-use super::observer::{Activity, guarded};
+use super::observer::{Activity, Lane, guarded};
 use super::pool::{Lease, Pool};
 use super::section::{SectionRun, thread_pool};
 use super::write::Writer;
@@ -56,7 +56,7 @@ fn read<'a>(
         let owned = station.place.at(slices.clone());
         let mut lease = pools[station.pool].lend(owned.with_halo(station.halo));
         let next = blocks.get(index + 1).map(|next| station.place.at(next.clone()).with_halo(station.halo).slices);
-        run.timed(Activity::Source { section: run.index }, &owned, || match next {
+        run.timed(Activity::Source { section: run.index }, Lane::Reading, &owned, || match next {
             Some(next) => Ok(input.read_before(lease.block_mut()?, next)?),
             None => Ok(input.read(lease.block_mut()?)?),
         })?;

@@ -10,7 +10,7 @@ use std::sync::mpsc::Receiver;
 use httomo_api::{Block, Error as MethodError, Role};
 
 use super::compute::{Harvest, wrong_role};
-use super::observer::Activity;
+use super::observer::{Activity, Lane};
 use super::pool::Lease;
 use super::section::SectionRun;
 use super::{Executor, resume};
@@ -155,16 +155,13 @@ impl<'a> Writer<'a> {
                 _ => Err(wrong_role()),
             })?;
         }
-        if station.saves.is_empty() && !station.stored {
-            return Ok(());
+        for (_, file) in self.results.iter_mut().filter(|(stage, _)| station.saves.contains(stage)) {
+            run.timed(Activity::Sink { section: run.index }, Lane::Writing, &block.place, || file.write(block))?;
         }
-        run.timed(Activity::Sink { section: run.index }, &block.place, || {
-            self.results
-                .iter_mut()
-                .filter(|(stage, _)| station.saves.contains(stage))
-                .try_for_each(|(_, file)| file.write(block))?;
-            if station.stored { self.exchange(block) } else { Ok(()) }
-        })
+        if station.stored {
+            run.timed(Activity::Exchange { section: run.index }, Lane::Writing, &block.place, || self.exchange(block))?;
+        }
+        Ok(())
     }
 
     fn exchange(&mut self, block: &Block<'_>) -> Result<()> {

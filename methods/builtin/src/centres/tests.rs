@@ -33,11 +33,12 @@ fn assert_near(found: &SideOutputs, name: &str, expected: f64, tolerance: f64) {
 
 #[test]
 fn finders_of_a_half_turn_find_its_axis() {
+    // Near the ends of so narrow a detector, the empty overlap scores best.
     let scan = discs([181, 129], PI, 70.5);
     for (finder, parameters) in [
-        (Declaration::of::<FindCenterVo>(), "{}"),
+        (Declaration::of::<FindCenterVo>(), r#"{"smin": -20, "smax": 20}"#),
         (Declaration::of::<FindCenterVo>(), r#"{"cor_initialisation_value": 72, "smin": -4, "smax": 4, "step": 0.1}"#),
-        (Declaration::of::<TomopyFindCenterVo>(), "{}"),
+        (Declaration::of::<TomopyFindCenterVo>(), r#"{"smin": -20, "smax": 20}"#),
         (Declaration::of::<FindCenterPc>(), "{}"),
         (Declaration::of::<FindCenterPc>(), r#"{"tol": 0.1, "rotc_guess": 68}"#),
     ] {
@@ -55,7 +56,7 @@ fn binning_a_large_sinogram_keeps_the_axis() {
 #[test]
 fn a_half_acquisition_gives_its_side_and_overlap() {
     for (axis, side) in [(12.0, "left"), (87.0, "right")] {
-        let found = find(Declaration::of::<FindCenter360>(), "{}", &discs([241, 100], TAU, axis)).unwrap();
+        let found = find(Declaration::of::<FindCenter360>(), r#"{"denoise": false}"#, &discs([241, 100], TAU, axis)).unwrap();
         assert_eq!(found["side"], side);
         assert_near(&found, "overlap", 25.0, 0.2);
     }

@@ -29,7 +29,8 @@ impl Method for CircMask {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        Ok(Description::map(input).any_cut(|_| Cut::default()))
+        // A circle across the rows has the size of all of them.
+        Ok(Description::map(input).any_cut(|_| Cut::default()).row_reach(if self.axis == 1 { 0 } else { input.shape[1] }))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {

@@ -4,6 +4,7 @@
 //! vector lane as in the remainder of a line.
 
 mod background;
+mod census;
 mod drift;
 mod flat_field;
 mod histogram;
@@ -13,6 +14,7 @@ mod select;
 mod summary;
 
 pub use background::{divide_by_edges, divide_by_window};
+pub use census::census;
 pub use drift::{Blend, DriftingBeam};
 pub use flat_field::{Counts, FlatField};
 pub use histogram::{Bar, Histogram, percentile};

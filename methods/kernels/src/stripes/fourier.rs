@@ -107,10 +107,15 @@ impl LineFilter {
         Self { forward: FftPlanner::new().plan_fft_forward(gains.len()), gains }
     }
 
-    /// Enough for a prime length, whose transform is a convolution of up to four times the size.
+    /// A length with a large prime factor is transformed by a convolution of up to four times the size.
     fn scratch(len: usize) -> Scratch {
-        let line = len * size_of::<Complex64>();
-        Scratch { shared: 10 * line, per_thread: 9 * line }
+        const LARGEST_BUTTERFLY: usize = 31;
+        let divide_out = |rest: usize, factor: usize| {
+            std::iter::successors(Some(rest), |rest| (rest % factor == 0).then(|| rest / factor)).last().unwrap_or(rest)
+        };
+        let is_smooth = (2..=LARGEST_BUTTERFLY).fold(len.max(1), divide_out) == 1;
+        let [shared, per_thread] = if is_smooth { [4, 3] } else { [10, 9] }.map(|lines| lines * len * size_of::<Complex64>());
+        Scratch { shared, per_thread }
     }
 
     /// Filters the values that `padded` reads from `line`, and keeps the real parts from `start`.
