@@ -20,6 +20,7 @@ mod progress;
 mod rechunk;
 mod run;
 mod sentinels;
+mod shell;
 mod simulate;
 mod trace;
 mod watch;
@@ -27,7 +28,7 @@ mod watch;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::failure::Failure;
 use crate::execute::guarded;
@@ -62,6 +63,8 @@ enum Command {
         #[command(flatten)]
         plugins: plugins::Plugins,
     },
+    Completions(shell::Completions),
+    Man(shell::Man),
 }
 
 /// Runs the command that the process was started with.
@@ -86,6 +89,8 @@ fn dispatch(arguments: Arguments) -> Result<(), Failure> {
         Some(Command::Methods(command)) => command.run()?,
         Some(Command::NewMethod(command)) => command.run()?,
         Some(Command::Schema { plugins }) => print(format_args!("{:#}", pipeline_schema(&plugins.registry()?))),
+        Some(Command::Completions(command)) => command.run(Arguments::command()),
+        Some(Command::Man(command)) => command.run(Arguments::command())?,
         None => print(env!("CARGO_PKG_VERSION")),
     }
     Ok(())

@@ -61,7 +61,7 @@ fn screen_piece<T: Element>(level: Level, values: &mut [T], mends: bool, watched
     }
     let values: &mut [f32] = bytemuck::cast_slice_mut(values);
     match census(level, values, marked) {
-        [zeroed @ 1.., _] if mends => {
+        [zeroed, _] if mends && zeroed > 0 => {
             values.iter_mut().filter(|value| !value.is_finite()).for_each(|value| *value = 0.0);
             Tally { zeroed, watched: census(level, values, marked)[1] }
         }

@@ -107,6 +107,14 @@ fn a_run_can_be_planned_for_hundreds_of_ranks() {
 }
 
 #[test]
+fn completions_and_man_pages_know_the_options() {
+    let bench = Bench::new();
+    bench.call("completions bash").succeeded().says(&["--max-memory"]);
+    bench.call("man pages").succeeded();
+    assert!(std::fs::read_to_string(bench.path("pages/httomo-rs-run.1")).unwrap().contains(r"\-\-resume"));
+}
+
+#[test]
 fn the_version_is_a_bare_number() {
     assert_eq!(Bench::new().call("--version").succeeded().text.trim(), env!("CARGO_PKG_VERSION"));
 }
