@@ -5,8 +5,12 @@ use serde_json::{Value, json};
 use super::monitor::Timeline;
 use crate::execute::{Activity, Lane, Timing};
 
-const LANES: [(Lane, &str); 4] =
-    [(Lane::Main, "between blocks"), (Lane::Reading, "reading"), (Lane::Computing, "computing"), (Lane::Writing, "writing")];
+const LANES: [(Lane, &str); 4] = [
+    (Lane::Main, "between blocks"),
+    (Lane::Reading, "reading"),
+    (Lane::Computing, "computing"),
+    (Lane::Writing, "writing"),
+];
 
 /// Each rank is a process, with a track for each of its threads in a row.
 pub fn trace(ranks: &[Timeline]) -> Value {
@@ -14,7 +18,9 @@ pub fn trace(ranks: &[Timeline]) -> Value {
     let origin = timings.map(|timing| timing.start).fold(f64::INFINITY, f64::min);
     let mut events = Vec::new();
     for (rank, (timings, _)) in ranks.iter().enumerate() {
-        events.push(json!({ "ph": "M", "name": "process_name", "pid": rank, "args": { "name": format!("rank {rank}") } }));
+        events.push(
+            json!({ "ph": "M", "name": "process_name", "pid": rank, "args": { "name": format!("rank {rank}") } }),
+        );
         events.extend(LANES.map(|(lane, name)| {
             json!({ "ph": "M", "name": "thread_name", "pid": rank, "tid": lane as usize + 1, "args": { "name": name } })
         }));

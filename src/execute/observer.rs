@@ -30,10 +30,20 @@ pub trait Observer: Sync {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Activity {
-    Source { section: usize },
-    Method { name: String, id: String, module: String },
-    Sink { section: usize },
-    Exchange { section: usize },
+    Source {
+        section: usize,
+    },
+    Method {
+        name: String,
+        id: String,
+        module: String,
+    },
+    Sink {
+        section: usize,
+    },
+    Exchange {
+        section: usize,
+    },
     /// What is done once for a section, rather than for each block.
     Chore(String),
 }
@@ -73,7 +83,16 @@ impl Timing {
         let (axis, offset, mut shape) = (place.pattern.axis(), place.slices.start, place.whole);
         shape[axis] = place.slices.len();
         let start = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() - seconds;
-        Self { activity, lane, axis, offset_in_chunk: offset.saturating_sub(chunk_start), offset, shape, start, seconds }
+        Self {
+            activity,
+            lane,
+            axis,
+            offset_in_chunk: offset.saturating_sub(chunk_start),
+            offset,
+            shape,
+            start,
+            seconds,
+        }
     }
 }
 

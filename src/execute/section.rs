@@ -129,7 +129,13 @@ impl<'a> SectionRun<'a> {
         outcome
     }
 
-    pub fn timed<T>(&self, activity: Activity, lane: Lane, place: &Place, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn timed<T>(
+        &self,
+        activity: Activity,
+        lane: Lane,
+        place: &Place,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let started = Instant::now();
         let Range { start, end } = place.slices;
         let outcome = work().map_err(|error| {

@@ -3,12 +3,14 @@
 use std::fs::File;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hdf5::dataset::{AllocTime, FillTime};
 use httomo_api::{Block, Place, Scan, with_element};
 use ndarray::s;
+use rayon::prelude::*;
 
 use super::compressed::{self, CompressedSlices};
 use super::folder::remove;
@@ -56,6 +58,8 @@ pub struct ResultFile {
 enum Writer {
     /// Closing is collective, so a rank that fails must not do it.
     Together(ManuallyDrop<(hdf5::Dataset, hdf5::File)>),
+    /// Where each slice lies. A lone process has many threads, which HDF5's lock would let write only in turn.
+    Alone(Vec<u64>),
     Compressed(CompressedSlices),
 }
 
@@ -82,7 +86,11 @@ impl ResultFile {
             Writer::Compressed(CompressedSlices::new(&path, scratch, cluster)?)
         } else {
             cluster.on_root(|| reserve(&plain).cannot("make room for", &path))?;
-            Writer::Together(ManuallyDrop::new(open_for_writing(&path, cluster)?))
+            let is_alone = cluster.size() == 1 && contents.format == ResultFormat::Chunked(1);
+            match is_alone.then(|| slice_offsets(&path, contents.place)).flatten() {
+                Some(offsets) => Writer::Alone(offsets),
+                None => Writer::Together(ManuallyDrop::new(open_for_writing(&path, cluster)?)),
+            }
         };
         Ok(Self { path, plain, writer })
     }
@@ -100,6 +108,13 @@ impl ResultFile {
                         .cannot("write", &self.path)?;
                 }
             }
+            Writer::Alone(offsets) => {
+                let slices =
+                    block.bytes().par_chunks(block.place.slice_bytes()).zip(&offsets[block.place.slices.clone()]);
+                slices
+                    .try_for_each(|(bytes, &offset)| self.plain.write_all_at(bytes, offset))
+                    .cannot("write", &self.path)?;
+            }
             Writer::Compressed(slices) => slices.write(block)?,
         }
         start_writeback(&self.plain, 0..0);
@@ -116,6 +131,7 @@ impl ResultFile {
         cluster.barrier();
         match self.writer {
             Writer::Together(open) => close(ManuallyDrop::into_inner(open), &self.path)?,
+            Writer::Alone(_) => {}
             Writer::Compressed(slices) => slices.finish(cluster)?,
         }
         self.plain.sync_all().cannot("write", &self.path)
@@ -159,6 +175,17 @@ impl Contents<'_> {
         file.flush()?;
         file.close()
     }
+}
+
+/// Of a file with one slice in each HDF5 chunk.
+fn slice_offsets(path: &Path, place: &Place) -> Option<Vec<u64>> {
+    let data = hdf5::File::open(path).ok()?.dataset("data").ok()?;
+    let offset = |slice: usize| {
+        let chunk = data.chunk_info(slice)?;
+        let is_it = chunk.offset[place.pattern.axis()] == slice as u64 && chunk.size == place.slice_bytes() as u64;
+        is_it.then_some(chunk.addr)
+    };
+    place.slices.clone().map(offset).collect()
 }
 
 pub(super) fn open_for_writing(path: &Path, cluster: &dyn Cluster) -> Result<(hdf5::Dataset, hdf5::File)> {

@@ -56,7 +56,8 @@ fn binning_a_large_sinogram_keeps_the_axis() {
 #[test]
 fn a_half_acquisition_gives_its_side_and_overlap() {
     for (axis, side) in [(12.0, "left"), (87.0, "right")] {
-        let found = find(Declaration::of::<FindCenter360>(), r#"{"denoise": false}"#, &discs([241, 100], TAU, axis)).unwrap();
+        let found =
+            find(Declaration::of::<FindCenter360>(), r#"{"denoise": false}"#, &discs([241, 100], TAU, axis)).unwrap();
         assert_eq!(found["side"], side);
         assert_near(&found, "overlap", 25.0, 0.2);
     }

@@ -114,7 +114,8 @@ impl LineFilter {
             std::iter::successors(Some(rest), |rest| (rest % factor == 0).then(|| rest / factor)).last().unwrap_or(rest)
         };
         let is_smooth = (2..=LARGEST_BUTTERFLY).fold(len.max(1), divide_out) == 1;
-        let [shared, per_thread] = if is_smooth { [4, 3] } else { [10, 9] }.map(|lines| lines * len * size_of::<Complex64>());
+        let [shared, per_thread] =
+            if is_smooth { [4, 3] } else { [10, 9] }.map(|lines| lines * len * size_of::<Complex64>());
         Scratch { shared, per_thread }
     }
 
