@@ -9,6 +9,10 @@ from pathlib import Path
 from .program import Program
 
 SECTIONS = [
+    "machine",
+    "methods",
+    "accuracy",
+    "pipelines",
     "storage",
     "plugins",
 ]

@@ -131,3 +131,16 @@ fn any_plan_fits_its_budget_and_covers_each_slice_once_by_the_same_route() {
     }
     assert!((100..200).contains(&planned), "{planned} of the budgets were enough");
 }
+
+#[test]
+fn hundreds_of_ranks_keep_their_books_small() {
+    let ranks = 512;
+    let plan = plan(&work(PHASE, [4000, 4096, 4096], true), ranks, 4 * GIB).unwrap();
+    assert!(!plan.stores.is_empty() && plan.peak_bytes() <= 4 * GIB);
+    for section in plan.sections.iter().filter(|section| section.route.output.is_some()) {
+        let blocks: Vec<usize> = (0..ranks).map(|rank| section.blocks(rank, ranks).len()).collect();
+        // In each round a rank sends each other one a tile, and a rank lists a tile for every block of all ranks.
+        let (rounds, tiles) = (blocks.iter().max().unwrap(), blocks.iter().sum::<usize>());
+        assert!((1..=2).contains(rounds) && tiles <= 2 * ranks, "{rounds} rounds and {tiles} tiles");
+    }
+}

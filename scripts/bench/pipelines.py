@@ -1,0 +1,98 @@
+"""Whole pipelines, files included: their speed, their use of a second core, and their serial part."""
+
+import json
+import os
+import shutil
+import socket
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from .program import Program, Step, step
+from .table import print_table
+from .timing import timed
+from .usage import SINOGRAMS, Span, Usage, simulate, traced, use
+
+FULL_HEIGHT = 2160
+
+
+def named(module: str, method: str, **parameters: object) -> Step:
+    return step(method, **parameters) | {"module_path": module}
+
+
+LOADER = named(
+    "httomo.data.hdf.loaders", "standard_tomo", data_path="auto", image_key_path="auto", rotation_angles="auto"
+)
+PUBLISHED = {"id": "centering", "side_outputs": {"cor": "centre_of_rotation"}}
+IMAGES = [
+    named("httomo.methods", "calculate_stats") | {"id": "statistics", "side_outputs": {"glob_stats": "glob_stats"}},
+    named("httomolib.misc.rescale", "rescale_to_int"),
+    named("httomolib.misc.images", "save_to_images"),
+]
+CORRECTED = [step("remove_outlier"), step("dark_flat_field_correction"), step("find_center_vo")]
+PIPELINES = {
+    "TomoPy's steps, gridrec": [
+        named("tomopy.misc.corr", "remove_outlier", dif=0.1),
+        named("tomopy.prep.normalize", "normalize"),
+        named("tomopy.prep.normalize", "minus_log"),
+        named("tomopy.recon.rotation", "find_center_vo") | PUBLISHED,
+        named("tomopy.recon.algorithm", "recon", algorithm="gridrec"),
+    ],
+    "Stripes, FBP3d": [*CORRECTED, step("remove_all_stripe"), step("minus_log"), step("FBP3d_tomobar")],
+    "Paganin, LPRec3d": [*CORRECTED, step("paganin_filter"), step("LPRec3d_tomobar")],
+}
+
+
+def run(program: Program) -> None:
+    scan = simulate(program, "scan.nxs", SINOGRAMS)
+    disk = timed(lambda: write_and_sync(program.folder / "plain", SINOGRAMS[1] * SINOGRAMS[2] ** 2 * 5)).wall
+    print_table(
+        f"From a scan of {' x '.join(map(str, SINOGRAMS))} to an HDF5 volume and 8-bit images. "
+        f"Writing and syncing as many bytes takes {disk:.1f} s.",
+        [
+            *("Pipeline", "2 threads (s)", "Peak (MiB)", "1 thread (s)", "2 ranks (s)"),
+            *("Outside blocks (s)", f"Its share at {FULL_HEIGHT} rows, extrapolated"),
+        ],
+        rows(program, scan),
+    )
+    if shutil.which("httomo"):
+        usage = httomo(program, scan)
+        print(f"\nHTTomo takes {usage.seconds:.0f} s and {usage.peak_mib} MiB for the first.")
+
+
+def rows(program: Program, scan: Path) -> Iterator[tuple[object, ...]]:
+    for name, middle in PIPELINES.items():
+        steps, options = [LOADER, *middle, *IMAGES], ("--input", scan, "--threads")
+        two, _ = traced(program, steps, *options, 2)
+        one, spans = traced(program, steps, *options, 1, repeats=1)
+        ranks, _ = traced(program, steps, *options, 1, launcher=["mpirun", "-n", 2], repeats=1)
+        outside = one.seconds - covered(spans)
+        share = outside / (outside + covered(spans) * FULL_HEIGHT / SINOGRAMS[1])
+        yield name, two.seconds, two.peak_mib, one.seconds, ranks.seconds, outside, f"{share:.2%}"
+
+
+def covered(spans: list[Span]) -> float:
+    """The time during which some block was on its way, which all threads and ranks share."""
+    total = end = 0.0
+    for span in sorted((span for span in spans if span.slices), key=lambda span: span.start):
+        total += max(0.0, span.start + span.seconds - max(end, span.start))
+        end = max(end, span.start + span.seconds)
+    return total
+
+
+def write_and_sync(path: Path, size: int) -> None:
+    piece = os.urandom(1 << 24)
+    with path.open("wb") as file:
+        file.writelines(piece for _ in range(size // len(piece)))
+        os.fsync(file.fileno())
+    path.unlink()
+
+
+def httomo(program: Program, scan: Path) -> Usage:
+    """HTTomo always sends its log to a host, so it is given a socket of ours that drops it."""
+    pipeline = program.folder / "httomo.yaml"
+    pipeline.write_text(json.dumps([LOADER, *next(iter(PIPELINES.values())), *IMAGES]))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=lambda: server.accept()[0].makefile("rb").read(), daemon=True).start()
+        log = ["--syslog-host", "127.0.0.1", "--syslog-port", server.getsockname()[1]]
+        return use(["httomo", "run", *log, scan, pipeline, program.folder], program.folder)
