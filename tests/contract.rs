@@ -10,7 +10,9 @@ static ALLOCATOR: CountingAllocator = CountingAllocator::new();
 fn results_ignore_the_split_and_memory_estimates_are_true() {
     let wanted = std::env::var("METHOD").unwrap_or_default();
     let methods = httomo_rs::methods();
-    let chosen = methods.iter().filter(|method| method.info.name.contains(&wanted));
+    // A volume is written by all ranks together, so tests/cli/volumes.rs checks both promises for it.
+    let chosen =
+        methods.iter().filter(|method| method.info.name.contains(&wanted) && method.info.name != "save_volume");
     let failures: Vec<_> = chosen.filter_map(|method| check(method, &ALLOCATOR).err()).map(|e| e.to_string()).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }

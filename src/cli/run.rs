@@ -254,7 +254,10 @@ impl Settings {
                 !self.monitor.is_empty() && !matches!(job.course, Course::Once(_)),
                 "--monitor has no effect in a sweep or a quick run",
             ),
-            (self.trace.is_some() && !matches!(job.course, Course::Once(_)), "--trace has no effect in a sweep or a quick run"),
+            (
+                self.trace.is_some() && !matches!(job.course, Course::Once(_)),
+                "--trace has no effect in a sweep or a quick run",
+            ),
         ];
         unused
             .into_iter()

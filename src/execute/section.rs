@@ -85,7 +85,12 @@ impl<'a> SectionRun<'a> {
                     .on_root(|| self.workers.install(|| blamed(stage, || report.finish(&*measure, partials))))?;
                 findings.insert(stage.step.id.clone(), found);
                 if cluster.is_root() {
-                    self.record(Activity::of(stage), Lane::Main, &stage.input.place(self.section.route.pattern).at(0..0), started);
+                    self.record(
+                        Activity::of(stage),
+                        Lane::Main,
+                        &stage.input.place(self.section.route.pattern).at(0..0),
+                        started,
+                    );
                 }
             }
         }

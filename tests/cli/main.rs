@@ -5,6 +5,7 @@ mod commands;
 mod faults;
 mod harness;
 mod launcher;
+mod manual;
 mod memory;
 mod mistakes;
 mod outputs;

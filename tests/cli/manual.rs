@@ -27,7 +27,9 @@ fn follow(page: &Path) -> usize {
             let launcher = mpirun(1);
             let mut shell = Command::new("bash");
             shell.args(["-ec", block]).current_dir(bench.path("")).env("PATH", &path);
-            bench.finish(shell.envs(launcher.get_envs().filter_map(|(name, value)| Some((name, value?)))), "").succeeded();
+            bench
+                .finish(shell.envs(launcher.get_envs().filter_map(|(name, value)| Some((name, value?)))), "")
+                .succeeded();
         } else if language == "yaml" && block.lines().any(|line| line.starts_with("- ")) {
             let has_loader = block.contains("standard_tomo") || block.contains("simulate");
             bench.write("shown.yaml", format!("{}{block}", if has_loader { "" } else { "- method: standard_tomo\n" }));

@@ -55,7 +55,8 @@ fn there_may_be_more_ranks_than_slices() {
 
 #[test]
 fn a_trace_shows_each_rank_reading_computing_exchanging_and_writing() {
-    let outcome = Bench::new().run("run", &(simulated([41, 6, 64]) + STEPS), 2, "--trace run/trace.json").succeeded();
+    let bench = Bench::new();
+    let outcome = bench.run("run", &(simulated([41, 6, 64]) + STEPS), 2, "--trace run/trace.json").succeeded();
     let trace: serde_json::Value = serde_json::from_str(&outcome.read("trace.json")).unwrap();
     for (rank, category) in (0..2).flat_map(|rank| ["read", "compute", "exchange", "write"].map(|kind| (rank, kind))) {
         let is_it =

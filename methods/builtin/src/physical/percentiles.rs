@@ -42,7 +42,10 @@ impl Method for FindPercentiles {
     }
 
     fn prepare(&self, _: Context<'_>) -> Result<Role> {
-        Ok(Role::Measure(Box::new(Percentiles { percents: [self.low, self.high], histograms: Workspaces::default() })))
+        // All threads' histograms are made at once, so that memory does not depend on timing.
+        let histograms = Workspaces::default();
+        histograms.for_each(0..rayon::current_num_threads(), Histogram::default, |_, _| {});
+        Ok(Role::Measure(Box::new(Percentiles { percents: [self.low, self.high], histograms })))
     }
 }
 
