@@ -85,7 +85,11 @@ impl Ledger {
     pub fn add(&self, timing: &Timing) {
         let (resident, Book { accounts, current }) = (memory("VmRSS:"), &mut *self.book());
         let mut lines = accounts.sections.get_mut(*current).into_iter().flat_map(|account| &mut account.lines);
-        if let Some(line) = lines.find(|line| line.activity == timing.activity) {
+        let activity = match timing.activity {
+            Activity::Exchange { section } => &Activity::Sink { section },
+            ref other => other,
+        };
+        if let Some(line) = lines.find(|line| line.activity == *activity) {
             (line.seconds, line.resident) = (line.seconds + timing.seconds, line.resident.max(resident));
         }
     }
