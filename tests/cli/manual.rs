@@ -33,6 +33,9 @@ fn follow(page: &Path) -> usize {
         } else if language == "yaml" && block.lines().any(|line| line.starts_with("- ")) {
             let has_loader = block.contains("standard_tomo") || block.contains("simulate");
             bench.write("shown.yaml", format!("{}{block}", if has_loader { "" } else { "- method: standard_tomo\n" }));
+            if !bench.path("scan.nxs").exists() {
+                bench.call("simulate scan.nxs --angles 9 --rows 600 --columns 256").succeeded();
+            }
             bench.call("check shown.yaml").succeeded();
         } else {
             continue;
