@@ -58,8 +58,11 @@ impl World {
     fn hear(&self) -> u64 {
         let world = SimpleCommunicator::world();
         let previous = world.process_at_rank(self.previous() as i32);
-        let pulses = std::iter::from_fn(|| previous.immediate_matched_probe_with_tag(PULSE_TAG));
-        let heard = pulses.map(|(pulse, _)| pulse.matched_receive::<u8>()).count() as u64;
+        let mut heard = 0;
+        while let Some((pulse, _)) = previous.immediate_matched_probe_with_tag(PULSE_TAG) {
+            pulse.matched_receive::<u8>();
+            heard += 1;
+        }
         self.pulses[1].fetch_add(heard, Ordering::SeqCst);
         heard
     }
