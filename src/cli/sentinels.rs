@@ -1,5 +1,6 @@
 //! The threads that stand by during a run: for signals, for silent peers, and to sync the record.
 
+use std::collections::BTreeMap;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
@@ -50,18 +51,21 @@ fn ticks(channel: &Receiver<()>, interval: Duration) -> impl Iterator<Item = ()>
     std::iter::from_fn(move || (channel.recv_timeout(interval) == Err(RecvTimeoutError::Timeout)).then_some(()))
 }
 
-/// Each rank listens for the one before it. A rank that is merely slow still has its pulse, and
-/// silence is counted in ticks, so a whole job that was suspended does not trip it.
+/// A rank that is merely slow still has its pulse, and silence is counted in ticks, so a whole job
+/// that was suspended does not trip it.
 fn listen(watch: &Watch<'_>, timeout: u32, channel: &Receiver<()>) {
-    let (cluster, mut silent) = (watch.cluster, 0);
+    let cluster = watch.cluster;
+    // Rank 0 is nearest to the launcher, so it gets to speak first.
+    let patience = timeout.saturating_add(if cluster.is_root() { 0 } else { 2 }).saturating_mul(PULSES_PER_SECOND);
+    let mut silences: BTreeMap<usize, u32> = cluster.companions().map(|rank| (rank, 0)).collect();
     for () in ticks(channel, Duration::from_secs(1) / PULSES_PER_SECOND) {
-        silent = if cluster.pulse() { 0 } else { silent + 1 };
-        if silent > timeout.saturating_mul(PULSES_PER_SECOND) {
-            let peer = (cluster.rank() + cluster.size() - 1) % cluster.size();
+        silences.values_mut().for_each(|silence| *silence += 1);
+        silences.extend(cluster.pulse().into_iter().map(|rank| (rank, 0)));
+        if let Some((peer, _)) = silences.iter().find(|&(_, &silence)| silence > patience) {
             let problem = Problem::new(format!(
                 "rank {peer} has not been heard from for {timeout} s: its node or the network is down"
             ));
-            watch.fail(problem.help("--peer-timeout sets how long to wait.".to_owned()).into());
+            watch.give_up(problem.help("--peer-timeout sets how long to wait.".to_owned()).into());
         }
     }
 }

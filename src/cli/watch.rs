@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::failure::Failure;
 use super::progress::Progress;
 use super::{plan, process};
-use crate::cluster::Cluster;
+use crate::cluster::{self, Cluster};
 use crate::error::Error;
 use crate::execute::{Activity, Observer, Timing};
 use crate::output::RunFolder;
@@ -69,22 +69,31 @@ impl Observer for Watch<'_> {
     }
 
     fn fail(&self, error: Error) -> ! {
-        let has_peers = self.cluster.size() > 1;
-        self.end(
-            if has_peers { error.during(format_args!("rank {}", self.cluster.rank())) } else { error },
-            Duration::ZERO,
-        )
+        let (has_peers, rank) = (self.cluster.size() > 1, self.cluster.rank());
+        self.end(if has_peers { error.during(format_args!("rank {rank}")) } else { error }, Cause::Fault)
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    Fault,
+    Signal,
+    Silence,
 }
 
 impl Watch<'_> {
     /// Ends the run for a signal, which the other ranks have most likely been sent too.
     pub fn stop(&self, signal: &str) -> ! {
-        self.end(Error::new(format!("the run was stopped by {signal}")), PEERS_SYNC)
+        self.end(Error::new(format!("the run was stopped by {signal}")), Cause::Signal)
     }
 
-    /// Says why, unless another rank does; saves what is finished; and ends all ranks, not before `delay`.
-    fn end(&self, error: Error, delay: Duration) -> ! {
+    /// Ends the run for a rank that does not answer.
+    pub fn give_up(&self, error: Error) -> ! {
+        self.end(error, Cause::Silence)
+    }
+
+    /// Says why, unless another rank does; saves what is finished; and ends all ranks.
+    fn end(&self, error: Error, cause: Cause) -> ! {
         let (started, has_peers) = (Instant::now(), self.cluster.size() > 1);
         let wait_until = |time: Duration| std::thread::sleep(time.saturating_sub(started.elapsed()));
         if self.has_failed.swap(true, Ordering::SeqCst) {
@@ -106,12 +115,17 @@ impl Watch<'_> {
         }
         if let Some(record) = self.record.filter(|record| record.has_progress()) {
             record.sync().ok();
-        } else if speaks && (delay.is_zero() || !has_peers) {
+        } else if speaks && (cause == Cause::Fault || !has_peers) {
             self.record.inspect(|record| record.discard());
             self.folder.discard_partials();
         }
         if has_peers {
-            wait_until(if speaks { delay } else { PATIENCE });
+            match cause {
+                _ if !speaks => wait_until(PATIENCE),
+                Cause::Fault => {}
+                Cause::Signal => wait_until(PEERS_SYNC),
+                Cause::Silence => cluster::end_mpirun(),
+            }
             self.cluster.abort();
         }
         process::exit_failed()

@@ -43,6 +43,20 @@ pub fn disown(command: &mut Command) -> &mut Command {
     names.map(str::to_owned).chain(of_mpi).fold(command, |command, name| command.env_remove(name))
 }
 
+/// After an abort, Open MPI's mpirun waits for every node to answer, which one that is cut off never
+/// does. Told twice to end, it gives that up. Does nothing unless this process is mpirun's own child.
+pub fn end_mpirun() {
+    const BETWEEN_SIGNALS: std::time::Duration = std::time::Duration::from_millis(500);
+    let Some(parent) = rustix::process::getppid().filter(|_| started_by_mpirun()) else { return };
+    let name = std::fs::read_to_string(format!("/proc/{}/comm", parent.as_raw_nonzero())).unwrap_or_default();
+    if ["mpirun", "mpiexec", "orterun", "prterun"].iter().any(|launcher| name.starts_with(launcher)) {
+        while rustix::process::getppid() == Some(parent) {
+            rustix::process::kill_process(parent, rustix::process::Signal::TERM).ok();
+            std::thread::sleep(BETWEEN_SIGNALS);
+        }
+    }
+}
+
 /// False if mpirun's output is not a terminal. A rank's own is one even in a batch job.
 pub fn launcher_has_terminal() -> bool {
     if !started_by_mpirun() {

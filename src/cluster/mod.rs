@@ -10,7 +10,7 @@ pub mod threads;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::launcher::{disown, is_launched, launcher_has_terminal};
+pub use self::launcher::{disown, end_mpirun, is_launched, launcher_has_terminal};
 #[cfg(feature = "mpi")]
 pub use self::mpi::join;
 pub use self::node::{Share, address_space_limit};
@@ -42,10 +42,10 @@ pub trait Cluster: Sync {
         false
     }
 
-    /// Tells the next rank that this one lives, and gives whether the one before has said so since
-    /// the last call. It never waits, and may be called while other threads communicate.
-    fn pulse(&self) -> bool {
-        true
+    /// Tells this rank's companions that it lives, and gives those that have
+    /// said so since the last call. It never waits, and may be called while other threads communicate.
+    fn pulse(&self) -> Vec<usize> {
+        Vec::new()
     }
 
     /// Ends the other ranks, and possibly this one.
@@ -55,6 +55,11 @@ pub trait Cluster: Sync {
 impl dyn Cluster + '_ {
     pub fn is_root(&self) -> bool {
         self.rank() == 0
+    }
+
+    /// Rank 0 listens for all the others, and they for it.
+    pub fn companions(&self) -> std::ops::Range<usize> {
+        if self.is_root() { 1..self.size() } else { 0..1 }
     }
 
     pub fn barrier(&self) {

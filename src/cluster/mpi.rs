@@ -43,27 +43,20 @@ pub fn join() -> Result<Box<dyn Cluster>> {
 }
 
 struct World {
-    /// How many have been sent, and how many received.
+    /// How many have been sent to each companion, and how many received from all.
     pulses: [AtomicU64; 2],
     threading: Threading,
     _universe: Universe,
 }
 
 impl World {
-    fn previous(&self) -> usize {
-        (self.rank() + self.size() - 1) % self.size()
-    }
-
-    /// Takes in the pulses that have arrived, and counts them.
-    fn hear(&self) -> u64 {
-        let world = SimpleCommunicator::world();
-        let previous = world.process_at_rank(self.previous() as i32);
-        let mut heard = 0;
-        while let Some((pulse, _)) = previous.immediate_matched_probe_with_tag(PULSE_TAG) {
-            pulse.matched_receive::<u8>();
-            heard += 1;
+    /// Takes in the pulses that have arrived, and gives their senders.
+    fn hear(&self) -> Vec<usize> {
+        let (world, mut heard) = (SimpleCommunicator::world(), Vec::new());
+        while let Some((pulse, _)) = world.any_process().immediate_matched_probe_with_tag(PULSE_TAG) {
+            heard.push(pulse.matched_receive::<u8>().1.source_rank() as usize);
         }
-        self.pulses[1].fetch_add(heard, Ordering::SeqCst);
+        self.pulses[1].fetch_add(heard.len() as u64, Ordering::SeqCst);
         heard
     }
 }
@@ -71,8 +64,10 @@ impl World {
 impl Drop for World {
     /// MPI wants every message received before it ends.
     fn drop(&mut self) {
-        let sent = (self as &dyn Cluster).share(&self.pulses[0].load(Ordering::SeqCst)).unwrap_or_default();
-        while sent.get(self.previous()).is_some_and(|&sent| sent > self.pulses[1].load(Ordering::SeqCst)) {
+        let cluster = self as &dyn Cluster;
+        let sent = cluster.share(&self.pulses[0].load(Ordering::SeqCst)).unwrap_or_default();
+        let due: u64 = sent.get(cluster.companions()).unwrap_or_default().iter().sum();
+        while self.pulses[1].load(Ordering::SeqCst) < due {
             self.hear();
         }
     }
@@ -130,14 +125,15 @@ impl Cluster for World {
         self.size() > 1 && self.threading == Threading::Multiple
     }
 
-    fn pulse(&self) -> bool {
+    fn pulse(&self) -> Vec<usize> {
         let world = SimpleCommunicator::world();
-        let next = world.process_at_rank(((self.rank() + 1) % self.size()) as i32);
-        let request = next.immediate_send_with_tag(StaticScope, &0u8, PULSE_TAG);
-        // SAFETY: the message is static, so MPI may finish sending it after the request is let go.
-        unsafe { mpi::ffi::MPI_Request_free(&mut request.into_raw().0) };
+        for rank in (self as &dyn Cluster).companions() {
+            let request = world.process_at_rank(rank as i32).immediate_send_with_tag(StaticScope, &0u8, PULSE_TAG);
+            // SAFETY: the message is static, so MPI may finish sending it after the request is let go.
+            unsafe { mpi::ffi::MPI_Request_free(&mut request.into_raw().0) };
+        }
         self.pulses[0].fetch_add(1, Ordering::SeqCst);
-        self.hear() > 0
+        self.hear()
     }
 
     fn abort(&self) {
