@@ -12,7 +12,7 @@ from .program import Program, Step, step
 from .table import print_table
 from .usage import CENTRE, ONE_CORE, simulate, traced, use
 
-ROWS, PROJECTIONS = 64, 32
+ROWS, PROJECTIONS = 32, 16
 
 
 @dataclass(frozen=True)

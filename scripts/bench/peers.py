@@ -83,7 +83,7 @@ def main(name: str, path: str) -> None:
     """A quick peer runs again, so that its first call's compiling and planning do not count."""
     work, slices = prepare(name, path)
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 6:
+    while len(times) < 3 and sum(times) < 3:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)

@@ -64,8 +64,8 @@ def rows(program: Program, scan: Path) -> Iterator[tuple[object, ...]]:
     for name, middle in PIPELINES.items():
         steps, options = [LOADER, *middle, *IMAGES], ("--input", scan, "--threads")
         two, _ = traced(program, steps, *options, 2)
-        one, spans = traced(program, steps, *options, 1, repeats=1)
-        ranks, _ = traced(program, steps, *options, 1, launcher=["mpirun", "-n", 2], repeats=1)
+        one, spans = traced(program, steps, *options, 1)
+        ranks, _ = traced(program, steps, *options, 1, launcher=["mpirun", "-n", 2])
         outside = one.seconds - covered(spans)
         share = outside / (outside + covered(spans) * FULL_HEIGHT / SINOGRAMS[1])
         yield name, two.seconds, two.peak_mib, one.seconds, ranks.seconds, outside, f"{share:.2%}"

@@ -52,16 +52,13 @@ def simulate(program: Program, name: str, shape: tuple[int, int, int], *options:
 
 
 def traced(
-    program: Program, steps: Sequence[Step], *options: object, launcher: Sequence[object] = (), repeats: int = 2
+    program: Program, steps: Sequence[Step], *options: object, launcher: Sequence[object] = ()
 ) -> tuple[Usage, list[Span]]:
-    """The fastest of several runs into the folder `run`, with rank 0's timeline."""
+    """A run into the folder `run`, with rank 0's timeline."""
     (program.folder / "run.yaml").write_text(json.dumps(steps))
     command = [*launcher, program.binary, "run", "run.yaml", "--output-folder-name", "run", "--trace", "trace.json"]
-    runs = []
-    for _ in range(repeats):
-        shutil.rmtree(program.folder / "run", ignore_errors=True)
-        usage = use([*command, *options], program.folder)
-        events = json.loads((program.folder / "trace.json").read_text())["traceEvents"]
-        own = (event for event in events if event["ph"] == "X" and event["pid"] == 0)
-        runs.append((usage, [Span(it["name"], it["ts"] / 1e6, it["dur"] / 1e6, it["args"]["slices"]) for it in own]))
-    return min(runs, key=lambda run: run[0].seconds)
+    shutil.rmtree(program.folder / "run", ignore_errors=True)
+    usage = use([*command, *options], program.folder)
+    events = json.loads((program.folder / "trace.json").read_text())["traceEvents"]
+    own = (event for event in events if event["ph"] == "X" and event["pid"] == 0)
+    return usage, [Span(it["name"], it["ts"] / 1e6, it["dur"] / 1e6, it["args"]["slices"]) for it in own]

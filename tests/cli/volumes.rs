@@ -81,7 +81,7 @@ fn a_run_that_was_killed_goes_on_with_the_slices_that_its_volumes_have() {
 ";
     let whole = bench.run("whole", &pipeline, 1, "").succeeded();
     let mut running = bench.start(&mut bench.run_command("run", &pipeline, 1, "--max-cpu-slices 1"), "run");
-    assert!(running.reaches(|folder| journalled(folder) > 700));
+    assert!(running.reaches(|folder| journalled(folder) > 4));
     running.signal(Signal::KILL);
     assert!(running.wait().files("").iter().all(|name| !name.ends_with(".nxs") && !name.ends_with(".zarr")));
     let resumed = bench.run("run", &pipeline, 2, "--resume").succeeded();

@@ -195,8 +195,8 @@ impl AngleList {
     pub fn read_text(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let bytes = fs::read(path).map_err(|error| Error::new(format!("cannot read {name}: {error}")))?;
-        let mut values = Vec::new();
-        for (number, line) in (1..).zip(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines()) {
+        let (text, mut values) = (String::from_utf8_lossy(&bytes).replace("\r\n", "\n"), Vec::new());
+        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').split(['\n', '\r'])) {
             let words = line.split('#').next().unwrap_or_default().split([' ', '\t', ',', ';']);
             for word in words.filter(|word| !word.is_empty()) {
                 let odd = |_| Error::new(format!("'{word:.40}' in line {number} of {name} is not an angle"));
