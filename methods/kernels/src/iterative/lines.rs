@@ -12,6 +12,7 @@ use ndarray::{ArrayViewMut3, Axis};
 
 use super::staging::{Lines, SIDE, stage, staged_length, transpose};
 use crate::buffer::Buffer;
+use crate::simd::prefetch;
 use crate::workspaces::Workspaces;
 
 /// The most slices that are worked on at once.
@@ -20,6 +21,8 @@ pub const LANES: usize = 16;
 const BUNDLES: usize = 8;
 /// The most output lines in a job. They share the input that they bring into the cache.
 const GROUP: usize = 32;
+/// Samples whose sums are in registers at once. They mostly read the same cache lines.
+const TOGETHER: usize = 2;
 
 /// Where the samples of one output line lie on each input line.
 pub(super) trait Paths: Sync {
@@ -209,7 +212,7 @@ fn sum_runs<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
             for (run, sums) in runs.iter().zip(&mut *sums) {
                 // With each bundle, ask for the run's output in two more slices.
                 for row in rows.iter().skip(run.line as usize + 2 * index * gains.len()).step_by(gains.len()).take(2) {
-                    prefetch(row, run.first_sample as usize);
+                    prefetch(row.as_ptr().wrapping_add(run.first_sample as usize));
                 }
                 let paths = &scratch.paths[run.line as usize * BUNDLES + index];
                 match scratch.trapezoids {
@@ -270,36 +273,31 @@ fn sum_bundle<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize, const TRA
     // Loading these from memory is far cheaper than the shuffles that the compiler would choose.
     let (offsets, weights) = black_box((&offsets, &weights));
     let lower_weights = if TRAPEZOIDS { black_box(&lower_weights) } else { weights };
-    for (((sum, offsets), weights), lower_weights) in sums.iter_mut().zip(offsets).zip(weights).zip(lower_weights) {
-        let mut totals = [V::from_slice(simd, sum), V::splat(simd, 0.0)];
-        for pair in (0..SIDE).step_by(2) {
-            for (total, line) in totals.iter_mut().zip([pair, pair + 1]) {
+    // Nor must it unroll the loop over the lines, for it then puts all additions off to the end.
+    let lines = black_box(SIDE).min(SIDE);
+    for (group, sums) in sums.as_chunks_mut::<TOGETHER>().0.iter_mut().enumerate() {
+        let mut totals = [V::splat(simd, 0.0); TOGETHER];
+        for (total, sum) in totals.iter_mut().zip(&*sums) {
+            *total = V::from_slice(simd, sum);
+        }
+        for line in 0..lines {
+            for (member, total) in totals.iter_mut().enumerate() {
+                let sample = group * TOGETHER + member;
                 // SAFETY: an offset is at most `last * SIDE * N`, and the assertion covers all the
                 // lines of that position and of the next.
                 let (below, above) = unsafe {
-                    let below = bundle.as_ptr().add(offsets[line] as usize).cast::<[f32; N]>().add(line);
+                    let below = bundle.as_ptr().add(offsets[sample][line] as usize).cast::<[f32; N]>().add(line);
                     (&*below, &*below.add(SIDE))
                 };
                 let (below, above) = (V::from_slice(simd, below), V::from_slice(simd, above));
-                *total += match TRAPEZOIDS {
-                    true => above.mul_add(weights[line], below * lower_weights[line]),
-                    false => (above - below).mul_add(weights[line], below),
+                *total = match TRAPEZOIDS {
+                    true => above.mul_add(weights[sample][line], below.mul_add(lower_weights[sample][line], *total)),
+                    false => *total + (above - below).mul_add(weights[sample][line], below),
                 };
             }
         }
-        (totals[0] + totals[1]).store_slice(sum);
+        for (total, sum) in totals.iter().zip(sums) {
+            total.store_slice(sum);
+        }
     }
-}
-
-/// Asks for a value's cache line ahead of its use.
-#[inline(always)]
-fn prefetch(values: &[f32], index: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has the instruction, and it ignores addresses that cannot be read.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().wrapping_add(index).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (values, index);
 }
