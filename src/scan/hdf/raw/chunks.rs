@@ -82,9 +82,19 @@ pub fn read_chunk(dataset: &Dataset, origin: &[u64], memory: &mut [u8]) -> hdf5:
         if !(1..=memory.len()).contains(&chunk_size(dataset, origin)) {
             return Err("its size has changed".into());
         }
-        let (origin, memory) = (padded(origin), memory.as_mut_ptr().cast());
+        let (origin, start) = (padded(origin), memory.as_mut_ptr().cast());
         // SAFETY: the id is live, there is a coordinate for each axis, and the chunk fits.
-        h5check(unsafe { h5d::H5Dread_chunk1(dataset.id(), H5P_DEFAULT, origin.as_ptr(), &mut skipped, memory) })
+        h5check(unsafe {
+            h5d::H5Dread_chunk(
+                dataset.id(),
+                H5P_DEFAULT,
+                origin.as_ptr(),
+                &mut skipped,
+                start,
+                #[cfg(hdf5_2)]
+                &mut memory.len(),
+            )
+        })
     })?;
     Ok(skipped)
 }
