@@ -1,6 +1,7 @@
 //! Starting ranks for a test.
 
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// The launcher, kept to this machine and allowed more ranks than cores. `MPIRUN` names another.
 pub fn mpirun(ranks: usize) -> Command {
@@ -14,5 +15,9 @@ pub fn mpirun(ranks: usize) -> Command {
         ("OMPI_MCA_pml", "ob1"),
         ("OMPI_MCA_oob_tcp_if_include", "lo"),
     ]);
+    // Launchers that start together would race to make and remove a folder that they share.
+    static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
+    let session = format!("/tmp/ompi-test-{}-{}", std::process::id(), LAUNCHES.fetch_add(1, Ordering::Relaxed));
+    command.env("OMPI_MCA_orte_top_session_dir", session);
     command
 }
