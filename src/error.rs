@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
+use httomo_api::abi::panic_text;
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -100,12 +102,21 @@ pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) 
     (distance <= (word.chars().count() / 3).clamp(1, 4)).then_some(name)
 }
 
-/// "Did you mean …?", or else the choices.
+/// "Did you mean …?", if one of the candidates is close.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    near_miss(word, candidates).map(|name| format!("Did you mean `{name}`?"))
+}
+
+/// That, or else the choices.
 pub fn suggest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let choices: Vec<&str> = choices.into_iter().collect();
-    match near_miss(word, choices.iter().copied()) {
-        Some(name) => Some(format!("Did you mean `{name}`?")),
-        None if choices.is_empty() => None,
-        None => Some(format!("Choose from: {}.", choices.join(", "))),
-    }
+    let list = || (!choices.is_empty()).then(|| format!("Choose from: {}.", choices.join(", ")));
+    did_you_mean(word, choices.iter().copied()).or_else(list)
+}
+
+/// Turns a panic into an error.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        Err(Error::new(format!("an internal error, which is worth reporting: {}", panic_text(&*panic))))
+    })
 }

@@ -11,6 +11,12 @@ pub fn reason(error: &hdf5::Error) -> String {
     system.or(stack.last().map(|frame| frame.desc())).unwrap_or("HDF5 gave no reason").to_owned()
 }
 
+/// HDF5 extends a file only as it closes it, and keeps the system's reason only in a flush.
+pub fn close(file: hdf5::File) -> hdf5::Result<()> {
+    file.flush()?;
+    file.close()
+}
+
 /// Where the first HDF5 chunk of a dataset lies, if all the others follow it in order.
 pub fn first_chunk_offset(dataset: &Dataset) -> Option<u64> {
     const SINGLE_CHUNK: u32 = 1;

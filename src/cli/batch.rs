@@ -11,7 +11,7 @@ use super::failure::Failure;
 use super::options::count;
 use super::premises::Resume;
 use super::run::{Errand, Settings};
-use super::{print, process};
+use super::{print, process, sentinels};
 use crate::cluster::{self, Cluster, Share};
 use crate::error::{Error, FileResult, Result};
 use crate::record::Shelf;
@@ -74,6 +74,7 @@ impl Batch {
     fn run_own(&mut self, item: &Item, (threads, memory): (usize, usize)) -> Result<(), Failure> {
         process::end_with_parent();
         self.settings.options.confine(item.frames, threads, memory);
+        self.settings.monitoring.confine(&self.parent().join(&item.name));
         self.settings.run(&Errand {
             pipeline: &self.pipeline,
             input: self.scans.get(item.scan).map(PathBuf::as_path),
@@ -90,6 +91,9 @@ impl Batch {
         let parsed = order.parse(&registry);
         registry.end_worker();
         Error::unless_any(parsed.problems, ()).map_err(Failure::about(&text))?;
+        if cluster.is_root() && self.settings.peer_timeout != sentinels::PEER_TIMEOUT {
+            print("Warning: --peer-timeout has no effect in a batch, where each run is alone");
+        }
         let items: Vec<(Item, Option<Error>)> = cluster.on_root(|| {
             let mut items = Vec::new();
             for (scan, name) in folder_names(&self.scans).into_iter().enumerate() {

@@ -13,11 +13,10 @@ use super::options::Options;
 use super::print;
 use crate::cluster::{Alone, Share};
 use crate::error::{Error, FileResult, Problem, Result};
-use crate::execute::{Executor, Observer, Timing};
+use crate::execute::{Executor, Observer};
 use crate::job::Job;
 use crate::output::RunFolder;
 use crate::pipeline::{Format, Text};
-use crate::plan::Plan;
 use crate::registry::Registry;
 use crate::starter::{Look, Starter};
 
@@ -114,14 +113,6 @@ fn find_axis(finder: &Job, threads: usize) -> Result<Option<[f64; 3]>> {
 struct Quiet<'a>(&'a Path);
 
 impl Observer for Quiet<'_> {
-    fn section_started(&self, _: &Plan, _: usize) {}
-
-    fn began(&self, _: &str, _: usize, _: &str) {}
-
-    fn advanced(&self, _: usize) {}
-
-    fn timed(&self, _: Timing) {}
-
     fn fail(&self, error: Error) -> ! {
         fs::remove_dir_all(self.0).ok();
         Failure::from(error).end()

@@ -6,10 +6,11 @@ use std::fs::File;
 use std::io::Write;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use httomo_api::Importance;
+use parking_lot::Mutex;
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
@@ -63,7 +64,7 @@ pub fn start(folder: &Path, rank: usize, progress: Arc<Progress>, syslog: Option
     let logs = Logs { rank, user: open(USER_LOG)?, debug: open(DEBUG_LOG)?, syslog: Mutex::new(stream), progress };
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(logs))
         .map_err(|error| Error::new(error.to_string()))?;
-    if let Some(((host, port), error)) = syslog.zip(unreachable) {
+    if let Some(((host, port), error)) = syslog.zip(unreachable).filter(|_| rank == 0) {
         tracing::warn!("the log is not sent to {host}:{port}: {error}");
     }
     Ok(())
@@ -90,7 +91,7 @@ impl<S: Subscriber> Layer<S> for Logs {
         self.send(level, &ranked, now.timestamp());
         let line = match level {
             Level::ERROR => Some(format!("Error: {text}")),
-            Level::WARN if self.rank == 0 => user_line(Importance::Warning, &text),
+            Level::WARN => user_line(Importance::Warning, &text),
             Level::INFO if self.rank == 0 => user_line(Importance::Info, &text),
             _ => None,
         };
@@ -107,7 +108,7 @@ impl<S: Subscriber> Layer<S> for Logs {
 impl Logs {
     /// As GELF over TCP: one JSON object and a NUL for each line.
     fn send(&self, level: Level, text: &str, time: jiff::Timestamp) {
-        let mut syslog = self.syslog.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut syslog = self.syslog.lock();
         let Some(stream) = syslog.as_mut() else { return };
         let severity = match level {
             Level::ERROR => 3,

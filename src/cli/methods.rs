@@ -3,7 +3,7 @@
 use super::manual::{Page, pages, whole_manual};
 use super::plugins::Plugins;
 use super::print;
-use crate::error::{Problem, Result, suggest};
+use crate::error::{Problem, Result, did_you_mean};
 
 /// List the methods, or show one's parameters and a snippet to paste
 #[derive(clap::Args)]
@@ -46,8 +46,7 @@ fn show(name: &str, pages: &[Page]) -> Result<()> {
     };
     let texts: Vec<String> = pages.iter().filter(is_meant).map(Page::plain).collect();
     if texts.is_empty() {
-        let guess = crate::error::near_miss(method, pages.iter().map(|page| page.info.name))
-            .and_then(|guess| suggest(method, [guess]));
+        let guess = did_you_mean(method, pages.iter().map(|page| page.info.name));
         return Err(Problem::new(format!("there is no method `{name}`"))
             .help(guess.unwrap_or("`httomo-rs methods` lists them.".to_owned()))
             .into());

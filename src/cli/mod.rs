@@ -10,6 +10,7 @@ mod manual;
 mod memory_check;
 mod methods;
 mod monitor;
+mod monitoring;
 mod new_method;
 mod options;
 mod plan;
@@ -19,6 +20,7 @@ mod process;
 mod progress;
 mod rechunk;
 mod run;
+mod sections;
 mod sentinels;
 mod shell;
 mod simulate;
@@ -31,7 +33,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::failure::Failure;
-use crate::execute::guarded;
+use crate::error::guarded;
 use crate::pipeline::pipeline_schema;
 
 /// Tomography pipelines on CPUs, from a laptop to a cluster.

@@ -1,4 +1,4 @@
-//! `plan`: what a run would do, and the same words for the log of one that does.
+//! `plan`: what a run would do.
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -7,12 +7,11 @@ use super::failure::Failure;
 use super::log::user_line;
 use super::options::{MAX_RANKS, Options, count};
 use super::print;
+use super::sections::{details, methods, overview};
 use crate::cluster::Share;
 use crate::job::{Course, Job};
-use crate::plan::{Input, Plan, Section, chunk};
-use crate::registry::Name;
+use crate::plan::Plan;
 use crate::size;
-use crate::store::Location;
 
 /// Show the sections, blocks and memory of a run, without running it
 #[derive(clap::Args)]
@@ -96,94 +95,4 @@ fn print_plan(plan: &Plan) {
         methods(plan, index).into_iter().chain(details(plan, index)).for_each(print);
     }
     print(format_args!("\nPeak memory for each rank: {}", size::show(plan.peak_bytes())));
-}
-
-pub fn overview(plan: &Plan) -> [String; 3] {
-    let (resources, scan) = (&plan.resources, &plan.work.scan);
-    [
-        format!("Data: {} {}, {}", shape(scan.shape), scan.dtype, size::show(scan.place(scan.auto_axis).bytes())),
-        format!(
-            "{}, each with {} and a memory budget of {} ({})",
-            counted(resources.ranks, "rank"),
-            counted(resources.threads, "thread"),
-            size::show(resources.budget),
-            resources.budget_origin
-        ),
-        format!("Pipeline has been separated into {} sections", plan.sections.len()),
-    ]
-}
-
-pub fn methods(plan: &Plan, index: usize) -> Vec<String> {
-    let section = &plan.sections[index];
-    let line = |stage: usize| {
-        let step = Some(&plan.stages[stage].step).filter(|step| step.name != Name::ONLOOKER)?;
-        let saves = section.layout.stations.iter().any(|station| station.saves.contains(&stage));
-        match step.result_file.as_ref().filter(|_| saves) {
-            Some(file) => Some(format!("    {step}, saved as {file}")),
-            None => section.layout.workers().any(|(worker, _)| worker == stage).then(|| format!("    {step}")),
-        }
-    };
-    let heading = format!("Section {index} (pattern={}) with the following methods:", section.route.pattern);
-    std::iter::once(heading).chain(section.route.stages.clone().filter_map(line)).collect()
-}
-
-pub fn details(plan: &Plan, index: usize) -> Vec<String> {
-    let section @ Section { route, layout, sizing, .. } = &plan.sections[index];
-    let ranks = plan.resources.ranks;
-    let store = |store: usize| {
-        let store = &plan.stores[store];
-        format!(
-            "a store {}, {} for each rank",
-            if store.location == Location::Ram { "in RAM" } else { "on disk" },
-            size::show(store.bytes(ranks))
-        )
-    };
-    let input = match route.input {
-        Input::Source => "the scan".to_owned(),
-        Input::Store(index) => store(index),
-        Input::Saved(stage) => plan.stages[stage].step.result_file.clone().unwrap_or_default(),
-    };
-    let halo = if layout.first().halo > 0 { format!(" and a halo of {}", layout.first().halo) } else { String::new() };
-    let overlap = if sizing.depth > 1 { "" } else { ", with no overlap of reading, computing and writing" };
-    let mut lines = vec![
-        format!("  input:  {input}"),
-        format!("  chunk:  {}", chunks(section, ranks)),
-        format!("  block:  {}{halo}, limited by {}", counted(sizing.block_length, "slice"), sizing.limit),
-        format!("  memory: {} on {}{overlap}", size::show(sizing.bytes), counted(sizing.threads, "thread")),
-    ];
-    lines.extend(route.output.map(|index| {
-        let reslice = if plan.stores[index].place.pattern == route.pattern { "" } else { ", re-sliced" };
-        format!("  output: {}{reslice}", store(index))
-    }));
-    lines
-}
-
-fn chunks(section: &Section, ranks: usize) -> String {
-    let place = &section.layout.first().place;
-    if let Some(region) = &section.route.probe {
-        return format!("only the {} to be measured", counted(region.slices.len(), "slice"));
-    }
-    let of_rank = |rank| {
-        let mut whole = place.whole;
-        whole[place.pattern.axis()] = chunk(place.slices.end, rank, ranks).len();
-        shape(whole)
-    };
-    match place.slices.end % ranks {
-        0 => format!("{} for each rank", of_rank(0)),
-        longer => format!(
-            "{} for {}, {} for {}",
-            of_rank(0),
-            counted(ranks - longer, "rank"),
-            of_rank(ranks - 1),
-            counted(longer, "rank")
-        ),
-    }
-}
-
-fn shape([angles, rows, columns]: [usize; 3]) -> String {
-    format!("({angles}, {rows}, {columns})")
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

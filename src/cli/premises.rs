@@ -4,9 +4,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::cluster::{Cluster, Share};
-use crate::error::{FileResult, Result};
+use crate::error::{FileResult, Problem, Result};
 use crate::job::{Destination, Job};
 use crate::output::RunFolder;
+use crate::plan::Plan;
 use crate::record::{Identity, Record, Shelf, Standing};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,7 +15,7 @@ pub enum Resume {
     Never,
     /// Refuses to go on from a different run.
     Strictly,
-    /// Starts again after a different run.
+    /// Starts again after a different run on the same scan.
     IfAlike,
 }
 
@@ -43,11 +44,15 @@ impl Address<'_> {
             cluster.agree(probe.cannot("write to the --reslice-dir", scratch))?;
         }
         let latest = match (self.name, self.resume) {
-            (None, Resume::Strictly) => cluster.on_root(|| latest_attempt(self.parent, identity))?,
+            (None, Resume::Strictly) => cluster.on_root(|| latest_attempt(self.parent, job, identity))?,
             _ => None,
         };
         let folder = RunFolder::create(self.parent, self.name.or(latest.as_deref()), cluster)?;
         cluster.agree(folder.path().metadata().cannot("see the run folder", folder.path()))?;
+        cluster.on_root(|| {
+            let results = |plan| Plan::results(plan).map(|name| folder.path().join(name));
+            job.plans().into_iter().flat_map(results).try_for_each(|result| Ok(job.spare_input(&result)?))
+        })?;
         let (scratch, mut shelf) = (self.scratch.unwrap_or(folder.path()).to_owned(), Shelf::of(folder.path()));
         let mut warnings = Vec::new();
         if !cluster.on_root(|| shelf.lock())? {
@@ -56,6 +61,10 @@ impl Address<'_> {
         let standing = cluster.on_root(|| match self.resume {
             Resume::Never => Ok(None),
             Resume::Strictly => shelf.standing(identity),
+            Resume::IfAlike if shelf.is_of_another_scan(job.home()) => {
+                let problem = Problem::new(format!("{} holds the run of another scan", folder.path().display()));
+                Err(problem.help("Choose another --output, or remove that folder.".to_owned()).into())
+            }
             Resume::IfAlike => Ok(shelf.standing(identity).unwrap_or_default()),
         })?;
         match &standing {
@@ -81,9 +90,9 @@ impl Address<'_> {
     }
 }
 
-/// The newest folder of this run among those named for their time. Without one, it is an error
-/// that another run is unfinished, since that is most likely the one that was meant.
-fn latest_attempt(parent: &Path, identity: &Identity) -> Result<Option<PathBuf>> {
+/// The newest folder of this run among those that end in `_output`. Without one, it is an error
+/// that another run on the scan is unfinished, since that is most likely the one that was meant.
+fn latest_attempt(parent: &Path, job: &Job, identity: &Identity) -> Result<Option<PathBuf>> {
     let entries = std::fs::read_dir(Path::new(".").join(parent)).into_iter().flatten().flatten();
     let names =
         entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| name.ends_with("_output"));
@@ -92,7 +101,7 @@ fn latest_attempt(parent: &Path, identity: &Identity) -> Result<Option<PathBuf>>
     if let Some((_, name)) = shelves.iter().find(|(shelf, _)| matches!(shelf.standing(identity), Ok(Some(_)))) {
         return Ok(Some(name.into()));
     }
-    let unfinished = shelves.iter().find(|(shelf, _)| shelf.is_unfinished());
+    let unfinished = shelves.iter().find(|(shelf, _)| shelf.is_unfinished() && !shelf.is_of_another_scan(job.home()));
     unfinished.map(|(shelf, _)| shelf.standing(identity)).transpose().map(|_| None)
 }
 

@@ -1,10 +1,10 @@
 //! A bar on a terminal, and a plain line now and then in a batch log.
 
 use std::io::IsTerminal;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use parking_lot::Mutex;
 
 use super::print;
 use crate::cluster::launcher_has_terminal;
@@ -50,11 +50,11 @@ impl Progress {
             .with_message(unit.to_owned());
         self.clear();
         bar.tick();
-        *self.task.lock().unwrap_or_else(PoisonError::into_inner) = (bar, Instant::now());
+        *self.task.lock() = (bar, Instant::now());
     }
 
     pub fn advance(&self, units: usize) {
-        let (bar, last_line) = &mut *self.task.lock().unwrap_or_else(PoisonError::into_inner);
+        let (bar, last_line) = &mut *self.task.lock();
         bar.inc(units as u64);
         let (done, total) = (bar.position(), bar.length().unwrap_or(0));
         if done >= total {
@@ -80,6 +80,6 @@ impl Progress {
     }
 
     fn bar(&self) -> ProgressBar {
-        self.task.lock().unwrap_or_else(PoisonError::into_inner).0.clone()
+        self.task.lock().0.clone()
     }
 }

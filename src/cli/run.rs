@@ -1,24 +1,24 @@
 //! `run`: all ranks plan and agree, and only then is anything written.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use clap::error::ErrorKind;
+use parking_lot::Mutex;
 
 use super::failure::Failure;
-use super::monitor::{Monitor, Timeline};
+use super::monitoring::Monitoring;
 use super::options::Options;
 use super::premises::{Address, Premises, Resume};
 use super::progress::Progress;
 use super::watch::Watch;
 use super::{log, print, sentinels};
 use crate::cluster::{self, Cluster, Share};
-use crate::error::{Error, FileResult, Result};
-use crate::execute::{self, Executor, Observer, guarded};
-use crate::job::{Course, Job};
+use crate::error::{Error, FileResult, Result, guarded};
+use crate::execute::{self, Executor, Observer};
+use crate::job::Job;
 use crate::pipeline::Text;
 use crate::record::{Identity, Record};
 use crate::report::Report;
@@ -59,17 +59,10 @@ pub struct Settings {
     pub options: Options,
     /// End the run when a rank has given no sign of life for this long; 0 waits for ever
     #[arg(long, value_name = "SECONDS", default_value_t = sentinels::PEER_TIMEOUT, help_heading = "Resources")]
-    peer_timeout: u32,
+    pub peer_timeout: u32,
 
-    /// Report timings at the end; may be repeated
-    #[arg(long, ignore_case = true, help_heading = "Monitoring")]
-    monitor: Vec<Monitor>,
-    /// Where the monitors write; - is the terminal
-    #[arg(long, value_name = "FILE", default_value = "-", help_heading = "Monitoring")]
-    monitor_output: PathBuf,
-    /// Write a timeline of every rank's reading, computing, exchanging and writing, for Perfetto
-    #[arg(long, value_name = "FILE", help_heading = "Monitoring")]
-    trace: Option<PathBuf>,
+    #[command(flatten)]
+    pub monitoring: Monitoring,
     /// Also send the debug log to this host, as GELF over TCP
     #[arg(long, value_name = "HOST", help_heading = "Monitoring")]
     syslog_host: Option<String>,
@@ -153,17 +146,7 @@ impl Settings {
         let address = Address { parent, name, scratch: self.reslice_dir.as_deref(), resume };
         let premises = address.take(&job, &identity, &share, cluster)?;
         let folder = &premises.folder;
-        for (path, option) in [(self.monitor_file(), "--monitor-output"), (self.trace.as_deref(), "--trace")] {
-            let Some(path) = path else { continue };
-            cluster.on_root(|| {
-                File::options()
-                    .create(true)
-                    .append(true)
-                    .open(path)
-                    .map(drop)
-                    .cannot(&format!("write the {option}"), path)
-            })?;
-        }
+        cluster.on_root(|| self.monitoring.check_files(&job))?;
         cluster.on_root(|| copy_pipeline(&job, text, folder.path()))?;
         let progress = Arc::new(Progress::new(cluster.is_root()));
         let syslog = self.syslog_host.as_deref().map(|host| (host, self.syslog_port.unwrap_or(SYSLOG_PORT)));
@@ -185,8 +168,7 @@ impl Settings {
             job.notes.iter().for_each(|(importance, note)| execute::log(*importance, note));
             self.notices(job, share, cluster).chain(warnings.clone()).for_each(|notice| tracing::warn!("{notice}"));
         }
-        let is_timed = !self.monitor.is_empty() || self.trace.is_some();
-        let timings = (is_timed && matches!(job.course, Course::Once(_))).then(Mutex::default);
+        let timings = self.monitoring.needs_timings(job).then(Mutex::default);
         let watch = Watch {
             cluster,
             folder,
@@ -219,10 +201,7 @@ impl Settings {
             let seconds = started.elapsed().as_secs_f64();
             tracing::info!("Pipeline finished. Took {seconds:.3}s");
             match &watch.timings {
-                Some(timings) => self.report(
-                    &(std::mem::take(&mut *timings.lock().unwrap_or_else(PoisonError::into_inner)), seconds),
-                    cluster,
-                ),
+                Some(timings) => self.monitoring.report(&(std::mem::take(&mut *timings.lock()), seconds), cluster),
                 None => Ok(()),
             }
         };
@@ -246,48 +225,15 @@ impl Settings {
                 self.syslog_port.is_some() && self.syslog_host.is_none(),
                 "--syslog-port has no effect without --syslog-host",
             ),
-            (
-                self.monitor.is_empty() && self.monitor_output != Path::new("-"),
-                "--monitor-output has no effect without --monitor",
-            ),
-            (
-                !self.monitor.is_empty() && !matches!(job.course, Course::Once(_)),
-                "--monitor has no effect in a sweep or a quick run",
-            ),
-            (
-                self.trace.is_some() && !matches!(job.course, Course::Once(_)),
-                "--trace has no effect in a sweep or a quick run",
-            ),
         ];
         unused
             .into_iter()
+            .chain(self.monitoring.unused(job))
             .filter(|&(applies, _)| applies)
             .map(|(_, notice)| notice)
             .chain(self.options.notice())
             .map(str::to_owned)
             .chain(idle_cores)
-    }
-
-    fn monitor_file(&self) -> Option<&Path> {
-        (!self.monitor.is_empty() && self.monitor_output != Path::new("-")).then_some(&self.monitor_output)
-    }
-
-    fn report(&self, own: &Timeline, cluster: &dyn Cluster) -> Result<()> {
-        let ranks = cluster.collect(own)?;
-        cluster.on_root(|| {
-            if let Some(path) = &self.trace {
-                fs::write(path, super::trace::trace(&ranks).to_string()).cannot("write", path)?;
-            }
-            let reports: Vec<String> = self.monitor.iter().map(|monitor| monitor.report(&ranks)).collect();
-            match self.monitor_file() {
-                Some(path) => File::create(path)
-                    .and_then(|mut file| writeln!(file, "{}", reports.join("\n")))
-                    .cannot("write", path)?,
-                None if reports.is_empty() => {}
-                None => print(reports.join("\n")),
-            }
-            Ok(())
-        })
     }
 }
 
@@ -298,5 +244,5 @@ fn copy_pipeline(job: &Job, text: &Text, folder: &Path) -> Result<()> {
     if original.is_some() && original == fs::canonicalize(&path).ok() {
         return Ok(());
     }
-    fs::write(&path, job.pipeline.filled_in(text)?).cannot("write", &path)
+    fs::write(&path, job.pipeline.filled_in(text, job.input.as_deref())?).cannot("write", &path)
 }

@@ -1,12 +1,13 @@
 //! What a run shows of itself, and how it ends when something fails.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::failure::Failure;
 use super::progress::Progress;
-use super::{plan, process};
+use super::{process, sections};
 use crate::cluster::{self, Cluster};
 use crate::error::Error;
 use crate::execute::{Activity, Observer, Timing};
@@ -41,9 +42,9 @@ impl Observer for Watch<'_> {
         process::trim_allocator();
         self.ledger.open(plan, section, false);
         if self.cluster.is_root() {
-            let overview = plan::overview(plan).into_iter().filter(|_| section == 0);
-            overview.chain(plan::methods(plan, section)).for_each(|line| tracing::info!("{line}"));
-            plan::details(plan, section).iter().for_each(|line| tracing::debug!("{line}"));
+            let overview = sections::overview(plan).into_iter().filter(|_| section == 0);
+            overview.chain(sections::methods(plan, section)).for_each(|line| tracing::info!("{line}"));
+            sections::details(plan, section).iter().for_each(|line| tracing::debug!("{line}"));
         }
     }
 
@@ -64,7 +65,7 @@ impl Observer for Watch<'_> {
         self.ledger.add(&timing);
         let is_onlooker = matches!(&timing.activity, Activity::Method { name, .. } if name == Name::ONLOOKER.method);
         if let Some(timings) = self.timings.as_ref().filter(|_| !is_onlooker) {
-            timings.lock().unwrap_or_else(PoisonError::into_inner).push(timing);
+            timings.lock().push(timing);
         }
     }
 
@@ -115,7 +116,7 @@ impl Watch<'_> {
         }
         if let Some(record) = self.record.filter(|record| record.has_progress()) {
             record.sync().ok();
-        } else if speaks && (cause == Cause::Fault || !has_peers) {
+        } else if speaks && (cause == Cause::Fault || !has_peers || self.record.is_none()) {
             self.record.inspect(|record| record.discard());
             self.folder.discard_partials();
         }

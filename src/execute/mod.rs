@@ -16,7 +16,7 @@ use std::path::Path;
 use httomo_api::Fields;
 
 pub use self::compute::Partials;
-pub use self::observer::{Activity, Lane, Observer, Timing, guarded};
+pub use self::observer::{Activity, Lane, Observer, Timing};
 pub use self::report::{Curve, Log, log};
 use self::resume::Start;
 pub use self::screen::Tally;

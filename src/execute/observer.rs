@@ -1,27 +1,24 @@
 //! What the executor tells the program around it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use httomo_api::Place;
-use httomo_api::abi::panic_text;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::plan::{Plan, Stage};
 
 pub trait Observer: Sync {
-    fn section_started(&self, plan: &Plan, section: usize);
+    fn section_started(&self, _plan: &Plan, _section: usize) {}
 
     /// A section starts that runs for each value of a sweep.
     fn section_repeated(&self, _plan: &Plan, _section: usize) {}
 
     /// This rank sets out on a task of `total` units.
-    fn began(&self, task: &str, total: usize, unit: &str);
+    fn began(&self, _task: &str, _total: usize, _unit: &str) {}
 
     /// That many more units are done.
-    fn advanced(&self, units: usize);
+    fn advanced(&self, _units: usize) {}
 
-    fn timed(&self, timing: Timing);
+    fn timed(&self, _timing: Timing) {}
 
     /// Ends the run on all ranks. The thread that fails calls this itself, since the others may
     /// be deep in a block or waiting for a peer.
@@ -94,11 +91,4 @@ impl Timing {
             seconds,
         }
     }
-}
-
-/// Turns a panic into an error.
-pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        Err(Error::new(format!("an internal error, which is worth reporting: {}", panic_text(&*panic))))
-    })
 }

@@ -1,9 +1,8 @@
 //! Block buffers that go round and round, which is what bounds memory.
 
-use std::sync::{Condvar, Mutex, PoisonError};
-
 use httomo_api::{Block, BlockMut, Place, Result};
 use httomo_kernels::buffer::Buffer;
+use parking_lot::{Condvar, Mutex};
 
 pub struct Pool {
     bytes: usize,
@@ -19,13 +18,11 @@ impl Pool {
 
     /// Waits for a buffer.
     pub fn lend(&self, place: Place) -> Lease<'_> {
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut buffer = self
-            .returned
-            .wait_while(idle, |idle| idle.is_empty())
-            .unwrap_or_else(PoisonError::into_inner)
-            .pop()
-            .unwrap_or_default();
+        let mut buffer = {
+            let mut idle = self.idle.lock();
+            self.returned.wait_while(&mut idle, |idle| idle.is_empty());
+            idle.pop().unwrap_or_default()
+        };
         buffer.at_least(self.bytes);
         Lease { place, buffer, pool: self }
     }
@@ -50,7 +47,7 @@ impl Lease<'_> {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        self.pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push(std::mem::take(&mut self.buffer));
+        self.pool.idle.lock().push(std::mem::take(&mut self.buffer));
         self.pool.returned.notify_one();
     }
 }

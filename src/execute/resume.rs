@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::PoisonError;
 
 use super::Executor;
 use super::compute::Harvest;
@@ -61,7 +60,7 @@ pub fn survey(executor: &Executor<'_>, plan: &Plan, findings: &mut Findings) -> 
         }
         starts.push((Start { is_finished, earlier }, (slices - left, slices)));
     }
-    record.partials.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    record.partials.lock().clear();
     for (index, (_, (done, slices))) in starts.iter().rev().enumerate() {
         tracing::info!("Resuming: section {index} keeps {done} of {slices} {}s", plan.sections[index].route.pattern);
     }
@@ -135,7 +134,7 @@ impl Survey<'_> {
         if is_finished {
             return Some(earlier);
         }
-        let mut partials = self.record.partials.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut partials = self.record.partials.lock();
         let measures = section.layout.stations.iter().flat_map(|station| &station.measures);
         earlier.harvest.partials = measures.filter_map(|stage| partials.remove_entry(stage)).collect();
         let is_intact = !cluster.is_root() || self.has_files_for(section, earlier.done.len());

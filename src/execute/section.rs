@@ -8,13 +8,13 @@ use std::time::Instant;
 use httomo_api::{Context, Fields, Kind, Place, Role};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::observer::{Activity, Lane, Timing, guarded};
+use super::observer::{Activity, Lane, Timing};
 use super::report::Log;
 use super::resume::Earlier;
 use super::screen::Tally;
 use super::write::Writer;
 use super::{Executor, stream};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, guarded};
 use crate::pipeline::Findings;
 use crate::plan::{Plan, Section, Stage, chunk};
 use crate::scan::Source;
@@ -73,7 +73,8 @@ impl<'a> SectionRun<'a> {
         let (fresh, store) = self.chore("sync the files".to_owned(), || writer.finish(earlier.parts))?;
         let mut harvest = earlier.harvest;
         harvest.add(fresh);
-        if self.section.route.probe.is_none() {
+        // The section after a probe meets the same values again.
+        if self.section.route.probe.is_none() || self.index + 1 == self.plan.sections.len() {
             self.warn_of(&harvest.tallies)?;
         }
         for (index, role) in std::mem::take(&mut self.roles) {

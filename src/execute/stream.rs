@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::mpsc::{Sender, channel};
 
 use super::compute::compute;
-use super::observer::{Activity, Lane, guarded};
+use super::observer::{Activity, Lane};
 use super::pool::{Lease, Pool};
 use super::section::{SectionRun, thread_pool};
 use super::write::Writer;
-use crate::error::Result;
+use crate::error::{Result, guarded};
 use crate::scan::Source;
 
 pub fn stream(

@@ -1,19 +1,36 @@
-//! Noticing that the scan has gone. An open file stays readable after it is removed, but on a
-//! network file system only for a while, and one that is replaced is no longer the scan.
+//! Keeping the scan from harm, and noticing if it has gone. An open file stays readable after it is
+//! removed, but on a network file system only for a while, and one that is replaced is no longer the scan.
 
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use httomo_api::{BlockMut, Error, Pattern, Result};
+use parking_lot::Mutex;
 
+use super::Job;
 use crate::scan::{Access, Opened, Source};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// A scan of more files than this opens each for every read, which fails by itself.
 const MOST_FILES: usize = 64;
+
+impl Job {
+    /// Refuses an `output` that would replace a file of the scan.
+    pub fn spare_input(&self, output: &Path) -> Result<()> {
+        let Ok(replaced) = output.canonicalize() else { return Ok(()) };
+        let is_lost = |file: &&PathBuf| file.canonicalize().is_ok_and(|file| file.starts_with(&replaced));
+        self.input.iter().chain(&self.opened.files).find(is_lost).map_or(Ok(()), |file| {
+            Err(Error::new(format!("writing {} would replace the input {}", output.display(), file.display())))
+        })
+    }
+
+    /// The file or folder that the scan is named by. For a pattern, that is the folder which it lies in.
+    pub fn home(&self) -> Option<PathBuf> {
+        std::path::absolute(self.input.as_ref()?).ok()?.ancestors().find_map(|path| path.canonicalize().ok())
+    }
+}
 
 pub struct Watched<'a> {
     source: &'a dyn Source,
@@ -30,7 +47,7 @@ impl<'a> Watched<'a> {
     }
 
     fn look(&self) -> Result<()> {
-        *self.looked.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        *self.looked.lock() = Instant::now();
         self.files.iter().try_for_each(|&(path, inode, len)| {
             let fate = match path.metadata() {
                 Ok(found) if found.ino() != inode => "it has been replaced".to_owned(),
@@ -55,7 +72,7 @@ impl Source for Watched<'_> {
 
     fn read_before(&self, block: BlockMut<'_>, next: Range<usize>) -> Result<()> {
         let outcome = self.source.read_before(block, next);
-        let is_due = self.looked.lock().unwrap_or_else(PoisonError::into_inner).elapsed() >= INTERVAL;
+        let is_due = self.looked.lock().elapsed() >= INTERVAL;
         if is_due || outcome.is_err() { self.look().and(outcome) } else { outcome }
     }
 }

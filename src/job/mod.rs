@@ -1,5 +1,5 @@
 //! A pipeline, its scan and its plan: everything up to the first frame. `check`, `plan` and
-//! `memory-check` stop here, so they accept exactly what `run` accepts.
+//! `memory-check` stop here, so they accept what `run` accepts, but for its folders and their space.
 
 mod identity;
 mod input;
@@ -156,7 +156,7 @@ pub fn start(source: &dyn FieldSource, plan: &Plan, executor: &Executor<'_>) -> 
     let threads =
         (1..=executor.threads).rev().find(|&threads| held + source.memory().bytes(1, threads) <= budget).unwrap_or(1);
     let (fields, notes) = crate::execute::thread_pool(threads)?.install(|| source.read())?;
-    notes.iter().for_each(|(importance, note)| log(*importance, note));
+    notes.iter().filter(|_| executor.cluster.is_root()).for_each(|(importance, note)| log(*importance, note));
     Ok(Legacy { fields, findings: Findings::new() })
 }
 

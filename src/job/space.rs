@@ -99,9 +99,10 @@ fn too_much_memory(what: &str, path: &Path, needed: usize, share: &Share) -> Pro
 /// A shape that depends on a side output is planned with an upper bound.
 fn has_sure_shapes(plan: &Plan) -> bool {
     let is_bound = |stage: &Stage| {
+        let (before, after) = (stage.input.shape, stage.description.output.shape);
+        // A centre decides a slice's size only in a half acquisition, which is wider than the detector.
         stage.step.depends_on().next().is_some()
-            && !stage.step.info.reconstruction
-            && stage.description.output.shape != stage.input.shape
+            && if stage.step.info.reconstruction { after[2] > before[2] } else { after != before }
     };
     !plan.stages.iter().any(is_bound)
 }

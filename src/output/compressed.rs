@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 use httomo_api::{Block, Place};
 use rayon::prelude::*;
 
-use super::result::{close, open_for_writing};
+use super::files::{close, open_for_writing, write_hdf5_chunk};
 use crate::cluster::{Alone, Cluster};
-use crate::error::{Error, FileResult, Result};
-use crate::h5;
+use crate::error::{Error, Result};
 use crate::size::MIB;
 use crate::store::{Location, Medium};
 
@@ -109,22 +108,4 @@ fn compress(slice: &Block<'_>) -> Result<Vec<u8>> {
     }
     compressed.truncate(length as usize);
     Ok(compressed)
-}
-
-pub(super) fn write_hdf5_chunk(dataset: &hdf5::Dataset, origin: Origin, bytes: &[u8], path: &Path) -> Result<()> {
-    let written = hdf5::sync::sync(|| {
-        let (properties, no_filter_skipped) = (hdf5_sys::h5p::H5P_DEFAULT, 0);
-        // SAFETY: the dataset is open and has three axes, `bytes` is as long as stated, and we hold HDF5's lock.
-        hdf5::h5check(unsafe {
-            hdf5_sys::h5d::H5Dwrite_chunk(
-                dataset.id(),
-                properties,
-                no_filter_skipped,
-                origin.as_ptr(),
-                bytes.len(),
-                bytes.as_ptr().cast(),
-            )
-        })
-    });
-    written.map(drop).map_err(|error| h5::reason(&error)).cannot("write", path)
 }

@@ -3,7 +3,8 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Result as IoResult};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::cluster::Cluster;
 use crate::error::{FileResult, Result};
@@ -46,7 +47,7 @@ impl RunFolder {
     /// Where the file or folder `name` is written until it is complete.
     pub fn partial(&self, name: &str) -> PathBuf {
         let path = self.path.join(format!("{}.partial", name.trim_end_matches('/')));
-        self.partials.lock().unwrap_or_else(PoisonError::into_inner).push(path.clone());
+        self.partials.lock().push(path.clone());
         path
     }
 
@@ -92,12 +93,12 @@ impl RunFolder {
 
     /// Counts a result among this run's.
     pub fn keep(&self, name: &str) {
-        self.completed.lock().unwrap_or_else(PoisonError::into_inner).push(name.to_owned());
+        self.completed.lock().push(name.to_owned());
     }
 
     /// The names of this run's results.
     pub fn completed(&self) -> Vec<String> {
-        self.completed.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.completed.lock().clone()
     }
 
     /// Whether this rank is the one to report the failure of the run.
@@ -107,7 +108,7 @@ impl RunFolder {
 
     /// Removes what is incomplete, as far as that is possible.
     pub fn discard_partials(&self) {
-        for path in self.partials.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        for path in self.partials.lock().iter() {
             remove(path).ok();
         }
     }

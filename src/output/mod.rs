@@ -1,6 +1,7 @@
 //! The run folder and the files in it.
 
 mod compressed;
+mod files;
 mod folder;
 mod images;
 mod picture;

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::mem::ManuallyDrop;
-use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,16 +12,15 @@ use ndarray::s;
 use rayon::prelude::*;
 
 use super::compressed::{self, CompressedSlices};
+use super::files::{MAX_HDF5_CHUNK_BYTES, close, open_for_writing, reserve, start_writeback};
 use super::folder::remove;
 use super::{Provenance, RunFolder};
 use crate::cluster::Cluster;
 use crate::error::{FileResult, Result};
 use crate::h5;
 use crate::scan::Legend;
-use crate::size::{GIB, MIB};
+use crate::size::MIB;
 
-/// HDF5 counts an HDF5 chunk's bytes in 32 bits.
-const MAX_HDF5_CHUNK_BYTES: usize = 2 * GIB;
 /// HDF5's metadata cache and selections, and MPI-IO's buffers.
 const LIBRARY_BYTES: usize = 3 * MIB;
 
@@ -171,9 +169,7 @@ impl Contents<'_> {
             ResultFormat::Compressed => data.chunk(hdf5_chunk(1)).blosc_lz4(compressed::LEVEL, true),
         }
         .create("data")?;
-        // HDF5 extends the file only as it closes it, and keeps the system's reason only in a flush.
-        file.flush()?;
-        file.close()
+        h5::close(file)
     }
 }
 
@@ -187,44 +183,3 @@ fn slice_offsets(path: &Path, place: &Place) -> Option<Vec<u64>> {
     };
     place.slices.clone().map(offset).collect()
 }
-
-pub(super) fn open_for_writing(path: &Path, cluster: &dyn Cluster) -> Result<(hdf5::Dataset, hdf5::File)> {
-    let mut builder = hdf5::File::with_options();
-    // Whole slices need no caches, which would only copy them and read what is about to be replaced.
-    builder.fapl().chunk_cache(1, 0, 1.0).sieve_buf_size(0);
-    cluster.open_together(&mut builder);
-    let open = builder.open_rw(path).and_then(|file| Ok((file.dataset("data")?, file)));
-    open.map_err(|error| h5::reason(&error)).cannot("write", path)
-}
-
-pub(super) fn close((dataset, file): (hdf5::Dataset, hdf5::File), path: &Path) -> Result<()> {
-    drop(dataset);
-    file.flush().and_then(|()| file.close()).map_err(|error| h5::reason(&error)).cannot("write", path)
-}
-
-/// MPI-IO gives no reason when a disk fills up, and this does.
-pub(super) fn reserve(file: &File) -> std::io::Result<()> {
-    match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, file.metadata()?.len()) {
-        Err(rustix::io::Errno::OPNOTSUPP | rustix::io::Errno::NOSYS | rustix::io::Errno::INVAL) => Ok(()),
-        outcome => Ok(outcome?),
-    }
-}
-
-/// Lets the disk work while the next block is computed, so that the final sync has little to do.
-/// An empty range of bytes goes on to the end of the file.
-#[cfg(target_os = "linux")]
-pub(super) fn start_writeback(file: &File, bytes: Range<u64>) {
-    use std::os::fd::AsRawFd;
-    // SAFETY: the descriptor is open, and no memory is passed. A failure shows in the final sync.
-    unsafe {
-        libc::sync_file_range(
-            file.as_raw_fd(),
-            bytes.start as _,
-            (bytes.end - bytes.start) as _,
-            libc::SYNC_FILE_RANGE_WRITE,
-        )
-    };
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn start_writeback(_: &File, _: Range<u64>) {}

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::schema::{BOUNDS, alternatives, choices, expectation, is_required, properties, types};
-use crate::error::{near_miss, suggest};
+use crate::error::{did_you_mean, suggest};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mismatch {
@@ -34,7 +34,7 @@ pub fn conform(value: &Value, schema: &Value, path: &[String]) -> Conformed {
         }
     }
     Err(deeper.unwrap_or_else(|| {
-        let guess = value.as_str().and_then(|word| suggest(word, [near_miss(word, words(schema))?]));
+        let guess = value.as_str().and_then(|word| did_you_mean(word, words(schema)));
         let shown: String = value.as_str().map_or_else(|| value.to_string(), str::to_owned).chars().take(60).collect();
         let message = format!("`{}` must be {}, not `{shown}`", path.join("."), expectation(schema));
         vec![Mismatch { path: path.to_vec(), message, help: guess }]

@@ -1,13 +1,16 @@
 //! The copy of the pipeline that goes into the run folder.
 
+use std::path::Path;
+
 use serde_json::{Map, Value, json};
 
 use super::{Argument, Format, Pipeline, Step, Text};
 use crate::error::{Error, Result};
 
 impl Pipeline {
-    /// YAML with every default filled in. JSON and sweeps are kept as they were given.
-    pub fn filled_in(&self, text: &Text) -> Result<String> {
+    /// YAML with every default filled in, and with the `input` that was read. JSON and sweeps are kept
+    /// as they were given.
+    pub fn filled_in(&self, text: &Text, input: Option<&Path>) -> Result<String> {
         let header = format!("# Created with httomo-rs version {}", env!("CARGO_PKG_VERSION"));
         if text.format == Format::Json {
             return Ok(text.content.clone());
@@ -15,7 +18,11 @@ impl Pipeline {
         if self.steps.iter().any(|step| step.sweeps().next().is_some()) {
             return Ok(format!("{header}\n{}", text.content));
         }
-        let yaml = serde_saphyr::to_string(&self.entries())
+        let mut entries = self.entries();
+        if let Some(path) = input.and_then(|path| std::path::absolute(path).ok()) {
+            entries[0]["parameters"]["input"] = path.to_str().into();
+        }
+        let yaml = serde_saphyr::to_string(&entries)
             .map_err(|error| Error::new(format!("cannot copy the pipeline: {error}")))?;
         Ok(format!("{header}\n{yaml}"))
     }

@@ -10,7 +10,7 @@ use super::{Route, Stage};
 pub enum Producer {
     Input,
     /// The conversion to float32 that a stage wants.
-    Conversion(usize),
+    Conversion,
     Map(usize),
 }
 
@@ -62,7 +62,7 @@ pub struct Layout {
     /// The input first. There is always one.
     pub stations: Vec<Station>,
     /// For each pool, whether its buffers pass between threads, so that a second lets them overlap.
-    pub pools: Vec<bool>,
+    pools: Vec<bool>,
 }
 
 impl Layout {
@@ -80,10 +80,8 @@ impl Layout {
                 continue;
             }
             if description.takes != current.place.dtype {
-                let converted = Station::new(
-                    Producer::Conversion(index),
-                    Place { dtype: description.takes, ..current.place.clone() },
-                );
+                let converted =
+                    Station::new(Producer::Conversion, Place { dtype: description.takes, ..current.place.clone() });
                 done.push(std::mem::replace(&mut current, converted));
             }
             match description.kind {

@@ -170,6 +170,11 @@ impl Plan {
         self.files_of(&self.sections[index]).chain(volumes).chain(folders)
     }
 
+    /// All the files and folders that it writes.
+    pub fn results(&self) -> impl Iterator<Item = &String> {
+        (0..self.sections.len()).flat_map(|index| self.results_of(index))
+    }
+
     /// The most memory that a rank needs.
     pub fn peak_bytes(&self) -> usize {
         self.sections.iter().map(|section| section.sizing.bytes).max().unwrap_or(self.resources.held)

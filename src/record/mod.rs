@@ -14,7 +14,9 @@ mod tests;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 pub use self::identity::{FORMAT, Identity};
 pub use self::journal::Entry;
@@ -83,7 +85,7 @@ impl Record {
     }
 
     pub fn note(&self, entry: &Entry, attachment: &[u8]) -> Result<()> {
-        locked(&self.journal).append(entry, attachment).cannot("write", &self.path)?;
+        self.journal.lock().append(entry, attachment).cannot("write", &self.path)?;
         if matches!(entry, Entry::Block { .. }) {
             self.count_as_progress();
         }
@@ -103,17 +105,17 @@ impl Record {
 
     /// Has each later sync include a file or folder, for as long as it is open.
     pub fn track(&self, file: &Arc<File>) {
-        locked(&self.tracked).push(Arc::downgrade(file));
+        self.tracked.lock().push(Arc::downgrade(file));
     }
 
     /// Makes all that has been noted so far survive a crash of the node.
     pub fn sync(&self) -> Result<()> {
-        let mut synced = locked(&self.synced);
-        let entries = locked(&self.journal).entries();
+        let mut synced = self.synced.lock();
+        let entries = self.journal.lock().entries();
         if entries == *synced {
             return Ok(());
         }
-        let files: Vec<Arc<File>> = locked(&self.tracked).iter().filter_map(Weak::upgrade).collect();
+        let files: Vec<Arc<File>> = self.tracked.lock().iter().filter_map(Weak::upgrade).collect();
         for file in files {
             let is_folder = || file.metadata().is_ok_and(|found| found.is_dir());
             if let Err(error) = file.sync_all()
@@ -131,7 +133,7 @@ impl Record {
     }
 
     fn sync_journal(&self) -> Result<()> {
-        let file = locked(&self.journal).handle();
+        let file = self.journal.lock().handle();
         file.and_then(|file| file.sync_data()).cannot("write", &self.path)?;
         sync_folder(self.shelf.path());
         Ok(())
@@ -173,10 +175,6 @@ impl Record {
         self.remove_stores("");
         cluster.on_root(|| self.shelf.label(identity, Standing::Finished { results }))
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Differs between machines, and each time that one starts.

@@ -86,6 +86,13 @@ impl Shelf {
         matches!(self.read_label(), Some(Ok(Label { standing: Standing::Unfinished, .. })))
     }
 
+    /// Whether it has a run that read nothing at or below `home`.
+    pub fn is_of_another_scan(&self, home: Option<PathBuf>) -> bool {
+        let (Some(Ok(label)), Some(home)) = (self.read_label(), home) else { return false };
+        let home = home.display().to_string();
+        !label.identity.files.keys().any(|file| Path::new(file).starts_with(&home))
+    }
+
     fn read_label(&self) -> Option<serde_json::Result<Label>> {
         Some(serde_json::from_slice(&fs::read(self.path.join(LABEL)).ok()?))
     }

@@ -1,7 +1,6 @@
 //! The time and the memory that each step took, beside what was planned.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Cluster;
@@ -55,7 +54,7 @@ impl Line {
 impl Ledger {
     /// Later timings belong to this section. Those of a `repeated` plan add up over its runs.
     pub fn open(&self, plan: &Plan, index: usize, repeated: bool) {
-        let (section, mut book) = (&plan.sections[index], self.book());
+        let (section, mut book) = (&plan.sections[index], self.0.lock());
         let (pattern, sizing) = (section.route.pattern, section.sizing);
         let which = if repeated { format!("For all values, section {index}") } else { format!("Section {index}") };
         let title = format!(
@@ -83,20 +82,20 @@ impl Ledger {
     }
 
     pub fn add(&self, timing: &Timing) {
-        let (resident, Book { accounts, current }) = (memory("VmRSS:"), &mut *self.book());
+        let Book { accounts, current } = &mut *self.0.lock();
         let mut lines = accounts.sections.get_mut(*current).into_iter().flat_map(|account| &mut account.lines);
         let activity = match timing.activity {
             Activity::Exchange { section } => &Activity::Sink { section },
             ref other => other,
         };
         if let Some(line) = lines.find(|line| line.activity == *activity) {
-            (line.seconds, line.resident) = (line.seconds + timing.seconds, line.resident.max(resident));
+            (line.seconds, line.resident) = (line.seconds + timing.seconds, line.resident.max(memory("VmRSS:")));
         }
     }
 
     /// On rank 0, the most that any rank took of each thing. All ranks call this.
     pub(super) fn close(&self, cluster: &dyn Cluster) -> Result<Accounts> {
-        let own = Accounts { peak: memory("VmHWM:"), ..std::mem::take(&mut self.book().accounts) };
+        let own = Accounts { peak: memory("VmHWM:"), ..std::mem::take(&mut self.0.lock().accounts) };
         let mut ranks = cluster.collect(&own)?;
         // In a sweep, a rank with no value of its own lacks the last sections.
         ranks.sort_by_key(|accounts| accounts.sections.len());
@@ -109,10 +108,6 @@ impl Ledger {
             }
         }
         Ok(most)
-    }
-
-    fn book(&self) -> MutexGuard<'_, Book> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

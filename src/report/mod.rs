@@ -20,7 +20,7 @@ use crate::job::Job;
 use crate::output::RunFolder;
 use crate::pipeline::{Findings, Text};
 
-pub const FILE: &str = "report.html";
+const FILE: &str = "report.html";
 
 /// What a job leaves for its report.
 pub struct Outcome {

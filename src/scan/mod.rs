@@ -55,7 +55,7 @@ pub fn is_unreadable(path: &Path) -> bool {
 /// The first entry of a pipeline, implemented by its parameter struct. An error's `parameter` may
 /// be a dotted path, such as `preview.detector_y.stop`.
 pub trait Loader: Sync {
-    /// Reads and checks what is needed to plan, and no frame.
+    /// Reads and checks what is needed to plan, and no more than a few rows of frames.
     fn open(&self, request: &Request<'_>) -> Result<Opened>;
 
     /// Whether it has no data unless the command line names a scan.
@@ -90,7 +90,7 @@ pub struct Opened {
     pub fields: Box<dyn FieldSource>,
     /// The files that hold its frames, darks and flats.
     pub files: BTreeSet<PathBuf>,
-    /// Where each projection is among the stored frames.
+    /// Where each projection is among the stored frames. Empty if none are stored.
     pub frames: Vec<usize>,
     /// What was found and what was assumed.
     pub notes: Vec<(Importance, String)>,

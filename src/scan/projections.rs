@@ -1,10 +1,11 @@
 //! Chosen frames of a stack as a source of blocks, decoding each stored unit once per pass.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use httomo_api::{BlockMut, Memory, Pattern, Place, Result};
 use httomo_kernels::workspaces::Workspaces;
+use parking_lot::Mutex;
 
 use super::stack::{Crop, Lines, Scratch, Selection, Stack, Target, room};
 use super::{Access, Source};
@@ -103,7 +104,7 @@ impl Source for Projections {
 
     fn read(&self, block: BlockMut<'_>) -> Result<()> {
         let read = self.read_before(block, 0..0);
-        *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Kept::default();
+        *self.kept.lock() = Kept::default();
         read
     }
 
@@ -113,7 +114,7 @@ impl Source for Projections {
         if start == end {
             return Ok(());
         }
-        let Kept { place: kept, values, scratch } = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let Kept { place: kept, values, scratch } = &mut *self.kept.lock();
         let usable = kept.take().filter(|kept| kept.at(start..end) == place && kept.slices.start == start);
         let fresh = usable.map_or(start, |kept| kept.slices.end.min(end));
         let (known, unknown) = memory.split_at_mut((fresh - start) * size);

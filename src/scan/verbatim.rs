@@ -10,7 +10,7 @@ use super::layout::{self, Kind};
 use super::legend::{Legend, Views};
 use super::projections::Projections;
 use super::stack::{Crop, Number, Stack};
-use super::standard::{StandardTomo, Survey, unstored};
+use super::standard::{StandardTomo, Survey, blank_end, unstored};
 use super::zarr::{ZarrArray, is_zarr};
 use super::{Notes, Request, Source};
 
@@ -49,23 +49,30 @@ impl Verbatim {
     }
 
     fn of_survey(survey: Survey, notes: Notes) -> Result<Self> {
-        let Survey { stack, keys, angles, fields, physics, processed, legend, .. } = survey;
+        let Survey { stack, keys, angles, fields, physics, readings, processed, legend, .. } = survey;
         let warnings = notes.0.into_iter().filter(|(importance, _)| *importance == Importance::Warning);
         let mut warnings: Vec<String> = warnings.map(|(_, warning)| warning).collect();
         if fields.iter().any(|field| !field.frames.is_empty() && !Arc::ptr_eq(&field.stack, &stack)) {
             warnings.push("The darks and flats are stored apart from the projections, and are not copied".into());
         }
-        let frames = stack.form().shape[0];
-        let key = |kind: &Kind| match kind {
-            Kind::Projection => 0,
-            Kind::Flat => 1,
-            Kind::Dark => 2,
-            Kind::Invalid | Kind::Alignment => 3,
-        };
+        if [readings.times, readings.durations, readings.monitor].iter().any(Option::is_some) {
+            warnings.push("The times, exposures and monitor readings that `flat_field` uses are not copied".into());
+        }
+        let [frames, rows, columns] = stack.form().shape;
+        // Once they are compressed, a run could not tell such zeros from data.
+        for kind in [Kind::Projection, Kind::Flat, Kind::Dark].into_iter().filter(|_| !processed) {
+            let (mut stored, crop) = (keys.frames(kind), Crop { rows: 0..rows, columns: 0..columns });
+            stored.retain(|&frame| frame < frames);
+            let shortfall = match unstored(stack.as_ref(), &stored, &crop, kind.plural())? {
+                None => blank_end(stack.as_ref(), &stored, &crop, kind)?,
+                some => some,
+            };
+            shortfall.map_or(Ok(()), |(_, message)| Err(Error::new(message)))?;
+        }
         let counts = [frames, keys.frames(Kind::Projection).len()];
         let angles = angles.ok().filter(|list| counts.contains(&list.values.len()) && keys.kinds.len() == frames);
         let views = angles.filter(|list| list.values.iter().all(|angle| angle.is_finite())).map(|list| Views {
-            keys: keys.kinds.iter().map(key).collect(),
+            keys: keys.kinds.iter().map(|kind| kind.key()).collect(),
             angles: list.values,
             units: list.units,
         });

@@ -11,9 +11,9 @@ mod tile;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use httomo_api::{Block, BlockMut, Memory, Pattern, Place};
+use parking_lot::Mutex;
 
 pub use self::medium::{Location, Medium};
 use self::tile::Tile;
@@ -179,7 +179,7 @@ impl Source for Store {
     fn read(&self, block: BlockMut<'_>) -> httomo_api::Result<()> {
         let (place, line_bytes) = (block.place.clone(), self.plan.line_bytes());
         let target = block.bytes();
-        let mut staging = self.staging.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut staging = self.staging.lock();
         let mut filled = vec![false; target.len() / line_bytes];
         for Part { medium, tiles } in &self.parts {
             for (tile, offset) in tiles {

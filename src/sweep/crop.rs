@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use httomo_api::{Pattern, Scan};
+use httomo_api::{Kind, Pattern, Scan};
 
 use crate::error::{Error, Result};
 use crate::pipeline::{Findings, Step};
@@ -39,11 +39,12 @@ pub fn choose(before: &[Step], rests: &[Vec<Step>], scan: &Scan) -> Result<Crop>
     let mut cropped = scan.clone();
     (cropped.shape[1], cropped.field_shape[0], cropped.origin[0]) = (rows.len(), rows.len(), scan.origin[0] + start);
 
-    // A measure with a row of its own choosing would see another one in the crop.
+    // A measure with a row of its own choosing would see another one in the crop, and one of all rows too few.
     let misplaced = |stages: &[Stage], index: usize| {
         let mut input = stages[index].input.clone();
         input.shape[1] = rows.len();
-        stages[index].region().is_some_and(|region| {
+        let Kind::Measure { region, .. } = &stages[index].description.kind else { return false };
+        region.as_ref().is_none_or(|region| {
             let in_crop =
                 stages[index].method.describe(&input).ok().and_then(|description| description.region().cloned());
             region.pattern != Pattern::Sinogram

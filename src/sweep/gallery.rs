@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use httomo_api::{Context, Description, Element, Info, Memory, Method, Pattern, Region, Role, Scan, SideOutputs};
 use ndarray::{Array2, ArrayView2, Axis};
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -95,7 +96,7 @@ impl Gallery {
     }
 
     fn waiting(&self) -> MutexGuard<'_, Waiting> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+        self.waiting.lock()
     }
 
     fn add(&self, series: usize, value: usize, image: ArrayView2<'_, f32>) -> Result<()> {

@@ -31,7 +31,7 @@ pub struct Sweep {
     /// Centre finders that look outside the rows of the sweep, run on the whole preview.
     pub ahead: Option<Plan>,
     /// The rows around the middle that the steps reach, unless that is all of them.
-    pub cropped: Option<Opened>,
+    cropped: Option<Opened>,
     pub shared: Plan,
     /// One for each value.
     pub variants: Vec<Plan>,
@@ -114,6 +114,15 @@ impl Sweep {
 /// The steps that lead to the images of `run`, which is a sweep or a quick one.
 fn without_outputs(pipeline: &Pipeline, order: &Order<'_>, run: &str, warnings: &mut Vec<String>) -> Vec<Step> {
     let steps: Vec<Step> = pipeline.steps.iter().filter(|step| !step.name.dropped_in_sweeps()).cloned().collect();
+    let changes_data = |step: &&Step| step.name.can_be_saved() && step.info.side_outputs.is_empty();
+    let mut from_rescaling =
+        pipeline.steps.iter().filter(changes_data).skip_while(|step| !step.name.dropped_in_sweeps());
+    if let (Some(dropped), Some(later)) =
+        (from_rescaling.next(), from_rescaling.find(|step| !step.name.dropped_in_sweeps()))
+    {
+        let (dropped, later) = (dropped.name.method, later.name.method);
+        warnings.push(format!("{run} leaves out {dropped}, so {later} sees other values than in the full run"));
+    }
     let saving = &order.saving;
     if saving.all
         || saving.snapshots
@@ -152,10 +161,6 @@ impl Observer for Unwatched<'_> {
     fn section_started(&self, plan: &Plan, section: usize) {
         self.0.section_repeated(plan, section);
     }
-
-    fn began(&self, _: &str, _: usize, _: &str) {}
-
-    fn advanced(&self, _: usize) {}
 
     fn timed(&self, timing: Timing) {
         self.0.timed(timing);

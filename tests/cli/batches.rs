@@ -39,3 +39,17 @@ fn sub_scans_are_the_consecutive_parts_of_the_whole() {
     }
     bench.call("batch whole.yaml a.nxs --sub-scans 33").refused(&["it has 32 projections"]);
 }
+
+#[test]
+fn a_batch_spares_the_results_of_another_scan_of_the_same_name() {
+    let bench = Bench::new();
+    for (day, angles) in [("mon", 10), ("tue", 12)] {
+        bench.write(&format!("{day}/p.yaml"), PIPELINE);
+        bench.call(&format!("simulate {day}/1.nxs --angles {angles} --rows 2 --columns 16")).succeeded();
+    }
+    bench.call("batch mon/p.yaml mon/1.nxs --trace t.json").succeeded();
+    bench.call("batch mon/p.yaml tue/1.nxs").refused(&["1_output holds the run of another scan"]);
+    let kept = in_folder(&bench, "1_output");
+    assert_eq!(kept.volume("minus_log").dim(), (10, 2, 16));
+    assert!(kept.read("t.json").contains("minus_log") && kept.read("p.yaml").contains("/mon/1.nxs"));
+}

@@ -177,3 +177,17 @@ fn values_that_are_not_finite_become_zero_with_one_warning() {
         .says(&["576 of 576 values were NaN or infinite"]);
     assert_eq!(outcome.text.matches("NaN").count(), 1);
 }
+
+#[test]
+fn nothing_is_written_over_the_scan() {
+    let (bench, pipeline) =
+        (Bench::new(), "- method: standard_tomo\n- {method: save_volume, parameters: {name: scan}}\n");
+    bench.write("data/notes.txt", "");
+    bench.call("simulate data/scan.nxs --angles 10 --rows 2 --columns 16").succeeded();
+    let before = std::fs::read(bench.path("data/scan.nxs")).unwrap();
+    bench.run("data", pipeline, 1, "--input data/scan.nxs").refused(&["would replace the input"]);
+    bench
+        .run("other", pipeline, 1, "--input data/scan.nxs --trace data/scan.nxs")
+        .refused(&["would replace the input"]);
+    assert!(std::fs::read(bench.path("data/scan.nxs")).unwrap() == before);
+}

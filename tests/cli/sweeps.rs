@@ -70,3 +70,15 @@ fn words_can_be_swept_and_all_images_share_one_grey_scale() {
         images("gains", "filter_freq_cutoff: !Sweep [0.5, 1]").map(|image| image[[32, 32]] - image[[0, 0]]);
     assert!((bright / faint - 2.0).abs() < 0.01, "{faint} and {bright}");
 }
+
+#[test]
+fn warns_of_a_rescaling_that_is_left_out_and_of_every_rank_s_values() {
+    let steps = "\
+- method: calculate_stats
+- method: rescale_to_int
+- {method: dark_flat_field_correction, parameters: {upper_bound: !Sweep [100, 0.01], clipping_warning: true}}
+- {method: minus_log}
+";
+    let swept = Bench::new().run("swept", &(simulated([20, 1, 32]) + steps), 2, "").succeeded();
+    swept.says(&["leaves out rescale_to_int, so dark_flat_field_correction sees", "were clipped"]);
+}

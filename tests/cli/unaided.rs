@@ -102,3 +102,23 @@ fn a_quick_run_shows_rows_of_the_full_one() {
         assert!(quick.read("report.html").contains(&format!("Row {row}")));
     }
 }
+
+#[test]
+fn counts_without_flats_are_scaled_by_the_air() {
+    let bench = Bench::new();
+    bench.call("simulate scan.nxs --angles 181 --rows 4 --columns 128 --darks 0 --flats 0").succeeded();
+    bench.call("init scan.nxs --output p.yaml").succeeded().says(&["no flats"]);
+    let run = bench.run("out", &fs::read_to_string(bench.path("p.yaml")).unwrap(), 1, "").succeeded();
+    let flesh = 128.0 * run.volume("reconstruct").slice(s![60..68, .., 60..68]).mean().unwrap();
+    assert!((flesh - 1.0).abs() < 0.3, "{flesh}");
+}
+
+#[test]
+fn a_half_acquisition_that_was_cut_short_gets_a_warning() {
+    let bench = Bench::new();
+    bench
+        .call("simulate scan.nxs --angles 221 --rows 4 --columns 128 --angular-range 330 --axis-offset 40")
+        .succeeded();
+    bench.call("init scan.nxs").succeeded().says(&["over 330°"]);
+    bench.call("run pipeline.yaml").succeeded().says(&["30° short of a full turn"]);
+}

@@ -3,7 +3,7 @@ use ndarray::Array3;
 use crate::region::Gather;
 use crate::{Block, BlockMut, Context, Region, Report, Result, SideOutputs};
 
-/// A prepared method. It runs inside the host's rayon pool, and uses that for its threads.
+/// A prepared method. It runs inside a rayon pool, and uses that for its threads.
 #[non_exhaustive]
 pub enum Role {
     /// Does nothing.

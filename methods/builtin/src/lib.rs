@@ -15,7 +15,7 @@ mod stripes;
 
 use httomo_api::Declaration;
 
-pub use self::physical::{is_full_turn, is_half_acquisition, is_harmful_tilt, is_sure};
+pub use self::physical::{LEAST_COUNTS, is_full_turn, is_half_acquisition, is_harmful_tilt, is_sure};
 
 /// Every method of this crate, ours and then HTTomo's, in the order of a usual pipeline.
 pub fn methods() -> Vec<Declaration> {

@@ -1,7 +1,8 @@
 //! Tuned numerics for tomography, on plain arrays and in physical conventions.
 //!
 //! Kernels take their threads from the current rayon pool and their SIMD level as an argument.
-//! On a given CPU, no result depends on the thread count or on which slices are processed together.
+//! On a given CPU, no result depends on the thread count or, but for 3D total variation, on which
+//! slices are processed together.
 
 pub mod boundary;
 pub mod buffer;

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::grid::{Grid, Triple, extent, number, position};
 use crate::cluster::Cluster;
 use crate::error::{FileResult, Result};
-use crate::output::result::{reserve, start_writeback};
+use crate::output::files::{reserve, start_writeback};
 
 /// Which bricks lie in which file.
 #[derive(Clone)]

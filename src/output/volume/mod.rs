@@ -28,12 +28,11 @@ use self::grid::{Grid, Triple};
 use self::level::Level;
 pub use self::method::SaveVolume;
 pub use self::writer::VolumeWriter;
+use super::files::MAX_HDF5_CHUNK_BYTES;
 use crate::scan::{Legend, Number, Views};
-use crate::size::{self, GIB, MIB};
+use crate::size::{self, MIB};
 
 const AXES: [&str; 3] = ["z", "y", "x"];
-/// HDF5 counts an HDF5 chunk's bytes in 32 bits.
-const MAX_BRICK_BYTES: usize = 2 * GIB;
 /// HDF5's metadata cache, or the index of a shard.
 const LIBRARY_BYTES: usize = 4 * MIB;
 
@@ -131,8 +130,8 @@ impl Method for Volume {
 
     fn describe(&self, input: &Scan) -> Result<Description> {
         let grid = self.grid();
-        if grid.brick_bytes() > MAX_BRICK_BYTES {
-            let (bytes, most) = (size::show(grid.brick_bytes()), size::show(MAX_BRICK_BYTES));
+        if grid.brick_bytes() > MAX_HDF5_CHUNK_BYTES {
+            let (bytes, most) = (size::show(grid.brick_bytes()), size::show(MAX_HDF5_CHUNK_BYTES));
             return Err(Error::new(format!("a chunk would take {bytes}, and the most is {most}; write cubes")));
         }
         let mut description = Description::sink(input, String::new());

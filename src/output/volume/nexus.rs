@@ -6,7 +6,7 @@ use hdf5::dataset::{AllocTime, FillTime};
 use hdf5::{Dataset, Group};
 
 use super::{AXES, Volume, deflate};
-use crate::h5::{first_chunk_offset, nexus_group, set_number, set_text, set_texts, write_text};
+use crate::h5::{self, first_chunk_offset, nexus_group, set_number, set_text, set_texts, write_text};
 use crate::output::Provenance;
 use crate::scan::{Number, Views};
 
@@ -21,9 +21,7 @@ pub fn lay_out(volume: &Volume, provenance: &Provenance, path: &Path) -> hdf5::R
     builder.fapl().libver_v110().alignment(ALIGNMENT, ALIGNMENT);
     let file = builder.create(path)?;
     write_groups(volume, provenance, &file)?;
-    // HDF5 extends the file only as it closes it, and keeps the system's reason only in a flush.
-    file.flush()?;
-    file.close()
+    h5::close(file)
 }
 
 /// Where the first of the uncompressed bricks lies.

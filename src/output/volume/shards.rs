@@ -11,7 +11,7 @@ use zarrs::array::{BytesToBytesCodecTraits, CodecOptions};
 use super::bricks::create_file;
 use super::grid::{Grid, Triple, number};
 use crate::error::{FileResult, Result};
-use crate::output::result::start_writeback;
+use crate::output::files::start_writeback;
 use crate::size::MIB;
 
 /// What the index says of a chunk that lies beyond the array.

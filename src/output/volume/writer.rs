@@ -12,8 +12,8 @@ use super::{Volume, VolumeFormat, deflate, nexus, zarr};
 use crate::cluster::Cluster;
 use crate::error::{FileResult, Result};
 use crate::h5;
+use crate::output::files::reserve;
 use crate::output::folder::remove;
-use crate::output::result::reserve;
 use crate::output::{Provenance, RunFolder, sync_folder};
 
 pub struct VolumeWriter<'a> {

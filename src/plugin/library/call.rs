@@ -3,11 +3,11 @@
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use httomo_api::abi::{Call, Function, IMPORTANCES, Job, RawScan, c_text, fields, items};
 use httomo_api::{Error, Fields, Importance, Report, Result, Scan};
 use ndarray::ArrayView2;
+use parking_lot::{Mutex, MutexGuard};
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -85,7 +85,7 @@ pub unsafe fn invoke(
         // SAFETY: the call is complete, as the caller vouches.
         unsafe { function(&mut call) }
     });
-    let mut answer = host.answer.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut answer = host.answer.into_inner();
     answer.state = call.state.into();
     match answer.failure.take() {
         Some(failure) => Err(failure),
@@ -103,7 +103,7 @@ impl Host<'_> {
     }
 
     fn answer(&self) -> MutexGuard<'_, Answer> {
-        self.answer.lock().unwrap_or_else(PoisonError::into_inner)
+        self.answer.lock()
     }
 
     /// The first failure is the cause of any others.

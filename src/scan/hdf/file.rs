@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use httomo_api::{Error, Result};
+use parking_lot::Mutex;
 
 use super::{Node, raw};
 use crate::h5::reason;
@@ -74,7 +75,7 @@ pub struct Files(Arc<Mutex<BTreeMap<PathBuf, Weak<Input>>>>);
 impl Files {
     /// The root group of a file.
     pub fn root(&self, path: &Path) -> Result<Node> {
-        let mut open = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = self.0.lock();
         let input = open.get(path).and_then(Weak::upgrade).map_or_else(|| Input::open(path).map(Arc::new), Ok)?;
         open.insert(path.to_owned(), Arc::downgrade(&input));
         Node::root(self.clone(), input)
@@ -82,7 +83,7 @@ impl Files {
 
     /// The files opened so far that their writers have not closed.
     pub fn unfinished(&self) -> Vec<PathBuf> {
-        let open = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let open = self.0.lock();
         open.values()
             .filter_map(Weak::upgrade)
             .filter(|input| input.unfinished)

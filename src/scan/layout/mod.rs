@@ -1,15 +1,16 @@
 //! Where facilities put the parts of a scan.
 
+mod angles;
 mod candidates;
 mod exchange;
 mod folder;
+mod keys;
 mod names;
 mod nexus;
 mod others;
 mod physics;
 mod saved;
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,7 +21,9 @@ use super::hdf::{self, Node};
 use super::legend::Legend;
 use super::stack::{Stack, Swapped};
 use super::timeline::Readings;
+pub use angles::AngleList;
 pub use folder::{is_pattern, is_tiff, recognise_tiffs, tiff_series};
+pub use keys::{Keys, Kind};
 pub use saved::recognise_zarr;
 
 /// The layout of an HDF5 file in which no scan is found.
@@ -115,101 +118,5 @@ pub fn frames(node: &Node) -> Result<Arc<dyn Stack>> {
             Err(Error::new(format!("{node} has the axes {axes}, but only theta:y:x and y:theta:x can be read")))
         }
         _ => Ok(stack),
-    }
-}
-
-/// What a frame shows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Projection,
-    Flat,
-    Dark,
-    Invalid,
-    Alignment,
-}
-
-/// What each frame shows.
-#[derive(Debug, Clone)]
-pub struct Keys {
-    /// What messages call them.
-    pub name: String,
-    /// In the order of the frames.
-    pub kinds: Vec<Kind>,
-}
-
-impl Keys {
-    /// From an image key.
-    pub fn read(node: &Node) -> Result<Self> {
-        // Keys that were never written would read as projections. An aborted scan may lack the last ones.
-        let mut keys = node.readings()?;
-        keys.truncate(keys.iter().rposition(|key| !key.is_nan()).map_or(0, |last| last + 1));
-        match keys.iter().position(|key| key.is_nan()).or(keys.is_empty().then_some(0)) {
-            Some(frame) => Err(Error::new(format!("the key of frame {frame} was never written to {node}"))),
-            None => Self::of(node.to_string(), keys.into_iter()),
-        }
-    }
-
-    fn of(name: String, values: impl Iterator<Item = f64>) -> Result<Self> {
-        let kind = |(frame, value)| match value {
-            0.0 => Ok(Kind::Projection),
-            1.0 => Ok(Kind::Flat),
-            2.0 => Ok(Kind::Dark),
-            3.0 => Ok(Kind::Invalid),
-            -1.0 => Ok(Kind::Alignment),
-            _ => Err(Error::new(format!(
-                "{name} gives frame {frame} the key {value}, not 0 (projection), 1 (flat), 2 (dark) or 3 (invalid)"
-            ))),
-        };
-        let kinds = values.enumerate().map(kind).collect::<Result<_>>()?;
-        Ok(Self { name, kinds })
-    }
-
-    /// The frames of one kind.
-    pub fn frames(&self, kind: Kind) -> Vec<usize> {
-        (0..self.kinds.len()).filter(|&frame| self.kinds[frame] == kind).collect()
-    }
-}
-
-/// Angles as a file gives them.
-#[derive(Debug, Clone)]
-pub struct AngleList {
-    /// What messages call them.
-    pub name: String,
-    /// In the order of their frames.
-    pub values: Vec<f64>,
-    /// As the file spells them.
-    pub units: Option<String>,
-}
-
-impl AngleList {
-    /// From a dataset.
-    pub fn read(node: &Node) -> Result<Self> {
-        let units = node.label("units").or_else(|| node.label("unit"));
-        // HTTomo's results are in radians, and do not say so.
-        let of_result = || node.path == "/angles" && node.get("/data_dims").is_some();
-        let units = units.or_else(|| of_result().then(|| "radians".into()));
-        Ok(Self { name: node.to_string(), values: node.readings()?, units })
-    }
-
-    /// From a text file of numbers, in which `#` starts a comment.
-    pub fn read_text(path: &Path) -> Result<Self> {
-        let name = path.display().to_string();
-        let bytes = fs::read(path).map_err(|error| Error::new(format!("cannot read {name}: {error}")))?;
-        let (text, mut values) = (String::from_utf8_lossy(&bytes).replace("\r\n", "\n"), Vec::new());
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').split(['\n', '\r'])) {
-            let words = line.split('#').next().unwrap_or_default().split([' ', '\t', ',', ';']);
-            for word in words.filter(|word| !word.is_empty()) {
-                let odd = |_| Error::new(format!("'{word:.40}' in line {number} of {name} is not an angle"));
-                values.push(word.parse().map_err(odd)?);
-            }
-        }
-        Ok(Self { name, values, units: None })
-    }
-
-    /// Even steps in degrees, with both ends.
-    pub fn even(name: &str, first: f64, last: f64, count: usize) -> Self {
-        let step = (last - first) / count.saturating_sub(1).max(1) as f64;
-        let values = (0..count.min(1 << 24)).map(|index| first + index as f64 * step).collect();
-        Self { name: name.to_owned(), values, units: Some("degrees".into()) }
     }
 }

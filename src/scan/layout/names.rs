@@ -86,6 +86,12 @@ fn shared_start(a: &str, b: &str) -> usize {
     a.chars().zip(b.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
 }
 
+/// The length of the start of `other` that `name` shares, short of any word that it would cut.
+fn shared_words(name: &str, other: &str) -> usize {
+    let (shared, rest) = other.split_at(shared_start(name, other));
+    if rest.starts_with(char::is_alphabetic) { shared.trim_end_matches(char::is_alphabetic) } else { shared }.len()
+}
+
 fn file_of(name: &str) -> &str {
     name.rsplit('/').next().unwrap_or(name)
 }
@@ -126,7 +132,7 @@ pub fn sort(names: &[String], pattern: Option<&str>) -> Result<Roles, Vec<String
     let shared = first[..shared].trim_end_matches(char::is_alphabetic).len();
     let role = |key: &str| field_of(&words(key, shared));
     let plain: Vec<&String> = series.keys().filter(|key| role(key).is_none()).collect();
-    let fits = |name: &&String| pattern.is_none_or(|pattern| matches(pattern, name));
+    let fits = |name: &&String| pattern.is_none_or(|pattern| !name.contains('/') && matches(pattern, name));
     let mut chosen: Vec<&String> =
         plain.iter().copied().filter(|key| series[*key].iter().any(|name| fits(&name))).collect();
     if pattern.is_some() && chosen.is_empty() {
@@ -148,7 +154,7 @@ pub fn sort(names: &[String], pattern: Option<&str>) -> Result<Roles, Vec<String
         return Err(plain.into_iter().cloned().collect());
     }
     // Where scans share a folder, darks and flats go with the one whose name is most like theirs.
-    let likeness = |key: &str, others: &[&String]| others.iter().map(|other| shared_start(key, other)).max();
+    let likeness = |key: &str, others: &[&String]| others.iter().map(|other| shared_words(key, other)).max();
     let field = |index| {
         let own = |key: &&String| {
             role(key) == Some(index) && !chosen.contains(key) && likeness(key, &chosen) >= likeness(key, &plain)

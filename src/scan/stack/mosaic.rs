@@ -94,7 +94,8 @@ impl Mosaic {
         Ok(Self { form, parts })
     }
 
-    /// The frames of one stack after those of another. A source that cannot be had counts as one frame.
+    /// The frames of one stack after those of another. A source that cannot be had counts as one frame,
+    /// unless that guess could misplace later ones.
     pub fn series(name: String, sources: Vec<Result<Arc<dyn Stack>, String>>) -> Result<Self> {
         let forms: Vec<&Form> = sources.iter().flatten().map(|source| source.form()).collect();
         let [_, rows, columns] = forms.first().map_or([0; 3], |form| form.shape);
@@ -102,6 +103,12 @@ impl Mosaic {
             let (first, [_, other_rows, other_columns]) = (&forms[0].name, odd.shape);
             let message = format!("{} is {other_rows} x {other_columns}, but {first} is {rows} x {columns}", odd.name);
             return Err(Error::new(message));
+        }
+        let before_last = &sources[..sources.iter().rposition(Result::is_ok).unwrap_or(0)];
+        if let Some(why) = before_last.iter().find_map(|source| source.as_ref().err())
+            && forms.iter().any(|form| form.shape[0] > 1)
+        {
+            return Err(Error::new(format!("{why}, and it is not known how many frames of {name} it held")));
         }
         let mut frames = 0;
         let part = |source: Result<Arc<dyn Stack>, String>| {

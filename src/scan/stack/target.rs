@@ -1,10 +1,10 @@
 //! Which values to read, and where they go.
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use httomo_api::{Pattern, Result};
 use httomo_kernels::workspaces::Workspaces;
+use parking_lot::{Mutex, MutexGuard};
 use rayon::prelude::*;
 
 use super::{Number, Sample};
@@ -126,7 +126,7 @@ pub struct Target<'a> {
 impl<'a> Target<'a> {
     /// Takes a line for writing.
     pub fn line(&self, line: usize) -> MutexGuard<'_, &'a mut [u8]> {
-        self.lines.0[line].lock().unwrap_or_else(PoisonError::into_inner)
+        self.lines.0[line].lock()
     }
 
     /// Converts a segment, which `values` starts with, into its place.

@@ -18,8 +18,8 @@ use super::projections::Projections;
 use super::stack::{Adjusted, Crop, Stack};
 use super::timeline::Series;
 use super::{Loader, Notes, Opened, Request};
-pub use missing::unstored;
-use missing::{Shortfall, blank_end};
+use missing::Shortfall;
+pub use missing::{blank_end, unstored};
 pub use parameters::StandardTomo;
 use parameters::{Skipped, Span};
 pub use preview::narrow;
@@ -70,7 +70,7 @@ impl StandardTomo {
             )));
         }
         let range = range.resolve(parameter, (count, "frames"), notes)?;
-        let skipped = self.skipped(count)?;
+        let mut skipped = self.skipped(count)?;
         let in_range: Vec<usize> = views.iter().copied().filter(|frame| range.contains(frame)).collect();
         let wanted: Vec<usize> = in_range.iter().copied().filter(|frame| !skipped.contains(frame)).collect();
         if wanted.is_empty() {
@@ -80,7 +80,10 @@ impl StandardTomo {
         let mut frames =
             self.present(unstored(stack.as_ref(), &wanted, &crop, "projections")?, wanted.clone(), notes)?;
         if !survey.processed {
-            frames = self.present(blank_end(stack.as_ref(), &frames, &crop)?, frames, notes)?;
+            let shortfall = blank_end(stack.as_ref(), &frames, &crop, Kind::Projection)?;
+            // Darks and flats that were to follow are blank too.
+            skipped.extend(shortfall.iter().flat_map(|(good, _)| frames[good.len()]..count));
+            frames = self.present(shortfall, frames, notes)?;
         }
         let [rows, columns] = crop.shape();
         let form = stored.form();
@@ -90,14 +93,15 @@ impl StandardTomo {
             form.sample,
             form.name
         ));
-        for (kind, name) in [(Kind::Invalid, "invalid"), (Kind::Alignment, "alignment")] {
+        for kind in [Kind::Invalid, Kind::Alignment] {
             if let count @ 1.. = keys.frames(kind).len() {
-                notes.tell(format!("Leaving out {count} {name} frames"));
+                notes.tell(format!("Leaving out {count} {}", kind.plural()));
             }
         }
 
         let mut list = survey.angles.clone()?;
-        let radians = if survey.processed && list.values.len() != count {
+        let is_as_saved = list.values.is_empty() || list.units.as_deref() == Some("radians");
+        let radians = if survey.processed && is_as_saved && list.values.len() != count {
             // A volume has no angles, or still those of its scan.
             list.values
         } else {
@@ -176,13 +180,13 @@ impl StandardTomo {
     fn field(
         &self,
         field: &Field,
-        name: &str,
+        kind: Kind,
         scan: &Arc<dyn Stack>,
         skipped: &BTreeSet<usize>,
         crop: &Crop,
         notes: &mut Notes,
     ) -> Result<Field> {
-        let (form, [_, rows, columns]) = (field.stack.form(), scan.form().shape);
+        let (name, form, [_, rows, columns]) = (kind.plural(), field.stack.form(), scan.form().shape);
         if field.frames.is_empty() {
             return Ok(field.clone());
         }
@@ -203,6 +207,7 @@ impl StandardTomo {
         }
         let stack = self.adjust(&field.stack)?;
         let frames = self.present(unstored(stack.as_ref(), &wanted, crop, name)?, wanted, notes)?;
+        let frames = self.present(blank_end(stack.as_ref(), &frames, crop, kind)?, frames, notes)?;
         notes.tell(format!(
             "Averaging {} {name}{}",
             frames.len(),

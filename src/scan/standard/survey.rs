@@ -17,8 +17,8 @@ use crate::scan::timeline::Readings;
 use crate::scan::zarr::is_zarr;
 use crate::scan::{Notes, Request};
 
-/// The parameter, the kind and the stand-in value of darks and of flats.
-pub const FIELDS: [(&str, Kind, f32); 2] = [("darks", Kind::Dark, 0.0), ("flats", Kind::Flat, 1.0)];
+/// The kind and the stand-in value of darks and of flats.
+pub const FIELDS: [(Kind, f32); 2] = [(Kind::Dark, 0.0), (Kind::Flat, 1.0)];
 
 /// All of a scan, before any of it is chosen.
 pub struct Survey {
@@ -145,18 +145,26 @@ impl StandardTomo {
 
         // With every path given, only what is named is read, as in HTTomo.
         let searches = data_path.is_none() || self.image_key_path.as_deref() == Some("auto");
+        // An array that does not say what it is must be a scan if it is given angles.
+        let is_unlabelled = parts.legend.as_ref().is_some_and(|legend| !legend.is_processed);
+        let expects_fields =
+            !parts.processed || (is_unlabelled && matches!(self.rotation_angles, RotationAngles::Given(_)));
         let mut field = |index: usize, choice: &Option<FieldChoice>| {
-            let (name, kind, plain) = FIELDS[index];
+            let (kind, plain) = FIELDS[index];
             let otherwise = parts.constants[index].filter(|_| searches && choice.is_none()).unwrap_or(plain);
             let apart = if searches && choice.is_none() { parts.fields[index].clone()? } else { None };
             let (stack, frames) = match (choice, apart) {
                 (Some(FieldChoice::Ignore(Ignore::Ignore)), _) => (stack.clone(), Vec::new()),
-                (Some(FieldChoice::Elsewhere(elsewhere)), _) => places.field(elsewhere, kind)?,
+                (Some(FieldChoice::Elsewhere(elsewhere)), _) => match places.field(elsewhere, kind)? {
+                    // The scan's own frames keep their times, and can be skipped.
+                    (named, frames) if named.form().name == stack.form().name => (stack.clone(), frames),
+                    apart => apart,
+                },
                 (None, Some(apart)) => (apart.clone(), (0..apart.form().shape[0]).collect()),
                 (None, None) => (stack.clone(), keys.frames(kind)),
             };
-            if frames.is_empty() && choice.is_none() && !parts.processed {
-                notes.warn(format!("The scan has no {name}: using {otherwise} everywhere"));
+            if frames.is_empty() && choice.is_none() && expects_fields {
+                notes.warn(format!("The scan has no {}: using {otherwise} everywhere", kind.plural()));
             }
             Ok(Field { stack, frames, otherwise })
         };

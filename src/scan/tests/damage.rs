@@ -32,7 +32,29 @@ fn room_that_was_set_aside_and_never_filled_is_missing_data() {
         put(file, DATA, &values);
     });
     case.is_refused(json!({}), &["only 6 of 11", "frames 10 to 14", "left as zeros"]);
-    case.load(json!({"allow_missing_frames": true})).has(&[3, 4, 5, 6, 7, 9]);
+    let loaded = case.load(json!({"allow_missing_frames": true}));
+    loaded.has(&[3, 4, 5, 6, 7, 9]);
+    loaded.has_fields(&[0], &of_key(1));
+    let refusal = crate::scan::Verbatim::open(&case.path, None).err().unwrap().message;
+    assert!(refusal.contains("left as zeros"), "{refusal}");
+}
+
+fn blank_from(first: usize) -> Case {
+    Case::nxtomo(|file, _| {
+        let mut values = frames();
+        values.slice_mut(s![first.., .., ..]).fill(0);
+        values.slice_mut(s![.., 8, ..]).fill(0);
+        put(file, DATA, &values);
+    })
+}
+
+#[test]
+fn blank_frames_of_any_kind_are_found_behind_a_masked_row() {
+    blank_from(15).is_refused(json!({}), &["only 1 of 2 darks", "frame 15"]);
+    let only_flats = json!({"preview": {"angles": {"stop": 6}}, "darks": "ignore"});
+    blank_from(8).is_refused(only_flats, &["only 2 of 3 flats", "frame 8"]);
+    blank_from(3).is_refused(json!({"allow_missing_frames": true}), &["only 0 of 11 projections"]);
+    assert!(blank_from(16).open(json!({"preview": {"detector_y": {"start": 8, "stop": 9}}})).is_ok());
 }
 
 #[test]

@@ -98,3 +98,21 @@ fn series_of_flats_are_kept_apart_on_request() {
     assert!(fields.read().unwrap().0.series == means);
     assert!(case.open(json!({"flats": "ignore"})).unwrap().fields.keep_series().is_none());
 }
+
+#[test]
+fn frames_are_skipped_among_flats_that_are_named_in_the_scan_itself() {
+    let flats =
+        json!({"file": "input_data", "data_path": DATA, "image_key_path": "entry/instrument/detector/image_key"});
+    Case::edited(|_| ()).load(json!({"flats": flats, "skip_frames": [2]})).has_fields(&of_key(2), &[1, 8]);
+}
+
+#[test]
+fn angles_that_are_given_for_part_of_a_result_are_degrees() {
+    let case = Case::new(|file, _| {
+        put(file, "data", &frames());
+        list(file, "angles", &degrees());
+        list(file, "data_dims/detector_x_y", &[300, 9]);
+    });
+    let angles = json!({"user_defined": {"start_angle": 0, "stop_angle": 48, "angles_total": 5}});
+    case.load(json!({"preview": {"angles": {"stop": 5}}, "rotation_angles": angles})).has(&[0, 1, 2, 3, 4]);
+}

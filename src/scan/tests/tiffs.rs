@@ -74,3 +74,22 @@ fn a_log_tells_the_frames_of_one_series_apart() {
     fs::write(case.path.join("pin.log"), log).unwrap();
     case.is_whole();
 }
+
+#[test]
+fn other_images_are_no_part_of_the_scan() {
+    let mut case = folder(|key, number| format!("{}_{number}.tif", ["tomo", "ref", "dark"][key]));
+    write(&case.path.join("recon/slice_0.tif"), &[0], Compression::Uncompressed);
+    write(&case.path.join("recon/slice_1.tif"), &[0], Compression::Uncompressed);
+    case.is_whole();
+    case.path.push("*.tif");
+    case.is_whole();
+}
+
+#[test]
+fn a_missing_file_of_many_pages_is_never_passed_over() {
+    let case = folder(|key, number| format!("other/{}_{number}.tif", ["a", "b", "c"][key]));
+    for number in [0, 1, 3] {
+        write(&case.path.join(format!("tomo_{number}.tif")), &[3, 4, 5], Compression::Uncompressed);
+    }
+    case.is_refused(json!({"allow_missing_frames": true}), &["tomo_2.tif is missing", "how many frames"]);
+}

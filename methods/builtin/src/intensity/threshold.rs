@@ -22,7 +22,7 @@ pub struct BinaryThresholding {
     /// Whether 1 marks the values above the threshold, or all others.
     #[schemars(extend("default" = true))]
     foreground: bool,
-    /// The axis whose slices each get their own Otsu threshold: 0 or 1.
+    /// The axis whose slices each get their own Otsu threshold: 0 or 1. It has no effect without `otsu`.
     axis: AxisChoice,
 }
 

@@ -1,7 +1,7 @@
 //! Dark and flat correction that follows the beam through the scan.
 
 use httomo_api::*;
-use httomo_kernels::pixel::{Blend, DriftingBeam};
+use httomo_kernels::pixel::{Blend, DeadPixels, DriftingBeam};
 use httomo_kernels::simd::Level;
 use ndarray::s;
 use schemars::JsonSchema;
@@ -14,8 +14,9 @@ use crate::correction::flat_field::{contiguous, counts, describe, span};
 ///
 /// That flat is interpolated linearly between the series of flats before and after the projection,
 /// by the frames' times or else by their order. Flats that are stored apart from the projections
-/// count as one series. A pixel whose flat does not exceed its dark becomes 1. The mean of every
-/// series is held in memory.
+/// count as one series. A dead pixel, which sees under a tenth of the beam on both sides of it, is
+/// interpolated along its row. Any other pixel whose flat does not exceed its dark becomes 1. The
+/// mean of every series is held in memory.
 #[derive(Deserialize, JsonSchema)]
 pub struct FlatField {
     /// Whether to divide every frame, less the dark, by its reading of the beam monitor.
@@ -87,12 +88,16 @@ impl Method for FlatField {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        let bytes = size_of_val(&self.blends(input)?[..]);
+        let bytes = size_of_val(&self.blends(input)?[..]) + DeadPixels::bytes(input.field_shape);
         Ok(describe(input)?.any_cut(|_| Memory::fixed(bytes)))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         let Fields { dark, flat, series, .. } = &*context.fields;
+        if !flat.iter().zip(dark).any(|(flat, dark)| flat > dark) {
+            return Err(Error::new("the flat is nowhere brighter than the dark; without flats, use `normalize_bg`"));
+        }
+        let dead = DeadPixels::find(dark.view(), flat.view());
         let flats: Vec<_> =
             if series.is_empty() { vec![contiguous(flat)] } else { series.iter().map(contiguous).collect() };
         let (level, dark, blends, floor) = (Level::new(), contiguous(dark), self.blends(context.scan)?, self.floor);
@@ -102,8 +107,10 @@ impl Method for FlatField {
         Ok(Role::map(move |input, output| {
             let [views, rows] = Pattern::ALL.map(|pattern| span(&input.place, pattern));
             let flats: Vec<_> = flats.iter().map(|flat| flat.slice(s![rows.clone(), ..])).collect();
+            let (first_row, mut output) = (rows.start, output.view()?);
             let beam = DriftingBeam { dark: dark.slice(s![rows, ..]), flats: &flats, blends: &blends[views], floor };
-            beam.apply(level, counts(&input)?, output.view()?);
+            beam.apply(level, counts(&input)?, output.view_mut());
+            dead.fill(first_row, output);
             Ok(())
         }))
     }

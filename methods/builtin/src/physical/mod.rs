@@ -21,7 +21,7 @@ mod turn;
 
 use httomo_api::{Declaration, Error, Result, Scan};
 
-pub use self::centre::{is_harmful_tilt, is_sure};
+pub use self::centre::{LEAST_COUNTS, is_harmful_tilt, is_sure};
 pub use self::reconstruct::is_half_acquisition;
 pub use self::turn::is_full_turn;
 

@@ -211,6 +211,7 @@ fn flats_follow_the_beam_the_monitor_and_the_exposure() {
     let flat = |at| Array2::from_shape_fn([1, 4], |(_, column)| counts(at, column, 1.0)).into();
     (scan.fields.series, scan.fields.dark) =
         (timeline.flats.iter().map(flat).collect(), Array2::from_elem([1, 4], 50.0).into());
+    scan.fields.flat = scan.fields.series[1].clone();
     assert_eq!(run("flat_field", r#"{"monitor": true}"#, &scan).unwrap_err().parameter.as_deref(), Some("monitor"));
     scan.scan.timeline = Some(timeline.into());
     let error = |parameters: &str| {

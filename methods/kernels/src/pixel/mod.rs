@@ -1,10 +1,11 @@
 //! Value-by-value arithmetic and statistics.
 //!
-//! The loops are scalar code that the compiler vectorises, so a value gets the same bits in a
-//! vector lane as in the remainder of a line.
+//! Loops that change values are scalar code that the compiler vectorises, so a value gets the same
+//! bits in a vector lane as in the remainder of a line.
 
 mod background;
 mod census;
+mod dead;
 mod drift;
 mod flat_field;
 mod histogram;
@@ -15,6 +16,7 @@ mod summary;
 
 pub use background::{divide_by_edges, divide_by_window};
 pub use census::census;
+pub use dead::DeadPixels;
 pub use drift::{Blend, DriftingBeam};
 pub use flat_field::{Counts, FlatField};
 pub use histogram::{Bar, Histogram, percentile};

@@ -10,7 +10,7 @@ use crate::centres::finder::zero_non_finite;
 /// A median across the columns, which removes zingers, dead pixels and narrow stripes.
 const MEDIAN: [usize; 3] = [1, 1, 5];
 /// Neither transmission nor attenuation is often above this, and counts nearly always are.
-const LEAST_COUNTS: f32 = 16.0;
+pub const LEAST_COUNTS: f32 = 16.0;
 /// A pixel with less than this share of the bright ones' beam lies behind a slit.
 const UNLIT: f32 = 0.05;
 

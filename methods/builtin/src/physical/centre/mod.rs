@@ -12,8 +12,9 @@ use serde::Deserialize;
 
 use self::evidence::{Axis, Evidence};
 use self::input::Input;
+pub use self::input::LEAST_COUNTS;
 use self::opposites::Opposites;
-use super::reconstruct::is_half_acquisition;
+use super::reconstruct::{is_half_acquisition, unfinished_half_acquisition};
 use super::{STEEPEST_TILT, is_full_turn, middle_row};
 use crate::centres::finder::announce;
 use crate::reconstruction::check_angles;
@@ -118,6 +119,13 @@ fn publish(axis: &Axis, scan: &Scan, report: &dyn Report) -> SideOutputs {
     }
     if is_half_acquisition(scan, centre) {
         report.say(Importance::Info, "The scan is a half acquisition");
+    }
+    if let Some(gap) = unfinished_half_acquisition(scan, centre) {
+        let warning = format!(
+            "the axis is far from the middle, but the angles fall {gap:.0}° short of a full turn. What lies further \
+             from the axis than the nearer edge of the detector will have streaks and untrue grey levels"
+        );
+        report.say(Importance::Warning, &warning);
     }
     let points: Vec<[f64; 2]> =
         axis.curve.iter().enumerate().map(|(place, &score)| [place as f64 / 2.0, score]).collect();

@@ -9,6 +9,8 @@ const REPEAT: f64 = 0.1;
 /// A gap wider than both of these is a missing wedge, which its edges would fill with streaks.
 const WIDEST_STEPS: f64 = 8.0;
 const WIDEST_GAP: f64 = PI / 18.0;
+/// A scan that lacks more degrees of a full turn than this was meant as a half turn.
+const WIDEST_UNFINISHED: f64 = 150.0;
 /// The share of the detector over which one half of a full turn gives way to the other.
 const FADE: f64 = 0.125;
 
@@ -49,10 +51,20 @@ pub fn is_offset(angles: &[f64], columns: usize, centre: f64) -> bool {
     (2.0 * centre - (columns - 1) as f64).abs() > 1.0 && is_full_turn(angles)
 }
 
-/// The directions that no view stands for, in degrees, if they are a missing wedge.
-pub fn missing_wedge(angles: &[f64]) -> Option<f64> {
-    let circle = Circle::new(angles, PI);
+/// The part of a `period` that no view stands for, in degrees, if it is a missing wedge.
+fn missing_wedge(angles: &[f64], period: f64) -> Option<f64> {
+    let circle = Circle::new(angles, period);
     Some(circle.widest_gap()).filter(|&gap| gap > widest(&circle)).map(f64::to_degrees)
+}
+
+/// What a half turn lacks.
+pub fn missing_directions(angles: &[f64]) -> Option<f64> {
+    missing_wedge(angles, PI)
+}
+
+/// What angles that go well past a half turn lack of a full one.
+pub fn unfinished_turn(angles: &[f64]) -> Option<f64> {
+    missing_wedge(angles, TAU).filter(|&gap| gap < WIDEST_UNFINISHED)
 }
 
 fn widest(circle: &Circle) -> f64 {

@@ -11,7 +11,7 @@ use httomo_kernels::iterative::{self, Fidelity, Subsets};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::coverage::{Coverage, is_offset, missing_wedge};
+use self::coverage::{Coverage, is_offset, missing_directions, unfinished_turn};
 use self::staging::{Preparation, Staging};
 use super::pixel_size;
 use crate::denoise::halo;
@@ -29,8 +29,8 @@ const TV_ITERATIONS: usize = 20;
 /// turn or a half acquisition.
 ///
 /// Every algorithm gives the same grey levels, with the axis in the very middle of the slice. Views
-/// count by the angle that they cover, so they may be uneven, dropped, repeated or in any order. The
-/// two halves of a full turn fade into each other, so a half acquisition needs no stitching.
+/// may be uneven, dropped, repeated or in any order, and a half acquisition needs no stitching: `fbp`
+/// weights each ray by the angle that it covers, and the other algorithms fit all rays.
 #[derive(Deserialize, JsonSchema)]
 pub struct Reconstruct {
     /// The column of the rotation axis, counted from the middle of the preview's first pixel. Null
@@ -97,9 +97,17 @@ enum Length {
 
 /// Whether a scan with its axis on column `centre` is a full turn that is meant to widen the field.
 pub fn is_half_acquisition(scan: &Scan, centre: f64) -> bool {
+    is_far_from_middle(scan, centre) && is_offset(&scan.angles, scan.shape[2], centre)
+}
+
+/// The degrees that a scan lacks, if it looks like a half acquisition that was cut short.
+pub fn unfinished_half_acquisition(scan: &Scan, centre: f64) -> Option<f64> {
+    unfinished_turn(&scan.angles).filter(|_| is_far_from_middle(scan, centre))
+}
+
+fn is_far_from_middle(scan: &Scan, centre: f64) -> bool {
     let columns = scan.shape[2];
     (centre - (columns - 1) as f64 / 2.0).abs() > HALF_ACQUISITION * columns as f64
-        && is_offset(&scan.angles, columns, centre)
 }
 
 /// From the axis to the further edge of the detector.
@@ -182,7 +190,7 @@ impl Reconstruct {
             ("smoothing", self.smoothing.is_some() && self.algorithm != Algorithm::Tv, "`algorithm`"),
             ("pixel_size", self.pixel_size.is_some() && self.per == Length::Pixel, "`per`"),
         ];
-        let wedge = missing_wedge(&scan.angles)
+        let wedge = missing_directions(&scan.angles)
             .map(|gap| format!("no view covers {gap:.1}° of the half turn, so expect streaks and untrue grey levels"));
         let notice =
             |(name, is_idle, cause): (_, bool, _)| is_idle.then(|| format!("`{name}` has no effect with this {cause}"));

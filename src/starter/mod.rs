@@ -1,75 +1,13 @@
 //! The pipeline that `init` writes.
 
+mod look;
+
 use std::fmt::{self, Display, Formatter};
 
-use httomo_api::{BlockMut, DataType, Element, Pattern, Scan, with_element};
-use httomo_builtin::{is_full_turn, is_half_acquisition, is_harmful_tilt, is_sure};
-use ndarray::s;
 use serde_json::Value;
 
-use crate::error::Result;
-use crate::scan::Opened;
-
-/// The part of the width on each side that is taken for air.
-const AIR: usize = 20;
-
-/// What a scan's values are.
-#[derive(Clone, Copy, PartialEq)]
-enum Values {
-    CountsWithFlats,
-    /// Dark where the sample is, and with no flats to divide by.
-    Transmission,
-    Attenuation,
-}
-
-/// What was found out about a scan.
-pub struct Look {
-    scan: Scan,
-    values: Values,
-    /// The centre, the tilt and the confidence, if the angles allow a search.
-    pub axis: Option<[f64; 3]>,
-}
-
-impl Look {
-    pub fn at(opened: &mut Opened) -> Result<Self> {
-        let values = match opened.fields.keep_series() {
-            Some(_) => Values::CountsWithFlats,
-            None if opened.scan.dtype == DataType::F32 && is_bright_in_the_middle(opened)? => Values::Attenuation,
-            None => Values::Transmission,
-        };
-        Ok(Self { scan: opened.scan.clone(), values, axis: None })
-    }
-
-    /// One line on the kind of scan and its axis.
-    pub fn summary(&self) -> String {
-        let kind = match self.axis {
-            None => return "The axis cannot be searched for in this scan".to_owned(),
-            Some([centre, ..]) if is_half_acquisition(&self.scan, centre) => "A half acquisition over 360°",
-            Some(_) if is_full_turn(&self.scan.angles) => "A full turn of 360°",
-            Some(_) => "A half turn of 180°",
-        };
-        let [centre, _, confidence] = self.axis.unwrap_or_default();
-        let doubt = if is_sure(confidence) { "" } else { ", though that is unsure" };
-        format!("{kind}, with the axis near column {centre:.1}{doubt}")
-    }
-
-    fn is_tilted(&self) -> bool {
-        self.axis.is_some_and(|[_, tilt, confidence]| is_sure(confidence) && is_harmful_tilt(&self.scan, tilt))
-    }
-}
-
-/// Whether the first projection is higher on the whole than at its sides.
-fn is_bright_in_the_middle(opened: &Opened) -> Result<bool> {
-    let place = opened.scan.place(Pattern::Projection).at(0..1);
-    let mut memory = vec![0u32; place.bytes().div_ceil(size_of::<u32>())];
-    opened.source.read(BlockMut::new(place.clone(), bytemuck::cast_slice_mut(&mut memory))?)?;
-    let block = BlockMut::new(place, bytemuck::cast_slice_mut(&mut memory))?;
-    let finite = |value: f32| if value.is_finite() { f64::from(value) } else { 0.0 };
-    let frame = with_element!(opened.scan.dtype, T => block.view::<T>()?.mapv(|value| finite(value.to_f32())));
-    let air = opened.scan.shape[2].div_ceil(AIR) as isize;
-    let sides = (&frame.slice(s![.., .., ..air]) + &frame.slice(s![.., .., -air..])) / 2.0;
-    Ok(frame.mean() > sides.mean())
-}
+pub use self::look::Look;
+use self::look::Values;
 
 /// A pipeline for a scan. Only the quoted path comes from outside; all else is our words and numbers.
 pub struct Starter {
@@ -89,7 +27,16 @@ impl Display for Starter {
         let values = look.map_or(Values::CountsWithFlats, |look| look.values);
         if values == Values::CountsWithFlats {
             entry(f, true, "flat_field", "counts become transmission", &[])?;
-            entry(f, true, "remove_outlier", "zingers and dead pixels", &[("dif: 0.5".into(), "in transmission")])?;
+            if look.is_some_and(|look| look.has_monitor) {
+                writeln!(f, "#   parameters:")?;
+                line(f, "#     monitor: true", "divides by the scan's beam monitor")?;
+            }
+        } else if let Some(look) = look.filter(|look| look.values == Values::Counts) {
+            let air = [(format!("air: {}", look.air_columns()), "columns at each side that the sample never covers")];
+            entry(f, true, "normalize_bg", "there are no flats, so the air gives the beam", &air)?;
+        }
+        if matches!(values, Values::CountsWithFlats | Values::Counts) {
+            entry(f, true, "remove_outlier", "zingers", &[("dif: 0.5".into(), "in transmission")])?;
         }
         let has_finder = look.is_none_or(|look| look.axis.is_some());
         if has_finder {
@@ -143,7 +90,7 @@ impl Starter {
             quantity(
                 "pixel_size",
                 physics.pixel_size.map(|metres| metres * 1e6),
-                ["µm, from the scan", "set it, in µm"],
+                ["µm, from the scan; null follows any binning", "set it, in µm"],
             ),
             quantity("distance", physics.distance, ["m, from the scan", "set it, in m"]),
             quantity("energy", physics.energy, ["keV, from the scan", "set it, in keV"]),
