@@ -4,6 +4,8 @@ use httomo_api::{Error, Result, Scan};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::h5::{nexus_group, set_text, write_text};
+
 /// Of the attributes in result files and volumes.
 pub const FORMAT_VERSION: u32 = 1;
 /// In Zarr, all of them are members of this one.
@@ -46,6 +48,21 @@ pub struct Views {
     pub keys: Vec<i32>,
     pub angles: Vec<f64>,
     pub units: Option<String>,
+}
+
+impl Views {
+    /// Makes an NXtomo of an `entry` that has its frames in `data/data`.
+    pub fn write_nxtomo(&self, entry: &hdf5::Group) -> hdf5::Result<()> {
+        write_text(entry, "definition", "NXtomo")?;
+        let detector = nexus_group(&nexus_group(entry, "instrument", "NXinstrument")?, "detector", "NXdetector")?;
+        detector.new_dataset_builder().with_data(&self.keys).create("image_key")?;
+        let sample = nexus_group(entry, "sample", "NXsample")?;
+        let angles = sample.new_dataset_builder().with_data(&self.angles).create("rotation_angle")?;
+        self.units.as_ref().map_or(Ok(()), |units| set_text(&angles, "units", units))?;
+        entry.link_hard("data/data", "instrument/detector/data")?;
+        entry.link_hard("instrument/detector/image_key", "data/image_key")?;
+        entry.link_hard("sample/rotation_angle", "data/rotation_angle")
+    }
 }
 
 impl Legend {

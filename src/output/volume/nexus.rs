@@ -8,7 +8,7 @@ use hdf5::{Dataset, Group};
 use super::{AXES, Volume, deflate};
 use crate::h5::{self, first_chunk_offset, nexus_group, set_number, set_text, set_texts, write_text};
 use crate::output::Provenance;
-use crate::scan::{Number, Views};
+use crate::scan::Number;
 
 pub const DATA: &str = "entry/data/data";
 /// The bricks start on a page.
@@ -49,7 +49,7 @@ fn write_groups(volume: &Volume, provenance: &Provenance, file: &hdf5::File) -> 
     }
     match &volume.views {
         _ if volume.legend.is_volume => write_axes(volume, &data).and_then(|()| write_process(provenance, &entry)),
-        Some(views) => write_views(views, &entry),
+        Some(views) => views.write_nxtomo(&entry),
         None => Ok(()),
     }
 }
@@ -64,6 +64,7 @@ fn create_values(volume: &Volume, data: &Group) -> hdf5::Result<Dataset> {
         Number::I32 => data.new_dataset::<i32>(),
         Number::U64 => data.new_dataset::<u64>(),
         Number::I64 => data.new_dataset::<i64>(),
+        Number::F16 => data.new_dataset::<half::f16>(),
         Number::F32 => data.new_dataset::<f32>(),
         Number::F64 => data.new_dataset::<f64>(),
     };
@@ -110,16 +111,4 @@ fn write_process(provenance: &Provenance, entry: &Group) -> hdf5::Result<()> {
     write_text(&process, "date", &jiff::Zoned::now().strftime("%FT%T%:z").to_string())?;
     let parameters = nexus_group(&process, "parameters", "NXparameters")?;
     write_text(&parameters, "raw_file", provenance.input.as_deref().unwrap_or_default())
-}
-
-fn write_views(Views { keys, angles, units }: &Views, entry: &Group) -> hdf5::Result<()> {
-    write_text(entry, "definition", "NXtomo")?;
-    let detector = nexus_group(&nexus_group(entry, "instrument", "NXinstrument")?, "detector", "NXdetector")?;
-    detector.new_dataset_builder().with_data(keys).create("image_key")?;
-    let sample = nexus_group(entry, "sample", "NXsample")?;
-    let angles = sample.new_dataset_builder().with_data(angles).create("rotation_angle")?;
-    units.as_ref().map_or(Ok(()), |units| set_text(&angles, "units", units))?;
-    entry.link_hard("data/data", "instrument/detector/data")?;
-    entry.link_hard("instrument/detector/image_key", "data/image_key")?;
-    entry.link_hard("sample/rotation_angle", "data/rotation_angle")
 }

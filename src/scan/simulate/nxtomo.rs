@@ -11,9 +11,9 @@ use httomo_api::{BlockMut, DataType, Error, Pattern, Place, Result};
 use super::Simulation;
 use super::detector::Detector;
 use crate::h5::{nexus_group, reason, set_text, write_text};
-use crate::scan::Source;
 use crate::scan::projections::Projections;
 use crate::scan::stack::Stack;
+use crate::scan::{Source, Views};
 
 const BATCH_BYTES: usize = 16 << 20;
 
@@ -53,24 +53,16 @@ impl Simulation {
     fn write_structure(&self, path: &Path, shape: [usize; 3]) -> hdf5::Result<u64> {
         let file = hdf5::File::create(path)?;
         let entry = nexus_group(&file, "entry", "NXentry")?;
-        write_text(&entry, "definition", "NXtomo")?;
-        let detector = nexus_group(&nexus_group(&entry, "instrument", "NXinstrument")?, "detector", "NXdetector")?;
-        let sample = nexus_group(&entry, "sample", "NXsample")?;
-        write_text(&sample, "name", "simulated seed head")?;
-
-        let keys = [vec![2; self.darks], vec![1; self.flats], vec![0i32; self.angles]].concat();
-        detector.new_dataset_builder().with_data(&keys).create("image_key")?;
-        let views = (0..shape[0]).map(|frame| self.degrees(frame.saturating_sub(self.darks + self.flats)));
-        let angles = sample.new_dataset_builder().with_data(&views.collect::<Vec<_>>()).create("rotation_angle")?;
-        set_text(&angles, "units", "degree")?;
-        let frames = detector.new_dataset::<u16>().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
+        let data = nexus_group(&entry, "data", "NXdata")?;
+        set_text(&data, "signal", "data")?;
+        let frames = data.new_dataset::<u16>().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
         let start = frames.shape(shape).create("data")?.offset().ok_or("the frames were given no space")?;
 
-        nexus_group(&entry, "data", "NXdata").and_then(|data| set_text(&data, "signal", "data"))?;
-        entry.link_hard("instrument/detector/data", "data/data")?;
-        entry.link_hard("instrument/detector/image_key", "data/image_key")?;
-        entry.link_hard("sample/rotation_angle", "data/rotation_angle")?;
-        drop((entry, detector, sample, angles));
+        let keys = [vec![2; self.darks], vec![1; self.flats], vec![0; self.angles]].concat();
+        let angles = (0..shape[0]).map(|frame| self.degrees(frame.saturating_sub(self.darks + self.flats))).collect();
+        Views { keys, angles, units: Some("degree".to_owned()) }.write_nxtomo(&entry)?;
+        write_text(&entry.group("sample")?, "name", "simulated seed head")?;
+        drop((entry, data));
         file.close().map(|()| start)
     }
 }

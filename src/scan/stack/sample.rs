@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use half::f16;
 use httomo_api::DataType;
 
 /// A type of number.
@@ -15,6 +16,7 @@ pub enum Number {
     I32,
     U64,
     I64,
+    F16,
     F32,
     F64,
 }
@@ -31,8 +33,19 @@ impl From<DataType> for Number {
 }
 
 impl Number {
-    pub const ALL: [Self; 10] =
-        [Self::U8, Self::I8, Self::U16, Self::I16, Self::U32, Self::I32, Self::U64, Self::I64, Self::F32, Self::F64];
+    pub const ALL: [Self; 11] = [
+        Self::U8,
+        Self::I8,
+        Self::U16,
+        Self::I16,
+        Self::U32,
+        Self::I32,
+        Self::U64,
+        Self::I64,
+        Self::F16,
+        Self::F32,
+        Self::F64,
+    ];
 
     /// The same type among those that methods take.
     pub fn data_type(self) -> Option<DataType> {
@@ -47,14 +60,14 @@ impl Number {
 
     /// The float of this many bytes, if there is one.
     pub fn float(size: usize) -> Option<Self> {
-        [Self::F32, Self::F64].into_iter().find(|number| number.size() == size)
+        [Self::F16, Self::F32, Self::F64].into_iter().find(|number| number.size() == size)
     }
 
     /// Bytes per value.
     pub fn size(self) -> usize {
         match self {
             Self::U8 | Self::I8 => 1,
-            Self::U16 | Self::I16 => 2,
+            Self::U16 | Self::I16 | Self::F16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::F64 => 8,
         }
@@ -95,14 +108,15 @@ impl Sample {
     pub fn convert(self, from: &[u8], number: Number, to: &mut [u8]) {
         macro_rules! cast {
             ($from:ty) => {
+                cast!($from, <$from>::from_ne_bytes)
+            };
+            ($from:ty, $value:expr) => {
                 match number {
-                    _ if number == self.number => {
-                        self.map(from, to, |bytes| <$from>::from_ne_bytes(bytes).to_ne_bytes())
-                    }
-                    Number::U8 => self.map(from, to, |bytes| [<$from>::from_ne_bytes(bytes) as u8]),
-                    Number::U16 => self.map(from, to, |bytes| (<$from>::from_ne_bytes(bytes) as u16).to_ne_bytes()),
-                    Number::U32 => self.map(from, to, |bytes| (<$from>::from_ne_bytes(bytes) as u32).to_ne_bytes()),
-                    _ => self.map(from, to, |bytes| (<$from>::from_ne_bytes(bytes) as f32).to_ne_bytes()),
+                    _ if number == self.number => self.map(from, to, |bytes: [u8; size_of::<$from>()]| bytes),
+                    Number::U8 => self.map(from, to, |bytes| [$value(bytes) as u8]),
+                    Number::U16 => self.map(from, to, |bytes| ($value(bytes) as u16).to_ne_bytes()),
+                    Number::U32 => self.map(from, to, |bytes| ($value(bytes) as u32).to_ne_bytes()),
+                    _ => self.map(from, to, |bytes| ($value(bytes) as f32).to_ne_bytes()),
                 }
             };
         }
@@ -116,6 +130,7 @@ impl Sample {
             Number::I32 => cast!(i32),
             Number::U64 => cast!(u64),
             Number::I64 => cast!(i64),
+            Number::F16 => cast!(f16, |bytes| f16::from_ne_bytes(bytes).to_f32()),
             Number::F32 => cast!(f32),
             Number::F64 => cast!(f64),
         }
@@ -136,7 +151,7 @@ impl fmt::Display for Sample {
         let class = match self.number {
             Number::U8 | Number::U16 | Number::U32 | Number::U64 => "uint",
             Number::I8 | Number::I16 | Number::I32 | Number::I64 => "int",
-            Number::F32 | Number::F64 => "float",
+            Number::F16 | Number::F32 | Number::F64 => "float",
         };
         let big_endian = self.size() > 1 && self.swapped == cfg!(target_endian = "little");
         write!(f, "{}{class}{}", if big_endian { "big-endian " } else { "" }, 8 * self.size())

@@ -4,6 +4,7 @@ use std::fs;
 
 use ::tiff::encoder::colortype::Gray16;
 use ::tiff::encoder::{Compression, TiffEncoder};
+use ::tiff::tags::{SampleFormat, Tag};
 
 use super::*;
 
@@ -92,4 +93,22 @@ fn a_missing_file_of_many_pages_is_never_passed_over() {
         write(&case.path.join(format!("tomo_{number}.tif")), &[3, 4, 5], Compression::Uncompressed);
     }
     case.is_refused(json!({"allow_missing_frames": true}), &["tomo_2.tif is missing", "how many frames"]);
+}
+
+#[test]
+fn reads_floats_of_two_bytes() {
+    for compression in [Compression::Uncompressed, Compression::Lzw] {
+        let folder = TempDir::new().unwrap();
+        let path = folder.path().join("stack.tif");
+        let mut encoder = TiffEncoder::new(fs::File::create(&path).unwrap()).unwrap().with_compression(compression);
+        let values = picked(&[3, 4]).mapv(|value| half::f16::from_f32(f32::from(value) / 7.0));
+        for frame in values.outer_iter() {
+            let mut image = encoder.new_image::<Gray16>(300, 9).unwrap();
+            image.encoder().write_tag(Tag::SampleFormat, SampleFormat::IEEEFP.to_u16()).unwrap();
+            image.write_data(&Vec::from_iter(frame.mapv(half::f16::to_bits))).unwrap();
+        }
+        let angles = json!({"user_defined": {"start_angle": 0, "stop_angle": 12, "angles_total": 2}});
+        let loaded = Case { path, folder }.load(json!({"rotation_angles": angles}));
+        assert!(loaded.values == values.mapv(f32::from));
+    }
 }

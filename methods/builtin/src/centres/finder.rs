@@ -80,6 +80,15 @@ pub fn stand_in(scan: &Scan) -> SideOutputs {
     [("cor".into(), ((scan.shape[2] - 1) as f64 / 2.0).into())].into()
 }
 
+/// Of one centre or more, that with the lowest score, and whether it is the first or the last of several.
+pub fn lowest(centres: &[f64], scores: &[f64]) -> Result<(f64, bool)> {
+    if !scores.iter().all(|score| score.is_finite()) {
+        return Err(Error::new("the sinogram's values are too large to score; clip them in the flat-field step"));
+    }
+    let best = (0..scores.len()).min_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(0);
+    Ok((centres[best], centres.len() > 1 && (best == 0 || best == centres.len() - 1)))
+}
+
 /// Logs the centre in HTTomo's words, and gives it as the side output `cor`.
 pub fn announce(centre: f64, report: &dyn Report) -> SideOutputs {
     let centre = tidy(centre);

@@ -2,6 +2,7 @@
 
 pub(crate) mod finder;
 mod half_acquisition;
+mod metric;
 mod phase_correlation;
 #[cfg(test)]
 mod tests;
@@ -15,5 +16,6 @@ pub fn methods() -> Vec<Declaration> {
         Declaration::of::<vo::TomopyFindCenterVo>(),
         Declaration::of::<half_acquisition::FindCenter360>(),
         Declaration::of::<phase_correlation::FindCenterPc>(),
+        Declaration::of::<metric::FindCenterMetricRecon>(),
     ]
 }

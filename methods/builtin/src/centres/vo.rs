@@ -199,12 +199,7 @@ impl Grid {
         centres.dedup();
         let half_turn = HalfTurn::new(smoothed.view());
         drop(smoothed);
-        let scores = half_turn.scores(Level::new(), wedge, &centres);
-        if !scores.iter().all(|score| score.is_finite()) {
-            return Err(Error::new("the sinogram's values are too large to score; clip them in the flat-field step"));
-        }
-        let best = (0..scores.len()).min_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(0);
-        Ok((centres[best], centres.len() > 1 && (best == 0 || best == centres.len() - 1)))
+        finder::lowest(&centres, &half_turn.scores(Level::new(), wedge, &centres))
     }
 }
 

@@ -1,7 +1,6 @@
 //! Iterative reconstruction.
 
 mod algebraic;
-mod metric;
 pub(crate) mod plan;
 mod regularised;
 #[cfg(test)]
@@ -9,6 +8,8 @@ mod tests;
 pub(crate) mod tomopy;
 
 use httomo_api::Declaration;
+
+pub(crate) use self::algebraic::ONES;
 
 const MODULES: &[&str] = &["httomolibgpu.recon.algorithm"];
 /// More iterations than anyone can wait for.
@@ -21,6 +22,5 @@ pub fn methods() -> Vec<Declaration> {
         Declaration::of::<regularised::Fista>(),
         Declaration::of::<regularised::Admm>(),
         Declaration::of::<regularised::Osem>(),
-        Declaration::of::<metric::FindCenterMetricRecon>(),
     ]
 }

@@ -45,9 +45,9 @@ impl PhaseFilter {
         Ok(with_footprint(description, Pattern::Projection, Lorentzian::footprint(Level::new(), self.axes)))
     }
 
-    /// On upstream's grid of frequencies.
+    /// On HTTomo's and TomoPy's grid of frequencies.
     pub fn role(self) -> Role {
-        self.role_on(upstream_frequency)
+        self.role_on(inclusive_frequency)
     }
 
     /// With `frequency(period, bin)` as k.
@@ -61,8 +61,8 @@ impl PhaseFilter {
     }
 }
 
-/// Upstream spaces its frequencies evenly from -π to π inclusive, so no bin of an even period is at 0.
-fn upstream_frequency(period: usize, bin: usize) -> f64 {
+/// The frequencies run evenly from -π to π inclusive, so no bin of an even period is at 0.
+fn inclusive_frequency(period: usize, bin: usize) -> f64 {
     let rank = (bin + period.div_ceil(2)) % period;
     PI * ((2 * rank + 1) as f64 - period as f64) / (period - 1).max(1) as f64
 }

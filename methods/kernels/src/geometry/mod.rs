@@ -5,11 +5,13 @@ mod distortion;
 mod resample;
 pub(crate) mod spline;
 mod stitch;
+mod warp;
 
 pub use binning::average_groups;
-pub use distortion::{Interpolation, RadialModel, Warp};
+pub use distortion::RadialModel;
 pub use resample::{Tap, resample};
 pub use stitch::{Join, Side, close_seam};
+pub use warp::{Interpolation, Warp};
 
 use ndarray::{ArrayView1, ArrayView3, ArrayViewMut1, ArrayViewMut3};
 

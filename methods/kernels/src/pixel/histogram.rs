@@ -6,6 +6,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::rank::Ranked;
+
 /// The bits of a float that a bin ignores, which leaves it 1/256 of its distance wide.
 const DROPPED_BITS: u32 = 15;
 const BINS: usize = 1 << (32 - DROPPED_BITS);
@@ -93,12 +95,11 @@ pub fn percentile(bars: &[Bar], percent: f64) -> f32 {
 
 /// Rises with the value.
 fn key(value: f32) -> u32 {
-    let bits = value.to_bits();
-    bits ^ (((bits as i32 >> 31) as u32) | (1 << 31))
+    value.key().abs_diff(i32::MIN)
 }
 
 fn value_of(key: u32) -> f32 {
-    f32::from_bits(if key >> 31 == 1 { key ^ (1 << 31) } else { !key })
+    f32::from_key(i32::MIN.wrapping_add_unsigned(key))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use fearless_simd::prelude::*;
 
 /// A type that medians are taken of.
-pub(super) trait Ranked: Pod + Into<f32> + Send + Sync {
+pub(crate) trait Ranked: Pod + Into<f32> + Send + Sync {
     type Key: Pod + Ord + SimdIntElement;
     type Keys<S: Simd>: SimdInt<S, Element = Self::Key>;
 

@@ -11,6 +11,7 @@ mod select;
 mod sliding;
 
 pub(crate) use columns::{ColumnSorter, Table};
+pub(crate) use key::Ranked;
 pub use median::{Ends, MedianFilter, Replace, Slab};
 pub(crate) use sliding::SlidingMedian;
 

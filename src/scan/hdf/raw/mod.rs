@@ -110,7 +110,8 @@ pub fn sample(dtype: &Datatype) -> Option<Sample> {
     let number = match class(dtype) {
         _ if bits != 8 * size => None,
         h5t::H5T_INTEGER | h5t::H5T_ENUM => Number::integer(size, sign == h5t::H5T_SGN_2),
-        h5t::H5T_FLOAT => Number::float(size),
+        // Floats of two bytes come in several layouts, which HDF5 converts.
+        h5t::H5T_FLOAT if size > 2 => Number::float(size),
         _ => None,
     }?;
     let big_endian = dtype.byte_order() == hdf5::datatype::ByteOrder::BigEndian;

@@ -10,10 +10,9 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::MOST_ITERATIONS;
-use super::algebraic::ONES;
-use super::plan::{Plan, Stage};
-use crate::centres::finder::{self, Row};
+use super::finder::{self, Row};
+use crate::iterative::plan::{Plan, Stage};
+use crate::iterative::{MOST_ITERATIONS, ONES};
 use crate::reconstruction::{DetectorPad, Fbp, Framing};
 
 const DEFAULT_ITERATIONS: usize = 15;
@@ -160,12 +159,9 @@ impl FindCenterMetricRecon {
             report.say(Importance::Debug, &format!("A centre of {centre} scores {score}"));
             scores.push(score);
         }
-        if !scores.iter().all(|score| score.is_finite()) {
-            return Err(Error::new("the sinogram's values are too large to score; clip them in the flat-field step"));
-        }
-        let best = (0..scores.len()).min_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(0);
-        let found = finder::announce(centres[best], report);
-        if centres.len() > 1 && (best == 0 || best == centres.len() - 1) {
+        let (centre, is_at_edge) = finder::lowest(&centres, &scores)?;
+        let found = finder::announce(centre, report);
+        if is_at_edge {
             finder::warn_of_edge("raise `range`, or set `cor_initialisation_value` closer to the axis", report);
         }
         Ok(found)

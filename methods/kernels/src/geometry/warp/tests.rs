@@ -2,6 +2,7 @@ use ndarray::{Array2, Array3, s};
 use rand::prelude::*;
 
 use super::*;
+use crate::geometry::RadialModel;
 use crate::simd::levels;
 
 const BOUNDARIES: [Option<Boundary>; 5] =
