@@ -22,7 +22,7 @@ const BUNDLES: usize = 8;
 /// The most output lines in a job. They share the input that they bring into the cache.
 const GROUP: usize = 32;
 /// Samples whose sums are in registers at once. They mostly read the same cache lines.
-const TOGETHER: usize = 2;
+const TOGETHER: usize = 4;
 
 /// Where the samples of one output line lie on each input line.
 pub(super) trait Paths: Sync {
@@ -68,6 +68,16 @@ struct BundlePaths {
     reach: [f32; SIDE],
     slope: [f32; SIDE],
     height: [f32; SIDE],
+}
+
+/// What the samples of a run read in a bundle, by sample and line.
+#[derive(Default)]
+#[repr(align(64))]
+struct Taps {
+    /// The bytes from the start of the bundle to the value below the sample.
+    offsets: [[u32; SIDE]; SIDE],
+    /// Of the value below, and of the one above.
+    weights: [[[f32; SIDE]; 2]; SIDE],
 }
 
 #[derive(Clone, Copy)]
@@ -205,7 +215,9 @@ fn sum_runs<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
     gains: &[Option<f32>],
     rows: &mut [&mut [f32]],
 ) {
+    assert!((SIDE + band.length + 2) * SIDE * N <= band.bundle_size && band.bundle_size <= u32::MAX as usize / 4);
     let sums = scratch.sums.as_chunks_mut::<N>().0.as_chunks_mut::<SIDE>().0;
+    let mut taps = Taps::default();
     for runs in scratch.runs.chunks(GROUP) {
         sums[..runs.len()].fill([[0.0; N]; SIDE]);
         for (index, bundle) in band.values.chunks_exact(band.bundle_size).enumerate() {
@@ -216,9 +228,11 @@ fn sum_runs<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
                 }
                 let paths = &scratch.paths[run.line as usize * BUNDLES + index];
                 match scratch.trapezoids {
-                    true => sum_bundle::<S, V, N, true>(simd, bundle, band.length, paths, run.first_sample, sums),
-                    false => sum_bundle::<S, V, N, false>(simd, bundle, band.length, paths, run.first_sample, sums),
+                    true => taps.find::<S, N, true>(simd, paths, run.first_sample, band.length),
+                    false => taps.find::<S, N, false>(simd, paths, run.first_sample, band.length),
                 }
+                // SAFETY: the taps were found for this length and these lanes, and the assertion covers the bundle.
+                unsafe { taps.sum::<S, V, N>(simd, bundle, sums) };
             }
         }
         for (run, sums) in runs.iter().zip(&*sums) {
@@ -238,66 +252,68 @@ fn sum_runs<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
     }
 }
 
-#[inline(always)]
-fn sum_bundle<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize, const TRAPEZOIDS: bool>(
-    simd: S,
-    bundle: &[f32],
-    length: usize,
-    paths: &BundlePaths,
-    first_sample: u32,
-    sums: &mut [[f32; N]; SIDE],
-) {
-    let last = SIDE + length;
-    assert!((last + 2) * SIDE * N <= bundle.len() && bundle.len() <= u32::MAX as usize);
-    let (start, step) = (f32x16::from_slice(simd, &paths.start), f32x16::from_slice(simd, &paths.step));
-    let (mut offsets, mut weights) = ([[0u32; SIDE]; SIDE], [[0f32; SIDE]; SIDE]);
-    let mut sample = f32x16::splat(simd, first_sample as f32);
-    for (offsets, weights) in offsets.iter_mut().zip(&mut weights) {
-        let position = step.mul_add(sample, start).max(0.0);
-        let below = position.floor();
-        let index = below.to_int::<i32x16<S>>().bitcast::<u32x16<S>>().min(last as u32);
-        (index << (SIDE * N).ilog2()).store_slice(offsets);
-        (position - below).store_slice(weights);
-        sample += 1.0;
-    }
-    let mut lower_weights = [[0f32; SIDE]; SIDE];
-    if TRAPEZOIDS {
-        let reach = f32x16::from_slice(simd, &paths.reach);
-        let (slope, height) = (f32x16::from_slice(simd, &paths.slope), f32x16::from_slice(simd, &paths.height));
-        for (lower, upper) in lower_weights.iter_mut().zip(&mut weights) {
-            let fraction = f32x16::from_slice(simd, upper);
-            ((reach - fraction) * slope).max(0.0).min(height).store_slice(lower);
-            ((reach + fraction - 1.0) * slope).max(0.0).min(height).store_slice(upper);
-        }
-    }
-    // Loading these from memory is far cheaper than the shuffles that the compiler would choose.
-    let (offsets, weights) = black_box((&offsets, &weights));
-    let lower_weights = if TRAPEZOIDS { black_box(&lower_weights) } else { weights };
-    // Nor must it unroll the loop over the lines, for it then puts all additions off to the end.
-    let lines = black_box(SIDE).min(SIDE);
-    for (group, sums) in sums.as_chunks_mut::<TOGETHER>().0.iter_mut().enumerate() {
-        let mut totals = [V::splat(simd, 0.0); TOGETHER];
-        for (total, sum) in totals.iter_mut().zip(&*sums) {
-            *total = V::from_slice(simd, sum);
-        }
-        for line in 0..lines {
-            for (member, total) in totals.iter_mut().enumerate() {
-                let sample = group * TOGETHER + member;
-                // SAFETY: an offset is at most `last * SIDE * N`, and the assertion covers all the
-                // lines of that position and of the next.
-                let (below, above) = unsafe {
-                    let below = bundle.as_ptr().add(offsets[sample][line] as usize).cast::<[f32; N]>().add(line);
-                    (&*below, &*below.add(SIDE))
-                };
-                let (below, above) = (V::from_slice(simd, below), V::from_slice(simd, above));
-                *total = match TRAPEZOIDS {
-                    true => above.mul_add(weights[sample][line], below.mul_add(lower_weights[sample][line], *total)),
-                    false => *total + (above - below).mul_add(weights[sample][line], below),
-                };
+impl Taps {
+    #[inline(always)]
+    fn find<S: Simd, const N: usize, const TRAPEZOIDS: bool>(
+        &mut self,
+        simd: S,
+        paths: &BundlePaths,
+        first_sample: u32,
+        length: usize,
+    ) {
+        let (start, step) = (f32x16::from_slice(simd, &paths.start), f32x16::from_slice(simd, &paths.step));
+        let lines = u32x16::from_fn(simd, |line| (line * size_of::<[f32; N]>()) as u32);
+        let mut sample = f32x16::splat(simd, first_sample as f32);
+        for (offsets, [lower, upper]) in self.offsets.iter_mut().zip(&mut self.weights) {
+            let position = step.mul_add(sample, start).max(0.0);
+            let below = position.floor();
+            let index = below.to_int::<i32x16<S>>().bitcast::<u32x16<S>>().min((SIDE + length) as u32);
+            ((index << size_of::<[[f32; N]; SIDE]>().ilog2()) + lines).store_slice(offsets);
+            let fraction = position - below;
+            if TRAPEZOIDS {
+                let reach = f32x16::from_slice(simd, &paths.reach);
+                let (slope, height) = (f32x16::from_slice(simd, &paths.slope), f32x16::from_slice(simd, &paths.height));
+                ((reach - fraction) * slope).max(0.0).min(height).store_slice(lower);
+                ((reach + fraction - 1.0) * slope).max(0.0).min(height).store_slice(upper);
+            } else {
+                (f32x16::splat(simd, 1.0) - fraction).store_slice(lower);
+                fraction.store_slice(upper);
             }
+            sample += 1.0;
         }
-        for (total, sum) in totals.iter().zip(sums) {
-            total.store_slice(sum);
+    }
+
+    /// # Safety
+    /// The taps were found for `N` lanes, and `bundle` holds `SIDE + length + 2` positions of the `length` given then.
+    #[inline(always)]
+    unsafe fn sum<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
+        &self,
+        simd: S,
+        bundle: &[f32],
+        sums: &mut [[f32; N]; SIDE],
+    ) {
+        // Loading these from memory is far cheaper than the shuffles that the compiler would choose.
+        let Self { offsets, weights } = black_box(self);
+        for (group, sums) in sums.as_chunks_mut::<TOGETHER>().0.iter_mut().enumerate() {
+            let mut totals = [V::splat(simd, 0.0); TOGETHER];
+            for (total, sum) in totals.iter_mut().zip(&*sums) {
+                *total = V::from_slice(simd, sum);
+            }
+            for line in 0..SIDE {
+                for (member, total) in totals.iter_mut().enumerate() {
+                    let sample = group * TOGETHER + member;
+                    // SAFETY: an offset is that of a line at a position up to `SIDE + length`, which has another after it.
+                    let (below, above) = unsafe {
+                        let below = bundle.as_ptr().byte_add(offsets[sample][line] as usize).cast::<[f32; N]>();
+                        (V::from_slice(simd, &*below), V::from_slice(simd, &*below.add(SIDE)))
+                    };
+                    let [lower, upper] = &weights[sample];
+                    *total = above.mul_add(upper[line], below.mul_add(lower[line], *total));
+                }
+            }
+            for (total, sum) in totals.iter().zip(sums) {
+                total.store_slice(sum);
+            }
         }
     }
 }
