@@ -18,4 +18,5 @@ pub mod pixel;
 pub mod rank;
 pub mod simd;
 pub mod stripes;
+pub mod unshuffle;
 pub mod workspaces;

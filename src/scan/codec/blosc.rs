@@ -1,6 +1,9 @@
 //! Blosc's chunk format, of which Blosc2's is an extension.
 
-use super::{CORRUPT, Compressor, Fault, shuffle, take};
+use httomo_kernels::simd::Level;
+use httomo_kernels::unshuffle;
+
+use super::{CORRUPT, Compressor, Fault, take};
 use crate::scan::stack::room;
 
 const BYTE_SHUFFLED: u8 = 0x01;
@@ -92,9 +95,9 @@ impl<'a> Chunk<'a> {
         self.expand(index, here)?;
         for preparation in self.preparations.iter().rev() {
             match preparation {
-                Preparation::ByteShuffle => shuffle::bytes(here, there, self.size),
+                Preparation::ByteShuffle => unshuffle::bytes(Level::new(), here, there, self.size),
                 Preparation::BitShuffle if self.extended || (here.len() / self.size).is_multiple_of(8) => {
-                    shuffle::bits(here, there, self.size);
+                    unshuffle::bits(Level::new(), here, there, self.size);
                 }
                 Preparation::BitShuffle => there.copy_from_slice(here),
                 Preparation::Delta => undo_delta(here, there, self.size, (index > 0).then_some(first)),

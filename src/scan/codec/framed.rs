@@ -1,6 +1,9 @@
 //! The LZ4 and bitshuffle filters: a header, then blocks that each start with their length.
 
-use super::{CORRUPT, Compressor, Fault, shuffle, take, take_big_endian};
+use httomo_kernels::simd::Level;
+use httomo_kernels::unshuffle;
+
+use super::{CORRUPT, Compressor, Fault, take, take_big_endian};
 use crate::scan::stack::room;
 
 /// The decoded size and the size of a block.
@@ -46,9 +49,9 @@ pub fn bitshuffle(
         if let Some(compressor) = compressor {
             let planes = room(spare, place.len());
             compressor.fill(next_block(&mut from)?, planes)?;
-            shuffle::bits(planes, place, size);
+            unshuffle::bits(Level::new(), planes, place, size);
         } else {
-            shuffle::bits(take(&mut from, place.len())?, place, size);
+            unshuffle::bits(Level::new(), take(&mut from, place.len())?, place, size);
         }
     }
     tail.copy_from_slice(take(&mut from, tail.len())?);

@@ -4,9 +4,11 @@ mod blosc;
 mod blosc2;
 mod framed;
 mod lz;
-mod shuffle;
 
 use std::fmt;
+
+use httomo_kernels::simd::Level;
+use httomo_kernels::unshuffle;
 
 use super::stack::{Scratch, room};
 
@@ -65,7 +67,7 @@ impl Filter {
         match self.id {
             GZIP => Compressor::Zlib.expand(from, to),
             SHUFFLE => {
-                shuffle::bytes(from, to.get_mut(..from.len()).ok_or(CORRUPT)?, value(0));
+                unshuffle::bytes(Level::new(), from, to.get_mut(..from.len()).ok_or(CORRUPT)?, value(0));
                 Ok(from.len())
             }
             LZF => Compressor::Lzf.expand(from, to),
