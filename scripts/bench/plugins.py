@@ -17,7 +17,7 @@ from .table import print_table
 SHAPE = {"angles": 900, "rows": 128, "columns": 1024}
 BLOCKS = {"projection": 128, "sinogram": 16}
 CORRECTION = step("dark_flat_field_correction") | {"module_path": "httomolibgpu.prep.normalize"}
-REPEATS = 5
+REPEATS = 11
 RUST_METHODS: dict[str, tuple[str, dict[str, object]]] = {
     "minus_log": ("httomolibgpu.prep.normalize", {}),
     "remove_stripe_based_sorting": ("httomolibgpu.prep.stripe", {}),
@@ -29,7 +29,8 @@ def run(program: Program) -> None:
     program.call("simulate", "scan.nxs", *(f"--{axis}={length}" for axis, length in SHAPE.items()))
     data = "{angles} x {rows} x {columns}".format(**SHAPE)
     print_table(
-        f"Time in one method on {data} float32, on one thread; the median of {REPEATS} runs that take turns.",
+        f"Time in one method on {data} float32, on one thread. Each block counts with its best time in {REPEATS} runs "
+        "that take turns.",
         ["Method", "Built in (s)", "As a Rust plugin (s)", "Ratio"],
         rust(program),
     )
@@ -46,10 +47,9 @@ def rust(program: Program) -> Iterator[tuple[object, ...]]:
     for method, (module, parameters) in RUST_METHODS.items():
         sides = [step(method, **parameters) | {"module_path": prefix + module} for prefix in ("", "twin.")]
         runs = [
-            [sum(block_seconds(program, [CORRECTION, side], "--plugin", library)) for side in sides]
-            for _ in range(REPEATS)
+            [block_seconds(program, [CORRECTION, side], "--plugin", library) for side in sides] for _ in range(REPEATS)
         ]
-        built_in, loaded = map(statistics.median, zip(*runs))
+        built_in, loaded = (sum(map(min, zip(*side))) for side in zip(*runs))
         yield method, built_in, loaded, f"{loaded / built_in:.3f}"
 
 
@@ -68,9 +68,12 @@ def python(program: Program) -> Iterator[tuple[object, ...]]:
     options = ["--plugin", "idle.py", "--python", sys.executable]
     for (dtype, before), (pattern, slices) in product([("uint16", []), ("float32", [CORRECTION])], BLOCKS.items()):
         steps = [*before, step("nothing") | {"pattern": pattern, "memory_factor": 0}]
-        runs = [block_seconds(program, steps, *options, slices=slices) for _ in range(REPEATS)]
-        block = statistics.median(seconds for blocks in runs for seconds in blocks)
-        copy = copy_seconds(slices * SHAPE["columns"] * SHAPE["rows" if pattern == "projection" else "angles"], dtype)
+        values = slices * SHAPE["columns"] * SHAPE["rows" if pattern == "projection" else "angles"]
+        runs = [
+            (statistics.median(block_seconds(program, steps, *options, slices=slices)), copy_seconds(values, dtype))
+            for _ in range(REPEATS)
+        ]
+        block, copy = map(statistics.median, zip(*runs))
         yield dtype, pattern, 1000 * block, 1000 * copy, block / copy
 
 
@@ -88,7 +91,7 @@ def copy_seconds(values: int, dtype: str) -> float:
     """Between arrays that have been touched before, and that take turns so that neither is in a cache."""
     arrays = [np.ones(values, dtype) for _ in range(8)]
     times = []
-    for index in range(5 * len(arrays)):
+    for index in range(len(arrays)):
         started = time.perf_counter()
         np.copyto(arrays[(2 * index) % len(arrays)], arrays[(2 * index + 1) % len(arrays)])
         times.append(time.perf_counter() - started)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use httomo_api::{Block, BlockMut, Context, DataType, Error, Pattern, Place, Region, Result, SideOutputs};
+use httomo_kernels::copy::{AHEAD, copy_and_prefetch};
 use ndarray::{ArcArray2, Array3};
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -11,8 +12,8 @@ use super::Function;
 use super::worker::Worker;
 
 const ALIGNMENT: usize = 64;
-/// Shorter copies run at less than the speed of memory.
-const COPY_BYTES: usize = 4 << 20;
+/// What a thread copies at once.
+const COPY_BYTES: usize = 1 << 20;
 
 /// A function that is prepared for a section.
 pub struct Caller {
@@ -129,7 +130,7 @@ fn write_floats<'a>(values: impl Iterator<Item = &'a f32>, memory: &mut [u8]) {
 /// To the start of `to`.
 fn copy(from: &[u8], to: &mut [u8]) {
     let pieces = to[..from.len()].par_chunks_mut(COPY_BYTES).zip(from.par_chunks(COPY_BYTES));
-    pieces.for_each(|(to, from)| to.copy_from_slice(from));
+    pieces.for_each(|(to, from)| copy_and_prefetch(from, to, [AHEAD; 2]));
 }
 
 /// Sets line `[i, j]` of `to` to line `[j, first + i]` of `from`, whose second axis has `width` lines.
@@ -137,7 +138,7 @@ fn turn(from: &[u8], width: usize, line_bytes: usize, first: usize, to: &mut [u8
     let stride = width * line_bytes;
     to.par_chunks_mut(from.len() / stride * line_bytes).enumerate().for_each(|(i, lines)| {
         for (line, source) in lines.chunks_exact_mut(line_bytes).zip(from.chunks_exact(stride)) {
-            line.copy_from_slice(&source[(first + i) * line_bytes..][..line_bytes]);
+            copy_and_prefetch(&source[(first + i) * line_bytes..][..line_bytes], line, [stride, AHEAD]);
         }
     });
 }

@@ -18,6 +18,7 @@ type Fault = String;
 const CORRUPT: &str = "its data are corrupt";
 /// Enough for Zstandard's decoder, which is the largest.
 const DECODER_STATE: usize = 256 << 10;
+const LONGEST_LZ4_BLOCK: usize = 0x7e00_0000;
 
 const GZIP: i32 = 1;
 const SHUFFLE: i32 = 2;
@@ -165,7 +166,7 @@ impl Compressor {
     fn expand(self, from: &[u8], to: &mut [u8]) -> Result<usize, Fault> {
         let filled = match self {
             Self::BloscLz => lz::expand::<true>(from, to),
-            Self::Lz4 => lz4_flex::block::decompress_into(from, to).ok(),
+            Self::Lz4 => lz4::block::decompress_to_buffer(from, Some(to.len().min(LONGEST_LZ4_BLOCK) as i32), to).ok(),
             Self::Lzf => lz::expand::<false>(from, to),
             Self::Snappy => snap::raw::Decoder::new().decompress(from, to).ok(),
             Self::Zlib => libdeflater::Decompressor::new().zlib_decompress(from, to).ok(),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use half::f16;
 use httomo_api::DataType;
+use httomo_kernels::copy::{AHEAD, copy_and_prefetch};
 
 /// A type of number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -121,7 +122,7 @@ impl Sample {
             };
         }
         match self.number {
-            _ if self.is(number) => to.copy_from_slice(from),
+            _ if self.is(number) => copy_and_prefetch(from, to, [AHEAD; 2]),
             Number::U8 => cast!(u8),
             Number::I8 => cast!(i8),
             Number::U16 => cast!(u16),
