@@ -18,6 +18,8 @@ SHAPE = {"angles": 900, "rows": 128, "columns": 1024}
 BLOCKS = {"projection": 128, "sinogram": 16}
 CORRECTION = step("dark_flat_field_correction") | {"module_path": "httomolibgpu.prep.normalize"}
 REPEATS = 11
+# Many short runs, so that both of a pair meet the machine in the same state.
+RUST_PAIRS, RUST_ROWS = 41, 32
 RUST_METHODS: dict[str, tuple[str, dict[str, object]]] = {
     "minus_log": ("httomolibgpu.prep.normalize", {}),
     "remove_stripe_based_sorting": ("httomolibgpu.prep.stripe", {}),
@@ -29,9 +31,9 @@ def run(program: Program) -> None:
     program.call("simulate", "scan.nxs", *(f"--{axis}={length}" for axis, length in SHAPE.items()))
     data = "{angles} x {rows} x {columns}".format(**SHAPE)
     print_table(
-        f"Time in one method on {data} float32, on one thread. Each block counts with its best time in {REPEATS} runs "
-        "that take turns.",
-        ["Method", "Built in (s)", "As a Rust plugin (s)", "Ratio"],
+        f"Time in one method on {RUST_ROWS} rows of {data} float32, on one thread: medians over {RUST_PAIRS} pairs of "
+        "runs, and the quartiles of their ratios.",
+        ["Method", "Built in (s)", "As a Rust plugin (s)", "Ratio", "Quartiles"],
         rust(program),
     )
     print_table(
@@ -47,10 +49,11 @@ def rust(program: Program) -> Iterator[tuple[object, ...]]:
     for method, (module, parameters) in RUST_METHODS.items():
         sides = [step(method, **parameters) | {"module_path": prefix + module} for prefix in ("", "twin.")]
         runs = [
-            [block_seconds(program, [CORRECTION, side], "--plugin", library) for side in sides] for _ in range(REPEATS)
+            [sum(block_seconds(program, [CORRECTION, side], "--plugin", library, rows=RUST_ROWS)) for side in sides]
+            for _ in range(RUST_PAIRS)
         ]
-        built_in, loaded = (sum(map(min, zip(*side))) for side in zip(*runs))
-        yield method, built_in, loaded, f"{loaded / built_in:.3f}"
+        low, ratio, high = statistics.quantiles(loaded / built_in for built_in, loaded in runs)
+        yield method, *map(statistics.median, zip(*runs)), f"{ratio:.3f}", f"{low:.2f} to {high:.2f}"
 
 
 def twin_library(program: Program) -> Path:
@@ -65,24 +68,25 @@ def twin_library(program: Program) -> Path:
 
 def python(program: Program) -> Iterator[tuple[object, ...]]:
     (program.folder / "idle.py").write_text("def nothing(data):\n    return data\n")
-    options = ["--plugin", "idle.py", "--python", sys.executable]
+    options = ["--plugin", "idle.py", "--python", sys.executable, "--max-cpu-slices"]
     for (dtype, before), (pattern, slices) in product([("uint16", []), ("float32", [CORRECTION])], BLOCKS.items()):
         steps = [*before, step("nothing") | {"pattern": pattern, "memory_factor": 0}]
         values = slices * SHAPE["columns"] * SHAPE["rows" if pattern == "projection" else "angles"]
         runs = [
-            (statistics.median(block_seconds(program, steps, *options, slices=slices)), copy_seconds(values, dtype))
+            (statistics.median(block_seconds(program, steps, *options, slices)), copy_seconds(values, dtype))
             for _ in range(REPEATS)
         ]
         block, copy = map(statistics.median, zip(*runs))
         yield dtype, pattern, 1000 * block, 1000 * copy, block / copy
 
 
-def block_seconds(program: Program, steps: list[Step], *options: object, slices: int = 16) -> Sequence[float]:
+def block_seconds(program: Program, steps: list[Step], *options: object, rows: int = SHAPE["rows"]) -> Sequence[float]:
     """What the monitor records for each block that passes through the last step."""
     *before, last = steps
-    pipeline = [step("standard_tomo", input="scan.nxs"), *before, last | {"save_result": False}]
+    loader = step("standard_tomo", input="scan.nxs", preview={"detector_y": {"start": 0, "stop": rows}})
+    pipeline = [loader, *before, last | {"save_result": False}]
     monitor = ["--monitor", "bench", "--monitor-output", "times.csv"]
-    program.run(pipeline, "--threads", 1, "--max-cpu-slices", slices, *monitor, *options)
+    program.run(pipeline, "--threads", 1, *monitor, *options)
     with (program.folder / "times.csv").open() as file:
         return [float(row["CPU time"]) for row in csv.DictReader(file) if row["Name"] == last["method"]]
 
