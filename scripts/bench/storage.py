@@ -1,6 +1,8 @@
 """How fast volumes read, datasets are rechunked and scans load. It needs 13 GB of disk."""
 
+import os
 import shutil
+import statistics
 import subprocess
 from collections.abc import Iterator
 from functools import partial
@@ -23,6 +25,7 @@ CODECS = {
     "Zstandard": dict(hdf5plugin.Zstd()),
 }
 FRAMES_AT_ONCE = 32
+LOADS = 7
 
 Row = tuple[object, ...]
 
@@ -42,7 +45,8 @@ def run(program: Program) -> None:
     )
     slices.unlink()
     print_table(
-        "Loading 900 frames of 512 x 1024 uint16, compressed one by one, from a warm cache; ours is a whole run.",
+        "Loading 900 frames of 512 x 1024 uint16, compressed one by one, from a warm cache; ours is a whole run. "
+        f"Medians over {LOADS} pairs of runs.",
         ["Codec", "h5py (s)", "httomo-rs (s)", "Times as fast"],
         loading(program),
     )
@@ -111,9 +115,11 @@ def loading(program: Program) -> Iterator[Row]:
     for codec, settings in CODECS.items():
         with h5py.File(path, "w") as file:
             file.create_dataset("exchange/data", data=frames, chunks=(1, *frames.shape[1:]), **settings)
-        theirs = median_of(3, lambda: read_frames(path)).wall
-        ours = median_of(3, lambda: program.run([step("standard_tomo", input=str(path))])).wall
-        yield codec, theirs, ours, theirs / ours
+        # A run syncs its log, which would wait for this file.
+        os.sync()
+        sides = [partial(read_frames, path), partial(program.run, [step("standard_tomo", input=str(path))])]
+        pairs = [[timed(side).wall for side in sides] for _ in range(LOADS)]
+        yield codec, *map(statistics.median, zip(*pairs)), statistics.median(theirs / ours for theirs, ours in pairs)
 
 
 def read_frames(path: Path) -> None:
