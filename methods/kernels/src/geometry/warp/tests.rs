@@ -55,8 +55,10 @@ fn every_order_and_boundary_matches_the_interpolating_spline() {
             let interpolation = Interpolation { order, boundary };
             let expected = Array2::from_shape_fn(shape, |(row, column)| {
                 let offset = [row as f64 - model.centre[0], column as f64 - model.centre[1]];
+                let radius = offset[0].hypot(offset[1]);
+                let gain: f64 = model.factors.iter().zip(0..).map(|(factor, power)| factor * radius.powi(power)).sum();
                 let [down, across] = [0, 1].map(|axis| {
-                    let source = model.centre[axis] + model.gain(offset[0].hypot(offset[1])) * offset[axis];
+                    let source = model.centre[axis] + gain * offset[axis];
                     plain_weights(interpolation, shape[axis], source.clamp(0.0, (shape[axis] - 1) as f64))
                 });
                 input.indexed_iter().map(|((_, y, x), &value)| down[y] * across[x] * f64::from(value)).sum::<f64>()
