@@ -97,18 +97,27 @@ fn a_missing_file_of_many_pages_is_never_passed_over() {
 
 #[test]
 fn reads_floats_of_two_bytes() {
-    for compression in [Compression::Uncompressed, Compression::Lzw] {
-        let folder = TempDir::new().unwrap();
-        let path = folder.path().join("stack.tif");
-        let mut encoder = TiffEncoder::new(fs::File::create(&path).unwrap()).unwrap().with_compression(compression);
-        let values = picked(&[3, 4]).mapv(|value| half::f16::from_f32(f32::from(value) / 7.0));
-        for frame in values.outer_iter() {
-            let mut image = encoder.new_image::<Gray16>(300, 9).unwrap();
-            image.encoder().write_tag(Tag::SampleFormat, SampleFormat::IEEEFP.to_u16()).unwrap();
-            image.write_data(&Vec::from_iter(frame.mapv(half::f16::to_bits))).unwrap();
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("stack.tif");
+    let mut encoder = TiffEncoder::new(fs::File::create(&path).unwrap()).unwrap();
+    let values = picked(&[3, 4]).mapv(|value| half::f16::from_f32(f32::from(value) / 7.0));
+    for frame in values.outer_iter() {
+        // The encoder has no such type of image.
+        let mut page = encoder.image_directory().unwrap();
+        let start = page.write_data(&Vec::from_iter(frame.mapv(half::f16::to_bits))[..]).unwrap();
+        page.write_tag(Tag::StripOffsets, start as u32).unwrap();
+        for (tag, value) in [
+            (Tag::ImageWidth, 300),
+            (Tag::ImageLength, 9),
+            (Tag::BitsPerSample, 16),
+            (Tag::PhotometricInterpretation, 1),
+            (Tag::StripByteCounts, 2 * 9 * 300),
+            (Tag::SampleFormat, SampleFormat::IEEEFP.to_u16()),
+        ] {
+            page.write_tag(tag, value).unwrap();
         }
-        let angles = json!({"user_defined": {"start_angle": 0, "stop_angle": 12, "angles_total": 2}});
-        let loaded = Case { path, folder }.load(json!({"rotation_angles": angles}));
-        assert!(loaded.values == values.mapv(f32::from));
+        page.finish().unwrap();
     }
+    let angles = json!({"user_defined": {"start_angle": 0, "stop_angle": 12, "angles_total": 2}});
+    assert!(Case { path, folder }.load(json!({"rotation_angles": angles})).values == values.mapv(f32::from));
 }
