@@ -117,8 +117,8 @@ def loading(program: Program) -> Iterator[Row]:
             file.create_dataset("exchange/data", data=frames, chunks=(1, *frames.shape[1:]), **settings)
         # A run syncs its log, which would wait for this file.
         os.sync()
-        sides = [partial(read_frames, path), partial(program.run, [step("standard_tomo", input=str(path))])]
-        pairs = [[timed(side).wall for side in sides] for _ in range(LOADS)]
+        load = partial(program.run, [step("standard_tomo", input=str(path))])
+        pairs = [(timed(partial(read_frames, path)).wall, timed(load).wall) for _ in range(LOADS)]
         yield codec, *map(statistics.median, zip(*pairs)), statistics.median(theirs / ours for theirs, ours in pairs)
 
 
