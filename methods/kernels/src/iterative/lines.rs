@@ -3,15 +3,15 @@
 //! A band of input lines is staged with one slice in each SIMD lane, so that all slices share the
 //! work of finding positions and weights. The arrays themselves stay plain stacks of slices.
 
-use std::hint::black_box;
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16, i32x16, prelude::*, u32x16};
+use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::{ArrayViewMut3, Axis};
 
-use super::staging::{Lines, SIDE, stage, staged_length, transpose};
-use crate::buffer::Buffer;
+use super::staging::{Lines, SIDE, stage, staged_length, transpose_rows};
+use super::taps::{BundlePaths, Taps};
+use crate::buffer::{Buffer, CACHE_LINE};
 use crate::simd::prefetch;
 use crate::workspaces::Workspaces;
 
@@ -21,8 +21,6 @@ pub const LANES: usize = 16;
 const BUNDLES: usize = 8;
 /// The most output lines in a job. They share the input that they bring into the cache.
 const GROUP: usize = 32;
-/// Samples whose sums are in registers at once. They mostly read the same cache lines.
-const TOGETHER: usize = 4;
 
 /// Where the samples of one output line lie on each input line.
 pub(super) trait Paths: Sync {
@@ -60,24 +58,12 @@ struct JobScratch {
     sums: Buffer<f32>,
 }
 
-/// Positions in a staged bundle. Lines past the last one stay at 0, where zeros lie.
-#[derive(Clone, Copy, Default)]
-struct BundlePaths {
-    start: [f32; SIDE],
-    step: [f32; SIDE],
-    reach: [f32; SIDE],
-    slope: [f32; SIDE],
-    height: [f32; SIDE],
-}
-
-/// What the samples of a run read in a bundle, by sample and line.
-#[derive(Default)]
-#[repr(align(64))]
-struct Taps {
-    /// The bytes from the start of the bundle to the value below the sample.
-    offsets: [[u32; SIDE]; SIDE],
-    /// Of the value below, and of the one above.
-    weights: [[[f32; SIDE]; 2]; SIDE],
+/// The positions that a group of runs reads in a bundle, which the processor cannot foresee.
+struct Window {
+    /// For each line.
+    first: [i32; SIDE],
+    /// Zero if the runs lie too far apart to read most of it.
+    width: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -215,31 +201,33 @@ fn sum_runs<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
     gains: &[Option<f32>],
     rows: &mut [&mut [f32]],
 ) {
-    assert!((SIDE + band.length + 2) * SIDE * N <= band.bundle_size && band.bundle_size <= u32::MAX as usize / 4);
     let sums = scratch.sums.as_chunks_mut::<N>().0.as_chunks_mut::<SIDE>().0;
     let mut taps = Taps::default();
-    for runs in scratch.runs.chunks(GROUP) {
+    let mut groups = scratch.runs.chunks(GROUP).peekable();
+    while let Some(runs) = groups.next() {
         sums[..runs.len()].fill([[0.0; N]; SIDE]);
         for (index, bundle) in band.values.chunks_exact(band.bundle_size).enumerate() {
-            for (run, sums) in runs.iter().zip(&mut *sums) {
+            let next = (index + 1) % (band.values.len() / band.bundle_size);
+            let next_runs = if next > 0 { runs } else { groups.peek().copied().unwrap_or_default() };
+            let window = Window::of(simd, next_runs, &scratch.paths, next);
+            for (turn, (run, sums)) in runs.iter().zip(&mut *sums).enumerate() {
+                window.prefetch::<N>(&band.values[next * band.bundle_size..], turn);
                 // With each bundle, ask for the run's output in two more slices.
                 for row in rows.iter().skip(run.line as usize + 2 * index * gains.len()).step_by(gains.len()).take(2) {
                     prefetch(row.as_ptr().wrapping_add(run.first_sample as usize));
                 }
                 let paths = &scratch.paths[run.line as usize * BUNDLES + index];
                 match scratch.trapezoids {
-                    true => taps.find::<S, N, true>(simd, paths, run.first_sample, band.length),
-                    false => taps.find::<S, N, false>(simd, paths, run.first_sample, band.length),
+                    true => taps.add::<S, V, N, true>(simd, paths, run.first_sample, (bundle, band.length), sums),
+                    false => taps.add::<S, V, N, false>(simd, paths, run.first_sample, (bundle, band.length), sums),
                 }
-                // SAFETY: the taps were found for this length and these lanes, and the assertion covers the bundle.
-                unsafe { taps.sum::<S, V, N>(simd, bundle, sums) };
             }
         }
         for (run, sums) in runs.iter().zip(&*sums) {
             let gain = gains[run.line as usize].unwrap_or(0.0);
             for (part, sums) in sums.as_chunks::<N>().0.iter().enumerate() {
                 let first = run.first_sample as usize + part * N;
-                let by_slice = transpose::<S, V, N>(simd, sums);
+                let by_slice = transpose_rows::<S, V, N>(simd, sums);
                 for (row, sums) in rows[run.line as usize..].iter_mut().step_by(gains.len()).zip(&by_slice) {
                     let row = row.get_mut(first..).unwrap_or_default();
                     match row.first_chunk_mut::<N>() {
@@ -252,67 +240,28 @@ fn sum_runs<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
     }
 }
 
-impl Taps {
+impl Window {
     #[inline(always)]
-    fn find<S: Simd, const N: usize, const TRAPEZOIDS: bool>(
-        &mut self,
-        simd: S,
-        paths: &BundlePaths,
-        first_sample: u32,
-        length: usize,
-    ) {
-        let (start, step) = (f32x16::from_slice(simd, &paths.start), f32x16::from_slice(simd, &paths.step));
-        let lines = u32x16::from_fn(simd, |line| (line * size_of::<[f32; N]>()) as u32);
-        let mut sample = f32x16::splat(simd, first_sample as f32);
-        for (offsets, [lower, upper]) in self.offsets.iter_mut().zip(&mut self.weights) {
-            let position = step.mul_add(sample, start).max(0.0);
-            let below = position.floor();
-            let index = below.to_int::<i32x16<S>>().bitcast::<u32x16<S>>().min((SIDE + length) as u32);
-            ((index << size_of::<[[f32; N]; SIDE]>().ilog2()) + lines).store_slice(offsets);
-            let fraction = position - below;
-            if TRAPEZOIDS {
-                let reach = f32x16::from_slice(simd, &paths.reach);
-                let (slope, height) = (f32x16::from_slice(simd, &paths.slope), f32x16::from_slice(simd, &paths.height));
-                ((reach - fraction) * slope).max(0.0).min(height).store_slice(lower);
-                ((reach + fraction - 1.0) * slope).max(0.0).min(height).store_slice(upper);
-            } else {
-                (f32x16::splat(simd, 1.0) - fraction).store_slice(lower);
-                fraction.store_slice(upper);
+    fn of<S: Simd>(simd: S, runs: &[Run], paths: &[BundlePaths], bundle: usize) -> Self {
+        let (mut low, mut high) = (f32x16::splat(simd, f32::MAX), f32x16::splat(simd, 0.0));
+        for run in runs {
+            let paths = &paths[run.line as usize * BUNDLES + bundle];
+            let (start, step) = (f32x16::from_slice(simd, &paths.start), f32x16::from_slice(simd, &paths.step));
+            for sample in [run.first_sample, run.first_sample + SIDE as u32 - 1] {
+                let position = step.mul_add(sample as f32, start).max(0.0);
+                (low, high) = (low.min(position), high.max(position));
             }
-            sample += 1.0;
         }
+        let width = (high - low).as_slice().iter().fold(0.0, |widest, &width| width.max(widest)) as usize + 2;
+        Self { first: low.to_int::<i32x16<S>>().into(), width: if width > 2 * GROUP { 0 } else { width } }
     }
 
-    /// # Safety
-    /// The taps were found for `N` lanes, and `bundle` holds `SIDE + length + 2` positions of the `length` given then.
+    /// Asks for one run's share of it.
     #[inline(always)]
-    unsafe fn sum<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
-        &self,
-        simd: S,
-        bundle: &[f32],
-        sums: &mut [[f32; N]; SIDE],
-    ) {
-        // Loading these from memory is far cheaper than the shuffles that the compiler would choose.
-        let Self { offsets, weights } = black_box(self);
-        for (group, sums) in sums.as_chunks_mut::<TOGETHER>().0.iter_mut().enumerate() {
-            let mut totals = [V::splat(simd, 0.0); TOGETHER];
-            for (total, sum) in totals.iter_mut().zip(&*sums) {
-                *total = V::from_slice(simd, sum);
-            }
-            for line in 0..SIDE {
-                for (member, total) in totals.iter_mut().enumerate() {
-                    let sample = group * TOGETHER + member;
-                    // SAFETY: an offset is that of a line at a position up to `SIDE + length`, which has another after it.
-                    let (below, above) = unsafe {
-                        let below = bundle.as_ptr().byte_add(offsets[sample][line] as usize).cast::<[f32; N]>();
-                        (V::from_slice(simd, &*below), V::from_slice(simd, &*below.add(SIDE)))
-                    };
-                    let [lower, upper] = &weights[sample];
-                    *total = above.mul_add(upper[line], below.mul_add(lower[line], *total));
-                }
-            }
-            for (total, sum) in totals.iter().zip(sums) {
-                total.store_slice(sum);
+    fn prefetch<const N: usize>(&self, bundle: &[f32], turn: usize) {
+        for position in (turn..self.width).step_by(GROUP) {
+            for (line, &first) in self.first.iter().enumerate().step_by(CACHE_LINE / size_of::<[f32; N]>()) {
+                prefetch(bundle.as_ptr().wrapping_add(((first as usize + position) * SIDE + line) * N));
             }
         }
     }

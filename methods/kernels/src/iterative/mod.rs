@@ -7,6 +7,7 @@ pub mod quality;
 mod regularised;
 mod solver;
 mod staging;
+mod taps;
 #[cfg(test)]
 mod tests;
 

@@ -5,6 +5,8 @@ use fearless_simd_macros::simd;
 use ndarray::ArrayView3;
 use rayon::prelude::*;
 
+use crate::simd::transpose;
+
 /// Lines in a bundle, which are summed in registers, and samples in a run, which share a cache line.
 pub(super) const SIDE: usize = 16;
 
@@ -27,21 +29,20 @@ pub(super) fn staged_length(length: usize) -> usize {
     length.next_multiple_of(SIDE) + 2 * SIDE
 }
 
+/// [`transpose`] for a square that is in memory.
 #[inline(always)]
-pub(super) fn transpose<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
+pub(super) fn transpose_rows<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
     simd: S,
     rows: &[[f32; N]; N],
 ) -> [[f32; N]; N] {
-    let mut rows = *rows;
-    for _ in 0..N.ilog2() {
-        let before = rows;
-        for (pair, row) in rows.as_chunks_mut::<2>().0.iter_mut().zip(0..N / 2) {
-            let (low, high) = V::from_slice(simd, &before[row]).interleave(V::from_slice(simd, &before[row + N / 2]));
-            low.store_slice(&mut pair[0]);
-            high.store_slice(&mut pair[1]);
-        }
+    let (mut square, mut columns) = ([V::splat(simd, 0.0); 16], *rows);
+    for (vector, row) in square.iter_mut().zip(rows) {
+        *vector = V::from_slice(simd, row);
     }
-    rows
+    for (column, vector) in columns.iter_mut().zip(transpose(square)) {
+        vector.store_slice(column);
+    }
+    columns
 }
 
 /// Fills `band`, which is `[bundle, position, line, lane]`, with the lines from `first_line` on.
@@ -82,14 +83,20 @@ fn stage_square<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
             let mut by_slice = [[0.0; N]; N];
             for (to, source) in by_slice.iter_mut().zip(sources) {
                 let source = source.get(left + column..).unwrap_or_default();
-                match source.first_chunk() {
-                    Some(whole) => *to = *whole,
-                    None => to.iter_mut().zip(source).for_each(|(to, from)| *to = *from),
+                if !source.is_empty() {
+                    *to = source.first_chunk().copied().unwrap_or_else(|| padded(source));
                 }
             }
-            for (offset, lanes) in transpose::<S, V, N>(simd, &by_slice).into_iter().enumerate() {
+            for (offset, lanes) in transpose_rows::<S, V, N>(simd, &by_slice).into_iter().enumerate() {
                 square[row * down + (column + offset) * across] = lanes;
             }
         }
     }
+}
+
+/// Inlined, it would make the usual copy one of a variable length too.
+#[cold]
+#[inline(never)]
+fn padded<const N: usize>(source: &[f32]) -> [f32; N] {
+    std::array::from_fn(|index| source.get(index).copied().unwrap_or(0.0))
 }
