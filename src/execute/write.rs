@@ -14,8 +14,8 @@ use super::observer::{Activity, Lane};
 use super::pool::Lease;
 use super::section::SectionRun;
 use super::{Executor, resume};
-use crate::error::Result;
-use crate::output::{Contents, Provenance, ResultFile, VolumeWriter};
+use crate::error::{Error, Result};
+use crate::output::{Contents, ImageWriter, Provenance, ResultFile, VolumeWriter};
 use crate::pipeline::Findings;
 use crate::plan::Station;
 use crate::record::{Entry, Record};
@@ -40,6 +40,7 @@ pub struct Writer<'a> {
     /// By stage.
     results: BTreeMap<usize, ResultFile>,
     volumes: BTreeMap<usize, VolumeWriter<'a>>,
+    images: BTreeMap<usize, ImageWriter<'a>>,
     store: Option<StoreWriter<'a>>,
     /// The blocks of each rank, which all ranks give to the store in step.
     schedule: Vec<Vec<Range<usize>>>,
@@ -60,6 +61,7 @@ impl<'a> Writer<'a> {
         });
         let track = |file: &Arc<File>| record.into_iter().for_each(|record| record.track(file));
         let (mut results, mut volumes, mut folders) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let mut images = BTreeMap::new();
         let resumes = !run.section.done.is_empty();
         for station in &run.section.layout.stations {
             for &index in &station.saves {
@@ -75,7 +77,11 @@ impl<'a> Writer<'a> {
                 results.insert(index, file);
             }
             for &index in &station.sinks {
-                if let Some(volume) = &run.plan.stages[index].volume {
+                let stage = &run.plan.stages[index];
+                if let Some(writer) = run.folder_of(stage).and_then(|folder| ImageWriter::of(&*stage.method, folder)) {
+                    images.insert(index, writer);
+                }
+                if let Some(volume) = &stage.volume {
                     let provenance = provenance(run, index, findings);
                     volumes.insert(index, VolumeWriter::create(volume, provenance, resumes, folder, cluster)?);
                 }
@@ -104,6 +110,7 @@ impl<'a> Writer<'a> {
             run,
             results,
             volumes,
+            images,
             store,
             schedule,
             round: 0,
@@ -144,16 +151,7 @@ impl<'a> Writer<'a> {
     fn write_block(&mut self, station: &Station, block: &Block<'_>) -> Result<()> {
         let run = self.run;
         for &stage in &station.sinks {
-            if let Some(volume) = self.volumes.get(&stage) {
-                run.as_stage(stage, &block.place, || {
-                    volume.write(block).map_err(|error| MethodError::new(error.to_string()))
-                })?;
-                continue;
-            }
-            run.as_stage(stage, &block.place, || match run.roles.get(&stage) {
-                Some(Role::Sink(sink)) => sink.write(block.clone()),
-                _ => Err(wrong_role()),
-            })?;
+            run.as_stage(stage, &block.place, || self.sink(stage, block))?;
         }
         for (_, file) in self.results.iter_mut().filter(|(stage, _)| station.saves.contains(stage)) {
             run.timed(Activity::Sink { section: run.index }, Lane::Writing, &block.place, || file.write(block))?;
@@ -162,6 +160,26 @@ impl<'a> Writer<'a> {
             run.timed(Activity::Exchange { section: run.index }, Lane::Writing, &block.place, || self.exchange(block))?;
         }
         Ok(())
+    }
+
+    fn sink(&mut self, stage: usize, block: &Block<'_>) -> httomo_api::Result<()> {
+        let as_method_error = |error: Error| MethodError::new(error.to_string());
+        if let Some(volume) = self.volumes.get(&stage) {
+            return volume.write(block).map_err(as_method_error);
+        }
+        if let Some(images) = self.images.get_mut(&stage) {
+            let slices = &block.place.slices;
+            return slices.clone().step_by(ImageWriter::BATCH).try_for_each(|first| {
+                for file in images.write(&block.part(first..slices.end.min(first + ImageWriter::BATCH))?)? {
+                    self.record.into_iter().for_each(|record| record.track(file));
+                }
+                or_discard(self.record, images.sync_older()).map_err(as_method_error)
+            });
+        }
+        match self.run.roles.get(&stage) {
+            Some(Role::Sink(sink)) => sink.write(block.clone()),
+            _ => Err(wrong_role()),
+        }
     }
 
     fn exchange(&mut self, block: &Block<'_>) -> Result<()> {
@@ -174,11 +192,20 @@ impl<'a> Writer<'a> {
 
     /// Syncs the results. Gives the store, if any, with the `earlier` parts of it.
     pub fn finish(self, earlier: Vec<Part>) -> Result<(Harvest, Option<Store>)> {
-        self.results.into_values().try_for_each(|file| file.finish(self.run.executor.cluster))?;
         let cluster = self.run.executor.cluster;
-        self.run.workers.install(|| self.volumes.into_values().try_for_each(|volume| volume.finish(cluster)))?;
+        or_discard(self.record, self.results.into_values().try_for_each(|file| file.finish(cluster)))?;
+        self.run.workers.install(|| {
+            or_discard(self.record, self.images.into_values().try_for_each(ImageWriter::finish))?;
+            or_discard(self.record, self.volumes.values().try_for_each(VolumeWriter::sync))?;
+            self.volumes.into_values().try_for_each(|volume| volume.finish(cluster))
+        })?;
         Ok((self.harvest, self.store.map(|store| store.finish(earlier))))
     }
+}
+
+/// A sync that fails may have lost blocks which the record counts as done.
+fn or_discard(record: Option<&Record>, synced: Result<()>) -> Result<()> {
+    synced.inspect_err(|_| record.into_iter().for_each(Record::discard))
 }
 
 /// For what a stage writes, with the centre of the last reconstruction up to it.

@@ -1,18 +1,22 @@
 //! The method that writes each slice as an image.
 
-use std::path::PathBuf;
+use std::any::Any;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use httomo_api::{
-    AxisChoice, Block, Context, Description, Error, Info, Memory, Method, Pattern, Result, Role, Scan, Sink,
-    with_element,
+    AxisChoice, Block, Context, Description, Error, Info, Memory, Method, Pattern, Result, Role, Scan, with_element,
 };
 use ndarray::Axis;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::files::start_writeback;
 use super::folder::is_inside_folder;
-use super::picture::{ImageFormat, write_image};
+use super::picture::{ImageFormat, write_unsynced_image};
+use crate::error::FileResult;
 
 /// The file's buffer, and the lines that a PNG or JPEG encoder holds.
 const FILE_BUFFER_BYTES: usize = 8 << 10;
@@ -69,23 +73,56 @@ impl Method for SaveToImages {
         Ok(if self.asynchronous { description } else { description.notice("`asynchronous: false` has no effect") })
     }
 
-    fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        let folder = context.folder.ok_or_else(|| Error::new("there is no folder to write to"))?;
-        Ok(Role::Sink(Box::new(Images { folder: folder.to_owned(), format: self.file_format })))
+    fn prepare(&self, _: Context<'_>) -> Result<Role> {
+        Ok(Role::Pass)
     }
 }
 
-struct Images {
-    folder: PathBuf,
+/// One rank's images. Syncing each at once would leave the disk idle while the next is encoded.
+pub struct ImageWriter<'a> {
+    folder: &'a Path,
     format: ImageFormat,
+    /// The oldest first.
+    unsynced: Vec<(PathBuf, Arc<File>)>,
 }
 
-impl Sink for Images {
-    fn write(&self, block: Block<'_>) -> Result<()> {
-        block.place.slices.clone().into_par_iter().try_for_each(|slice| {
+impl<'a> ImageWriter<'a> {
+    /// How many slices to [write](Self::write) at a time, since their files stay open.
+    pub const BATCH: usize = 128;
+
+    /// For a method that writes images.
+    pub fn of(method: &dyn Method, folder: &'a Path) -> Option<Self> {
+        let format = (method as &dyn Any).downcast_ref::<SaveToImages>()?.file_format;
+        Some(Self { folder, format, unsynced: Vec::new() })
+    }
+
+    /// Gives the new files, which stay open until they are synced.
+    pub fn write(&mut self, block: &Block<'_>) -> Result<impl Iterator<Item = &Arc<File>>> {
+        let write = |slice: usize| {
             let path = self.folder.join(format!("{slice:05}.{}", self.format.extension()));
             let image = block.part(slice..slice + 1)?;
-            with_element!(image.place.dtype, T => write_image(&path, image.stack::<T>()?.index_axis(Axis(0), 0), self.format))
-        })
+            let file = with_element!(image.place.dtype, T => {
+                write_unsynced_image(&path, image.stack::<T>()?.index_axis(Axis(0), 0), self.format)?
+            });
+            start_writeback(&file, 0..0);
+            Ok((path, Arc::new(file)))
+        };
+        let written = block.place.slices.clone().into_par_iter().map(write).collect::<Result<Vec<_>>>()?;
+        let earlier = self.unsynced.len();
+        self.unsynced.extend(written);
+        Ok(self.unsynced[earlier..].iter().map(|(_, file)| file))
+    }
+
+    /// Syncs the older half once a batch is waiting. The disk has probably taken those by then.
+    pub fn sync_older(&mut self) -> crate::error::Result<()> {
+        if self.unsynced.len() < Self::BATCH { Ok(()) } else { self.sync(self.unsynced.len() / 2) }
+    }
+
+    pub fn finish(mut self) -> crate::error::Result<()> {
+        self.sync(self.unsynced.len())
+    }
+
+    fn sync(&mut self, count: usize) -> crate::error::Result<()> {
+        self.unsynced.par_drain(..count).try_for_each(|(path, file)| file.sync_all().cannot("write", &path))
     }
 }

@@ -47,11 +47,22 @@ impl ImageFormat {
 
 /// Writes and syncs the file.
 pub fn write_image<T: Element>(path: &Path, image: ArrayView2<'_, T>, format: ImageFormat) -> httomo_api::Result<()> {
-    encode(path, image, format)
-        .map_err(|error| httomo_api::Error::new(format!("cannot write {}: {error}", path.display())))
+    write_unsynced_image(path, image, format)?.sync_all().map_err(|error| unwritten(path, &error))
 }
 
-fn encode<T: Element>(path: &Path, image: ArrayView2<'_, T>, format: ImageFormat) -> Result<(), Box<dyn Error>> {
+pub fn write_unsynced_image<T: Element>(
+    path: &Path,
+    image: ArrayView2<'_, T>,
+    format: ImageFormat,
+) -> httomo_api::Result<File> {
+    encode(path, image, format).map_err(|error| unwritten(path, &*error))
+}
+
+fn unwritten(path: &Path, error: &dyn Error) -> httomo_api::Error {
+    httomo_api::Error::new(format!("cannot write {}: {error}", path.display()))
+}
+
+fn encode<T: Element>(path: &Path, image: ArrayView2<'_, T>, format: ImageFormat) -> Result<File, Box<dyn Error>> {
     let image = image.as_standard_layout();
     let values = image.as_slice().unwrap_or_default();
     let (width, height) = (u32::try_from(image.ncols())?, u32::try_from(image.nrows())?);
@@ -81,7 +92,7 @@ fn encode<T: Element>(path: &Path, image: ArrayView2<'_, T>, format: ImageFormat
             write_jpeg(&mut file, ArrayView2::from_shape(image.dim(), bytemuck::cast_slice(values))?)?;
         }
     }
-    Ok(file.into_inner()?.sync_all()?)
+    Ok(file.into_inner()?)
 }
 
 pub fn write_jpeg(to: impl Write, image: ArrayView2<'_, u8>) -> Result<(), Box<dyn Error>> {

@@ -105,7 +105,9 @@ impl Record {
 
     /// Has each later sync include a file or folder, for as long as it is open.
     pub fn track(&self, file: &Arc<File>) {
-        self.tracked.lock().push(Arc::downgrade(file));
+        let mut tracked = self.tracked.lock();
+        tracked.retain(|file| file.strong_count() > 0);
+        tracked.push(Arc::downgrade(file));
     }
 
     /// Makes all that has been noted so far survive a crash of the node.

@@ -60,6 +60,11 @@ impl<'a> VolumeWriter<'a> {
         &self.bricks.files
     }
 
+    /// Syncs the bricks, unless they are only there to be encoded.
+    pub fn sync(&self) -> Result<()> {
+        if self.volume.compress { Ok(()) } else { self.bricks.sync() }
+    }
+
     /// Encodes and syncs the volume, which is then ready for its name. All ranks call this.
     pub fn finish(self, cluster: &dyn Cluster) -> Result<()> {
         let (Self { volume, provenance, folder, bricks }, path) = (&self, self.folder.partial(&self.volume.name));
