@@ -7,9 +7,6 @@ use ndarray::s;
 use crate::error::Result;
 use crate::scan::Opened;
 
-/// The part of the width on each side that is taken for air.
-const AIR: usize = 20;
-
 /// What a scan's values are.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Values {
@@ -59,10 +56,11 @@ impl Look {
     pub(super) fn is_tilted(&self) -> bool {
         self.axis.is_some_and(|[_, tilt, confidence]| is_sure(confidence) && is_harmful_tilt(&self.scan, tilt))
     }
+}
 
-    pub(super) fn air_columns(&self) -> usize {
-        self.scan.shape[2].div_ceil(AIR)
-    }
+/// How many columns on each side are taken for air.
+pub(super) fn air_columns(scan: &Scan) -> usize {
+    scan.shape[2].div_ceil(20)
 }
 
 /// From the first projection: only attenuation is higher on the whole than at its sides.
@@ -73,7 +71,7 @@ fn values_without_flats(opened: &Opened) -> Result<Values> {
     let block = BlockMut::new(place, bytemuck::cast_slice_mut(&mut memory))?;
     let finite = |value: f32| if value.is_finite() { f64::from(value) } else { 0.0 };
     let frame = with_element!(opened.scan.dtype, T => block.view::<T>()?.mapv(|value| finite(value.to_f32())));
-    let air = opened.scan.shape[2].div_ceil(AIR) as isize;
+    let air = air_columns(&opened.scan) as isize;
     let sides = ((&frame.slice(s![.., .., ..air]) + &frame.slice(s![.., .., -air..])) / 2.0).mean();
     Ok(match frame.mean() {
         _ if opened.scan.dtype != DataType::F32 || sides > Some(LEAST_COUNTS.into()) => Values::Counts,

@@ -7,7 +7,7 @@ use std::fmt::{self, Display, Formatter};
 use serde_json::Value;
 
 pub use self::look::Look;
-use self::look::Values;
+use self::look::{Values, air_columns};
 
 /// A pipeline for a scan. Only the quoted path comes from outside; all else is our words and numbers.
 pub struct Starter {
@@ -32,7 +32,8 @@ impl Display for Starter {
                 line(f, "#     monitor: true", "divides by the scan's beam monitor")?;
             }
         } else if let Some(look) = look.filter(|look| look.values == Values::Counts) {
-            let air = [(format!("air: {}", look.air_columns()), "columns at each side that the sample never covers")];
+            let air =
+                [(format!("air: {}", air_columns(&look.scan)), "columns at each side that the sample never covers")];
             entry(f, true, "normalize_bg", "there are no flats, so the air gives the beam", &air)?;
         }
         if matches!(values, Values::CountsWithFlats | Values::Counts) {

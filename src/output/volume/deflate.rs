@@ -11,8 +11,7 @@ use super::nexus::DATA;
 use crate::cluster::Cluster;
 use crate::error::{FileResult, Result};
 use crate::h5;
-use crate::output::files::close;
-use crate::output::files::write_hdf5_chunk;
+use crate::output::files::{close, write_hdf5_chunk};
 use crate::size::MIB;
 
 /// Higher levels gain little on noisy data.

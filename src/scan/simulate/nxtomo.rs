@@ -10,7 +10,8 @@ use httomo_api::{BlockMut, DataType, Error, Pattern, Place, Result};
 
 use super::Simulation;
 use super::detector::Detector;
-use crate::h5::{nexus_group, reason, set_text, write_text};
+use crate::h5::{self, nexus_group, reason, set_text, write_text};
+use crate::scan::layout::Kind;
 use crate::scan::projections::Projections;
 use crate::scan::stack::Stack;
 use crate::scan::{Source, Views};
@@ -58,11 +59,12 @@ impl Simulation {
         let frames = data.new_dataset::<u16>().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
         let start = frames.shape(shape).create("data")?.offset().ok_or("the frames were given no space")?;
 
-        let keys = [vec![2; self.darks], vec![1; self.flats], vec![0; self.angles]].concat();
+        let series = [(Kind::Dark, self.darks), (Kind::Flat, self.flats), (Kind::Projection, self.angles)];
+        let keys = series.map(|(kind, count)| vec![kind.key(); count]).concat();
         let angles = (0..shape[0]).map(|frame| self.degrees(frame.saturating_sub(self.darks + self.flats))).collect();
         Views { keys, angles, units: Some("degree".to_owned()) }.write_nxtomo(&entry)?;
         write_text(&entry.group("sample")?, "name", "simulated seed head")?;
         drop((entry, data));
-        file.close().map(|()| start)
+        h5::close(file).map(|()| start)
     }
 }
