@@ -11,6 +11,9 @@ use fearless_simd_macros::simd;
 use super::{Fft, Lanes, MAX_LANES};
 use crate::simd::{prefetch, transpose};
 
+/// Joining this many tiles takes as long as fetching one from memory.
+const TILES_AHEAD: usize = 3;
+
 /// Puts `row(0)`, `row(1)`, … into the lanes, from the element `first` on and around the period.
 pub fn load<'a>(fft: &Fft, row: impl Fn(usize) -> &'a [f32], first: usize, data: &mut [f32]) {
     let lanes = fft.element / 2;
@@ -45,12 +48,12 @@ pub fn split<'a>(fft: &Fft, data: &[f32], tiles: impl Iterator<Item = &'a mut [f
 
 /// Makes the band whose inverse transform is twice the real part of that of the tiles' rows.
 /// Their columns are the bins from `first` on.
-pub fn join<'a>(fft: &Fft, tiles: impl Iterator<Item = &'a [f32]>, first: isize, data: &mut [f32]) {
+pub fn join<'a>(fft: &Fft, tiles: impl Iterator<Item = &'a [f32]> + Clone, first: isize, data: &mut [f32]) {
     data[..fft.len * fft.element].fill(0.0);
     let mut turned = Tile([0.0; _]);
-    let mut tiles = tiles.enumerate().peekable();
-    while let Some((strip, tile)) = tiles.next() {
-        tiles.peek().into_iter().for_each(|(_, next)| fetch(next));
+    let mut later = tiles.clone().skip(TILES_AHEAD);
+    for (strip, tile) in tiles.enumerate() {
+        later.next().into_iter().for_each(fetch);
         let first = (first + (strip * fft.element / 2) as isize).rem_euclid(fft.len as isize) as usize;
         dispatch!(fft.level, simd => join_tile(simd, fft, tile, first, &mut turned, data));
     }

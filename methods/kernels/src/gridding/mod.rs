@@ -24,7 +24,9 @@ use spread::{FIRST_COLUMN, LOOK_AHEAD, Spreader, Strip, Visit, WIDTH};
 pub use window::{Window, ramp, sinc};
 
 use crate::buffer::Buffer;
+use crate::copy::AHEAD;
 use crate::fft::{Fft, Footprint, Lanes, lanes, rows};
+use crate::simd::prefetch;
 use crate::workspaces::Workspaces;
 
 /// The slices that threads share at once: enough jobs for 64 of them.
@@ -189,6 +191,7 @@ impl Gridding {
 fn crop<S: Simd>(simd: S, grid: &Fft, data: &[f32], gains: &[f32], strip: &mut [f32]) {
     for (row, &gain) in gains.iter().enumerate() {
         let slot = grid.slot((gains.len() / 2) as isize - row as isize);
+        prefetch(strip.as_ptr().wrapping_add(row * Lanes::<S>::FLOATS).wrapping_byte_add(AHEAD));
         Lanes::load(simd, data, slot).scale(S::f32s::splat(simd, gain)).store(strip, row);
     }
     // Rows share transforms, so those that fill the last band must not hold another slice's values.
