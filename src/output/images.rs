@@ -126,3 +126,29 @@ impl<'a> ImageWriter<'a> {
         self.unsynced.par_drain(..count).try_for_each(|(path, file)| file.sync_all().cannot("write", &path))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use httomo_api::{DataType, Place};
+
+    use super::*;
+
+    #[test]
+    fn files_stay_open_until_they_are_synced_and_no_more_than_a_batch_waits() {
+        let (folder, count) = (tempfile::tempdir().unwrap(), 3 * ImageWriter::BATCH);
+        let place = Place { whole: [count, 1, 1], dtype: DataType::U8, pattern: Pattern::Projection, slices: 0..count };
+        let values = vec![7; count];
+        let all = Block::new(place, &values).unwrap();
+        let mut writer = ImageWriter { folder: folder.path(), format: ImageFormat::Png, unsynced: Vec::new() };
+        let mut files = Vec::new();
+        for first in (0..count).step_by(3) {
+            files.extend(writer.write(&all.part(first..first + 3).unwrap()).unwrap().map(Arc::downgrade));
+            writer.sync_older().unwrap();
+            let open = files.iter().skip_while(|file| file.strong_count() == 0).count();
+            assert!((3..ImageWriter::BATCH).contains(&open), "{open} files are open");
+        }
+        writer.finish().unwrap();
+        assert!(files.iter().all(|file| file.strong_count() == 0));
+        assert_eq!(folder.path().read_dir().unwrap().count(), count);
+    }
+}
