@@ -45,7 +45,7 @@ def run(program: Program) -> None:
     )
     slices.unlink()
     print_table(
-        "Loading 900 frames of 512 x 1024 uint16, compressed one by one, from a warm cache; ours is a whole run. "
+        "Loading 1800 frames of 512 x 1024 uint16, compressed one by one, from a warm cache; ours is a whole run. "
         f"Medians over {LOADS} pairs of runs.",
         ["Codec", "h5py (s)", "httomo-rs (s)", "Times as fast"],
         loading(program),
@@ -108,7 +108,7 @@ def rechunking(program: Program, source: Path) -> Iterator[Row]:
 
 
 def loading(program: Program) -> Iterator[Row]:
-    program.call("simulate", "scan.nxs", "--angles", 900, "--rows", 512, "--columns", 1024, "--darks", 0, "--flats", 0)
+    program.call("simulate", "scan.nxs", "--angles", 1800, "--rows", 512, "--columns", 1024, "--darks", 0, "--flats", 0)
     with h5py.File(program.folder / "scan.nxs") as scan:
         frames = scan["entry/data/data"][:]
     path = program.folder / "compressed.h5"
