@@ -15,7 +15,7 @@ use super::pool::Lease;
 use super::section::SectionRun;
 use super::{Executor, resume};
 use crate::error::{Error, Result};
-use crate::output::{Contents, ImageWriter, Provenance, ResultFile, VolumeWriter};
+use crate::output::{Contents, Images, Provenance, ResultFile, VolumeWriter};
 use crate::pipeline::Findings;
 use crate::plan::Station;
 use crate::record::{Entry, Record};
@@ -40,7 +40,6 @@ pub struct Writer<'a> {
     /// By stage.
     results: BTreeMap<usize, ResultFile>,
     volumes: BTreeMap<usize, VolumeWriter<'a>>,
-    images: BTreeMap<usize, ImageWriter<'a>>,
     store: Option<StoreWriter<'a>>,
     /// The blocks of each rank, which all ranks give to the store in step.
     schedule: Vec<Vec<Range<usize>>>,
@@ -61,7 +60,6 @@ impl<'a> Writer<'a> {
         });
         let track = |file: &Arc<File>| record.into_iter().for_each(|record| record.track(file));
         let (mut results, mut volumes, mut folders) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
-        let mut images = BTreeMap::new();
         let resumes = !run.section.done.is_empty();
         for station in &run.section.layout.stations {
             for &index in &station.saves {
@@ -77,11 +75,7 @@ impl<'a> Writer<'a> {
                 results.insert(index, file);
             }
             for &index in &station.sinks {
-                let stage = &run.plan.stages[index];
-                if let Some(writer) = run.folder_of(stage).and_then(|folder| ImageWriter::of(&*stage.method, folder)) {
-                    images.insert(index, writer);
-                }
-                if let Some(volume) = &stage.volume {
+                if let Some(volume) = &run.plan.stages[index].volume {
                     let provenance = provenance(run, index, findings);
                     volumes.insert(index, VolumeWriter::create(volume, provenance, resumes, folder, cluster)?);
                 }
@@ -110,7 +104,6 @@ impl<'a> Writer<'a> {
             run,
             results,
             volumes,
-            images,
             store,
             schedule,
             round: 0,
@@ -162,24 +155,21 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn sink(&mut self, stage: usize, block: &Block<'_>) -> httomo_api::Result<()> {
+    fn sink(&self, stage: usize, block: &Block<'_>) -> httomo_api::Result<()> {
         let as_method_error = |error: Error| MethodError::new(error.to_string());
         if let Some(volume) = self.volumes.get(&stage) {
             return volume.write(block).map_err(as_method_error);
         }
-        if let Some(images) = self.images.get_mut(&stage) {
-            let slices = &block.place.slices;
-            return slices.clone().step_by(ImageWriter::BATCH).try_for_each(|first| {
-                for file in images.write(&block.part(first..slices.end.min(first + ImageWriter::BATCH))?)? {
-                    self.record.into_iter().for_each(|record| record.track(file));
-                }
-                or_discard(self.record, images.sync_older()).map_err(as_method_error)
-            });
-        }
-        match self.run.roles.get(&stage) {
-            Some(Role::Sink(sink)) => sink.write(block.clone()),
-            _ => Err(wrong_role()),
-        }
+        let Some(role @ Role::Sink(sink)) = self.run.roles.get(&stage) else { return Err(wrong_role()) };
+        let (Some(images), slices) = (Images::of(role), &block.place.slices) else { return sink.write(block.clone()) };
+        slices.clone().step_by(Images::BATCH).try_for_each(|first| {
+            let batch = first..slices.end.min(first + Images::BATCH);
+            sink.write(block.part(batch.clone())?)?;
+            if let Some(record) = self.record {
+                images.newest(batch.len()).iter().for_each(|file| record.track(file));
+            }
+            or_discard(self.record, images.sync_older()).map_err(as_method_error)
+        })
     }
 
     fn exchange(&mut self, block: &Block<'_>) -> Result<()> {
@@ -195,7 +185,7 @@ impl<'a> Writer<'a> {
         let cluster = self.run.executor.cluster;
         or_discard(self.record, self.results.into_values().try_for_each(|file| file.finish(cluster)))?;
         self.run.workers.install(|| {
-            or_discard(self.record, self.images.into_values().try_for_each(ImageWriter::finish))?;
+            or_discard(self.record, self.run.roles.values().filter_map(Images::of).try_for_each(Images::sync))?;
             or_discard(self.record, self.volumes.values().try_for_each(VolumeWriter::sync))?;
             self.volumes.into_values().try_for_each(|volume| volume.finish(cluster))
         })?;

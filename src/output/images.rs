@@ -2,13 +2,15 @@
 
 use std::any::Any;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use httomo_api::{
-    AxisChoice, Block, Context, Description, Error, Info, Memory, Method, Pattern, Result, Role, Scan, with_element,
+    AxisChoice, Block, Context, Description, Error, Info, Memory, Method, Pattern, Result, Role, Scan, Sink,
+    with_element,
 };
 use ndarray::Axis;
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,6 +23,8 @@ use crate::error::FileResult;
 /// The file's buffer, and the lines that a PNG or JPEG encoder holds.
 const FILE_BUFFER_BYTES: usize = 8 << 10;
 const ENCODER_LINES: usize = 8;
+/// The handles of the files that wait for their sync.
+const UNSYNCED_BYTES: usize = 2 * Images::BATCH * 64;
 
 /// Writes each slice as an image, with its values as they are, to
 /// `<subfolder_name><bits>bit_<file_format>/00000.<file_format>` and so on. Put `rescale_to_int`
@@ -68,62 +72,73 @@ impl Method for SaveToImages {
         if !is_inside_folder(&folder) {
             return Err(Error::parameter("subfolder_name", "it must name a folder inside the run folder"));
         }
-        let description = Description::sink(input, folder)
-            .cut(pattern, Memory::per_thread(FILE_BUFFER_BYTES + ENCODER_LINES * columns));
+        let description = Description::sink(input, folder).cut(
+            pattern,
+            Memory { fixed: UNSYNCED_BYTES, ..Memory::per_thread(FILE_BUFFER_BYTES + ENCODER_LINES * columns) },
+        );
         Ok(if self.asynchronous { description } else { description.notice("`asynchronous: false` has no effect") })
     }
 
-    fn prepare(&self, _: Context<'_>) -> Result<Role> {
-        Ok(Role::Pass)
+    fn prepare(&self, context: Context<'_>) -> Result<Role> {
+        let folder = context.folder.ok_or_else(|| Error::new("there is no folder to write to"))?.to_owned();
+        Ok(Role::Sink(Box::new(Images { folder, format: self.file_format, unsynced: Mutex::default() })))
     }
 }
 
 /// One rank's images. Syncing each at once would leave the disk idle while the next is encoded.
-pub struct ImageWriter<'a> {
-    folder: &'a Path,
+pub struct Images {
+    folder: PathBuf,
     format: ImageFormat,
-    /// The oldest first.
-    unsynced: Vec<(PathBuf, Arc<File>)>,
+    /// By slice, the oldest first. A file stays open until it is synced.
+    unsynced: Mutex<Vec<(usize, Arc<File>)>>,
 }
 
-impl<'a> ImageWriter<'a> {
-    /// How many slices to [write](Self::write) at a time, since their files stay open.
-    pub const BATCH: usize = 128;
-
-    /// For a method that writes images.
-    pub fn of(method: &dyn Method, folder: &'a Path) -> Option<Self> {
-        let format = (method as &dyn Any).downcast_ref::<SaveToImages>()?.file_format;
-        Some(Self { folder, format, unsynced: Vec::new() })
-    }
-
-    /// Gives the new files, which stay open until they are synced.
-    pub fn write(&mut self, block: &Block<'_>) -> Result<impl Iterator<Item = &Arc<File>>> {
-        let write = |slice: usize| {
-            let path = self.folder.join(format!("{slice:05}.{}", self.format.extension()));
+impl Sink for Images {
+    fn write(&self, block: Block<'_>) -> Result<()> {
+        block.place.slices.clone().into_par_iter().try_for_each(|slice| {
             let image = block.part(slice..slice + 1)?;
             let file = with_element!(image.place.dtype, T => {
-                write_unsynced_image(&path, image.stack::<T>()?.index_axis(Axis(0), 0), self.format)?
+                write_unsynced_image(&self.path(slice), image.stack::<T>()?.index_axis(Axis(0), 0), self.format)?
             });
             start_writeback(&file, 0..0);
-            Ok((path, Arc::new(file)))
-        };
-        let written = block.place.slices.clone().into_par_iter().map(write).collect::<Result<Vec<_>>>()?;
-        let earlier = self.unsynced.len();
-        self.unsynced.extend(written);
-        Ok(self.unsynced[earlier..].iter().map(|(_, file)| file))
+            self.unsynced.lock().push((slice, Arc::new(file)));
+            Ok(())
+        })
+    }
+}
+
+impl Images {
+    /// The most slices to write between calls of [`sync_older`](Self::sync_older).
+    pub const BATCH: usize = 128;
+
+    pub fn of(role: &Role) -> Option<&Self> {
+        let Role::Sink(sink) = role else { return None };
+        (&**sink as &dyn Any).downcast_ref()
+    }
+
+    /// The files of the last `count` slices that were written.
+    pub fn newest(&self, count: usize) -> Vec<Arc<File>> {
+        self.unsynced.lock().iter().rev().take(count).map(|(_, file)| file.clone()).collect()
     }
 
     /// Syncs the older half once a batch is waiting. The disk has probably taken those by then.
-    pub fn sync_older(&mut self) -> crate::error::Result<()> {
-        if self.unsynced.len() < Self::BATCH { Ok(()) } else { self.sync(self.unsynced.len() / 2) }
+    pub fn sync_older(&self) -> crate::error::Result<()> {
+        let waiting = self.unsynced.lock().len();
+        if waiting < Self::BATCH { Ok(()) } else { self.sync_all_but(Self::BATCH / 2) }
     }
 
-    pub fn finish(mut self) -> crate::error::Result<()> {
-        self.sync(self.unsynced.len())
+    pub fn sync(&self) -> crate::error::Result<()> {
+        self.sync_all_but(0)
     }
 
-    fn sync(&mut self, count: usize) -> crate::error::Result<()> {
-        self.unsynced.par_drain(..count).try_for_each(|(path, file)| file.sync_all().cannot("write", &path))
+    fn sync_all_but(&self, newest: usize) -> crate::error::Result<()> {
+        let mut unsynced = self.unsynced.lock();
+        let older = unsynced.len().saturating_sub(newest);
+        unsynced.par_drain(..older).try_for_each(|(slice, file)| file.sync_all().cannot("write", &self.path(slice)))
+    }
+
+    fn path(&self, slice: usize) -> PathBuf {
+        self.folder.join(format!("{slice:05}.{}", self.format.extension()))
     }
 }
 
@@ -135,19 +150,20 @@ mod tests {
 
     #[test]
     fn files_stay_open_until_they_are_synced_and_no_more_than_a_batch_waits() {
-        let (folder, count) = (tempfile::tempdir().unwrap(), 3 * ImageWriter::BATCH);
+        let (folder, count) = (tempfile::tempdir().unwrap(), 3 * Images::BATCH);
         let place = Place { whole: [count, 1, 1], dtype: DataType::U8, pattern: Pattern::Projection, slices: 0..count };
         let values = vec![7; count];
         let all = Block::new(place, &values).unwrap();
-        let mut writer = ImageWriter { folder: folder.path(), format: ImageFormat::Png, unsynced: Vec::new() };
+        let images = Images { folder: folder.path().to_owned(), format: ImageFormat::Png, unsynced: Mutex::default() };
         let mut files = Vec::new();
         for first in (0..count).step_by(3) {
-            files.extend(writer.write(&all.part(first..first + 3).unwrap()).unwrap().map(Arc::downgrade));
-            writer.sync_older().unwrap();
-            let open = files.iter().skip_while(|file| file.strong_count() == 0).count();
-            assert!((3..ImageWriter::BATCH).contains(&open), "{open} files are open");
+            images.write(all.part(first..first + 3).unwrap()).unwrap();
+            files.extend(images.newest(3).iter().map(Arc::downgrade));
+            images.sync_older().unwrap();
+            let open = files.iter().filter(|file| file.strong_count() > 0).count();
+            assert!((3..Images::BATCH).contains(&open), "{open} files are open");
         }
-        writer.finish().unwrap();
+        images.sync().unwrap();
         assert!(files.iter().all(|file| file.strong_count() == 0));
         assert_eq!(folder.path().read_dir().unwrap().count(), count);
     }
