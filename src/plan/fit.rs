@@ -14,6 +14,8 @@ use crate::store::Location;
 const EFFICIENT_BLOCK_BYTES: usize = 64 * MIB;
 /// With this many slices for each of the halo, a quarter of the work at most is done twice.
 const SLICES_PER_HALO_SLICE: usize = 8;
+/// A halo of one slice that only the first step needs is read twice, but not computed twice.
+const SLICES_PER_READ_HALO: usize = 4;
 /// The stacks and allocator arenas of a thread in each of the three pools.
 const THREAD_BYTES: usize = MIB / 2;
 /// A store that is kept leaves the rest of the budget to the work that reads it.
@@ -143,9 +145,11 @@ impl Fitter<'_> {
         let layout = &self.section.layout;
         let widest = layout.stations.iter().map(|station| station.place.slice_bytes()).max().unwrap_or(1);
         let granule = self.access().granule.max(1);
-        let enough = (EFFICIENT_BLOCK_BYTES / widest)
-            .max(threads)
-            .max(layout.first().halo.saturating_mul(SLICES_PER_HALO_SLICE));
+        let for_halo = match layout.first().halo {
+            1 if layout.stations[1..].iter().all(|station| station.halo == 0) => SLICES_PER_READ_HALO,
+            halo => halo.saturating_mul(SLICES_PER_HALO_SLICE),
+        };
+        let enough = (EFFICIENT_BLOCK_BYTES / widest).max(threads).max(for_halo);
         let longest = self.section.longest_chunk(ranks).max(1);
         let efficient = enough.min(longest).next_multiple_of(granule).next_multiple_of(self.batch().unwrap_or(1));
         let limits = [(efficient, Limit::Efficiency), (max_slices.unwrap_or(usize::MAX), Limit::Cap)];
