@@ -25,21 +25,29 @@ impl<W: Send> Workspaces<W> {
     }
 
     /// Shares `jobs` among the pool's threads, each with a workspace of its own.
+    ///
+    /// A thread starts on the same stretch of the jobs at every call, and helps with others' only
+    /// when that is done, since memory that another core used last is slow to reach.
     pub fn for_each<J: Send>(
         &self,
-        jobs: impl Iterator<Item = J> + Send,
-        make: impl Fn() -> W + Sync,
+        jobs: impl Iterator<Item = J>,
+        make: impl Fn() -> W,
         work: impl Fn(&mut W, J) + Sync,
     ) {
+        let mut jobs: Vec<Option<J>> = jobs.map(Some).collect();
+        let threads = rayon::current_num_threads().min(jobs.len());
         // Every thread's workspace is made at once, so that memory does not depend on timing.
-        let threads = rayon::current_num_threads().min(jobs.size_hint().1.unwrap_or(usize::MAX));
         let mut lent = std::mem::take(&mut *lock(&self.0));
         lent.resize_with(threads.max(lent.len()), make);
-        let jobs = Mutex::new(jobs.fuse());
-        let next = || lock(&jobs).next();
+        let stretch = jobs.len().div_ceil(threads.max(1)).max(1);
+        let stretches: Vec<_> = jobs.chunks_mut(stretch).map(|jobs| Mutex::new(jobs.iter_mut())).collect();
         lent[..threads].par_iter_mut().with_max_len(1).for_each(|workspace| {
-            while let Some(job) = next() {
-                work(workspace, job);
+            let own = rayon::current_thread_index().unwrap_or(0) % stretches.len();
+            for stretch in (own..stretches.len()).chain(0..own) {
+                let next = || {
+                    if stretch == own { lock(&stretches[own]).next() } else { lock(&stretches[stretch]).next_back() }
+                };
+                std::iter::from_fn(|| next()?.take()).for_each(|job| work(workspace, job));
             }
         });
         lock(&self.0).append(&mut lent);

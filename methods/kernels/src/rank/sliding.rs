@@ -12,6 +12,9 @@ use crate::workspaces::Workspaces;
 
 type Keys = [i32; LANES];
 
+/// Each part of a column fills the window anew, so it is at least this many windows long.
+const WINDOWS_PER_PART: usize = 16;
+
 /// A median along axis 0, with symmetric ends, at a cost proportional to its size.
 ///
 /// A window of `w` covers the offsets from `-(w / 2)`, and an even count takes the upper median.
@@ -31,23 +34,27 @@ impl SlidingMedian {
     }
 
     /// Both arrays have contiguous rows.
-    pub fn apply(&self, size: usize, input: ArrayView2<'_, f32>, mut output: ArrayViewMut2<'_, f32>) {
-        self.scratch.for_each(
-            input.axis_chunks_iter(Axis(1), LANES).zip(output.axis_chunks_iter_mut(Axis(1), LANES)),
-            Buffer::default,
-            |scratch, (input, output)| {
-                let (arrivals, window) = scratch.at_least(2 * size + 1).split_at_mut(size);
-                dispatch!(self.level, simd => slide(simd, input, arrivals, window, output));
-            },
-        );
+    pub fn apply(&self, size: usize, input: ArrayView2<'_, f32>, output: ArrayViewMut2<'_, f32>) {
+        // Each thread goes on with the rows that it has just sorted.
+        let parts = rayon::current_num_threads().min(input.nrows() / (WINDOWS_PER_PART * size)).max(1);
+        let part = input.nrows().div_ceil(parts).max(1);
+        let jobs = output.into_axis_chunks_iter_mut(Axis(0), part).enumerate().flat_map(|(index, output)| {
+            let strips = input.axis_chunks_iter(Axis(1), LANES).zip(output.into_axis_chunks_iter_mut(Axis(1), LANES));
+            strips.map(move |(input, output)| (input, index * part, output))
+        });
+        self.scratch.for_each(jobs, Buffer::default, |scratch, (input, first, output)| {
+            let (arrivals, window) = scratch.at_least(2 * size + 1).split_at_mut(size);
+            dispatch!(self.level, simd => slide(simd, input, first, arrivals, window, output));
+        });
     }
 }
 
-/// `arrivals` is a ring of the window's members in the order that they came.
+/// `output` gets the medians from the row `first` on. `arrivals` is a ring of the window's members in the order that they came.
 #[simd]
 fn slide<S: Simd>(
     simd: S,
     input: ArrayView2<'_, f32>,
+    first: usize,
     arrivals: &mut [Keys],
     window: &mut [Keys],
     mut output: ArrayViewMut2<'_, f32>,
@@ -55,9 +62,10 @@ fn slide<S: Simd>(
     let (len, size, strides) = (input.nrows(), arrivals.len(), [input.strides()[0], output.strides()[0]]);
     arrivals.fill([i32::MAX; LANES]);
     window.fill([i32::MAX; LANES]);
+    let steps = output.nrows() + size - 1;
     let mut targets = output.outer_iter_mut();
-    for (step, slot) in (0..len + size - 1).zip((0..size).cycle()) {
-        let row = input.row(Boundary::Symmetric.index(step as isize - (size / 2) as isize, len));
+    for (step, slot) in (0..steps).zip((0..size).cycle()) {
+        let row = input.row(Boundary::Symmetric.index((first + step) as isize - (size / 2) as isize, len));
         fetch_ahead(row.as_ptr(), strides[0]);
         let values = f32x16::simd_from(simd, read_lanes(row.to_slice().expect("rows are contiguous")));
         let entering = flip_negative(values.bitcast());
@@ -104,7 +112,8 @@ mod tests {
     #[test]
     fn agrees_with_sorting_each_window() {
         let mut random = SmallRng::seed_from_u64(3);
-        for (shape, size) in [([1, 1], 5), ([3, 2], 21), ([40, 17], 1), ([40, 33], 6), ([90, 16], 61)] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+        for (shape, size) in [([1, 1], 5), ([3, 2], 21), ([40, 17], 1), ([40, 33], 6), ([90, 16], 61), ([301, 19], 6)] {
             let input = Array2::from_shape_simple_fn(shape, || match random.random_range(-40..40) {
                 39 => f32::NAN,
                 value => value as f32,
@@ -118,7 +127,7 @@ mod tests {
             });
             for level in levels() {
                 let mut output = Array2::zeros(shape);
-                SlidingMedian::new(level).apply(size, input.view(), output.view_mut());
+                pool.install(|| SlidingMedian::new(level).apply(size, input.view(), output.view_mut()));
                 assert_eq!(output.mapv(f32::to_bits), expected, "{shape:?} {size} {level:?}");
             }
         }
