@@ -156,7 +156,9 @@ fn spread<S: Simd>(simd: S, strip: &Strip, spreader: &Spreader, samples: &[[f32;
             let (last, step) = (usize::from(visit.across) / STEPS, usize::from(visit.across) % STEPS);
             let across = S::f32s::from_slice(simd, &weights[SHIFTS + step * WIDTH + WIDTH - 1 - last..][..lanes])
                 * S::f32s::from_slice(simd, &COVERS.0[last][..lanes]);
-            let value = Lanes::splat(simd, samples[visit.sample as usize]).scale(across);
+            // Copying the pair would take it through an integer register.
+            let [re, im] = &samples[visit.sample as usize];
+            let value = Lanes::<S> { re: across * *re, im: across * *im };
             let down = &weights[SHIFTS + usize::from(visit.down) % STEPS * WIDTH..][..WIDTH];
             for (sum, &weight) in sums.iter_mut().zip(down) {
                 *sum = value.scale_add(S::f32s::splat(simd, weight), *sum);
