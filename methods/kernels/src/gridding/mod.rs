@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use filter::Filter;
 pub use layout::{Disc, Filtering, Geometry};
 use spectra::{Ray, Spectra};
-use spread::{FIRST_COLUMN, LOOK_AHEAD, Spreader, Strip, Visit, WIDTH};
+use spread::{FIRST_COLUMN, PAIR, Spreader, Strip, WIDTH};
 pub use window::{Window, ramp, sinc};
 
 use crate::buffer::Buffer;
@@ -80,18 +80,19 @@ impl Gridding {
     pub fn footprint(level: Level, geometry: &Geometry, filtering: &Filtering, views: usize) -> Option<Footprint> {
         let sizes = Sizes::new(level, geometry, filtering, views);
         u32::try_from(sizes.ray_bands.checked_mul(sizes.band_samples / 2)?).ok()?;
-        let visits = views * ((sizes.period / 2 + 1) * (sizes.lanes + WIDTH - 1) / sizes.lanes + 2);
         let lengths = [Filter::len(geometry.columns, filtering), sizes.period, sizes.grid];
         let tables = lengths.map(|len| Fft::table_bytes(len) + len * size_of::<[f32; 2]>());
         Some(Footprint {
-            fixed: (visits + sizes.strips * LOOK_AHEAD) * size_of::<Visit>()
-                + sizes.strips * (sizes.grid * size_of::<u32>() + size_of::<Strip>())
+            fixed: Strip::bytes(sizes.strips, sizes.lanes, [views, sizes.period / 2 + 1], sizes.grid)
                 + views * size_of::<Ray>()
                 + tables.iter().sum::<usize>()
                 + filtering.kept.len() * size_of::<[f32; 2]>()
                 + filtering.period * PLANNING_BYTES
                 + Spreader::BYTES,
-            per_thread: lengths.map(Fft::room).into_iter().max()? * 2 * sizes.lanes * size_of::<f32>(),
+            per_thread: lengths.map(Fft::room).into_iter().max()?.max(PAIR * sizes.grid)
+                * 2
+                * sizes.lanes
+                * size_of::<f32>(),
             per_slice: (sizes.ray_bands * sizes.band_samples + sizes.strips * sizes.strip) * size_of::<f32>(),
             batch: BATCH,
         })
@@ -137,7 +138,7 @@ impl Gridding {
     }
 
     fn scratch(&self) -> Buffer<f32> {
-        Buffer::zeroed(self.spectra.floats().max(self.grid.floats()))
+        Buffer::zeroed(self.spectra.floats().max(PAIR * self.grid.floats()))
     }
 
     fn sample_rays(&self, sinograms: &[f32], slices: usize, samples: &mut [f32]) {
@@ -149,17 +150,26 @@ impl Gridding {
         );
     }
 
-    /// Fills `[strip, slice, row]`: the slices take turns, while a strip's visits are in the cache.
+    /// Fills `[strip, slice, row]`: pairs of slices take turns, while a strip's visits are in the cache.
     fn transform_columns(&self, samples: &[f32], slices: usize, strips: &mut [f32]) {
-        let per_slice = samples.len() / slices;
+        let (per_slice, Self { grid, sizes, .. }) = (samples.len() / slices, self);
+        let jobs =
+            self.strips.iter().zip(strips.chunks_exact_mut(slices * sizes.strip)).flat_map(|(strip, outputs)| {
+                samples
+                    .chunks(PAIR * per_slice)
+                    .zip(outputs.chunks_mut(PAIR * sizes.strip))
+                    .map(move |pair| (strip, pair))
+            });
         self.own.for_each(
-            strips.chunks_exact_mut(self.sizes.strip).enumerate(),
+            jobs,
             || self.scratch(),
-            |data, (job, strip)| {
-                let samples = &samples[job % slices * per_slice..][..per_slice];
-                self.strips[job / slices].spread(self.grid.level, &self.spreader, samples, data);
-                self.grid.forward(data);
-                dispatch!(self.grid.level, simd => crop(simd, &self.grid, data, &self.gains[0], strip));
+            |data, (strip, (samples, outputs))| {
+                let slices = samples.len() / per_slice;
+                strip.spread(grid.level, &self.spreader, samples, slices, &mut data[..slices * grid.floats()]);
+                for (output, data) in outputs.chunks_exact_mut(sizes.strip).zip(data.chunks_exact_mut(grid.floats())) {
+                    grid.forward(data);
+                    dispatch!(grid.level, simd => crop(simd, grid, data, &self.gains[0], output));
+                }
             },
         );
     }

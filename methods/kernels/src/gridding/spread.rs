@@ -1,7 +1,8 @@
 //! Spreading the samples of the rays on the grid, a strip of columns at a time.
 //!
-//! The samples that touch a strip are listed once, by the first row that they touch. The rows under
-//! the window then stay in registers, and each is written once.
+//! The samples that touch each half of a strip are listed once, by the first row that they touch. The
+//! rows under the window then stay in registers, and each is written once. Halves leave fewer lanes
+//! outside the window than whole strips would, and leave registers for a second slice.
 
 use std::f64::consts::PI;
 use std::ops::Range;
@@ -24,28 +25,33 @@ const STEPS: usize = 1 << STEP_BITS;
 const STEP_BITS: u32 = 11;
 /// Positions on the grid are fixed-point numbers.
 const FRACTION_BITS: u32 = 32;
-/// Bounds how far into a strip the last column of a sample lies.
+/// Bounds how far into half a strip the last column of a sample lies.
 const SHIFTS: usize = 2 * MAX_LANES;
 /// How many visits ahead a sample is fetched.
-pub(super) const LOOK_AHEAD: usize = 96;
+const LOOK_AHEAD: usize = 96;
+/// The slices that are spread together.
+pub(super) const PAIR: usize = 2;
+
+type Weights = [[f32; 2]; STEPS * WIDTH + 2 * SHIFTS];
 
 /// A Kaiser-Bessel window, shaped as by Beatty, Nishimura and Pauly (2005).
 pub(super) struct Spreader {
     shape: f64,
-    /// `WIDTH` weights for each step, with room around them for a whole vector.
-    weights: Box<[f32; STEPS * WIDTH + 2 * SHIFTS]>,
+    /// `WIDTH` weights for each step, with room around them for a whole vector. Each is there twice,
+    /// for both parts of a value.
+    weights: Box<Weights>,
 }
 
 impl Spreader {
-    pub const BYTES: usize = size_of::<[f32; STEPS * WIDTH + 2 * SHIFTS]>();
+    pub const BYTES: usize = size_of::<Weights>();
 
     pub fn new(oversampling: f64) -> Self {
         let (width, oversampling) = (WIDTH as f64, oversampling.min(2.0));
         let shape = PI * ((width * (1.0 - 0.5 / oversampling)).powi(2) - 0.8).sqrt();
-        let mut weights = Box::new([0.0; _]);
+        let mut weights = Box::new([[0.0; 2]; _]);
         for (index, weight) in weights[SHIFTS..][..STEPS * WIDTH].iter_mut().enumerate() {
             let distance = (index % WIDTH + 1) as f64 - width / 2.0 - (index / WIDTH) as f64 / STEPS as f64;
-            *weight = (bessel_i0(shape * (1.0 - (2.0 * distance / width).powi(2)).sqrt()) / shape.sinh()) as f32;
+            *weight = [(bessel_i0(shape * (1.0 - (2.0 * distance / width).powi(2)).sqrt()) / shape.sinh()) as f32; 2];
         }
         Self { shape, weights }
     }
@@ -57,18 +63,21 @@ impl Spreader {
     }
 }
 
-/// A sample in a strip.
+/// A sample in half a strip.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Visit {
+struct Visit {
     sample: u32,
-    /// Its step across, and above those bits the lane of its last column.
+    /// Its step across, and above those bits its last column.
     across: u16,
     /// Its step down.
     down: u16,
 }
 
 /// The visits to one strip.
-pub(super) struct Strip {
+pub(super) struct Strip([Half; 2]);
+
+/// As many columns as fill one vector with both their parts.
+struct Half {
     visits: Vec<Visit>,
     /// Where the visits that start in each row end.
     ends: Vec<u32>,
@@ -77,18 +86,47 @@ pub(super) struct Strip {
 impl Strip {
     /// The rays have the bins of a transform of `period`, and the grid a side of `grid`.
     pub fn new(index: usize, lanes: usize, rays: &[Ray], period: usize, grid: usize) -> Self {
+        Self([0, 1].map(|half| Half::new(2 * index + half, lanes, rays, period, grid)))
+    }
+
+    /// The most that `strips` of them hold, for `rays` of `bins` samples.
+    pub fn bytes(strips: usize, lanes: usize, [rays, bins]: [usize; 2], grid: usize) -> usize {
+        let columns = lanes / 2;
+        let visits = rays * ((bins + 2) * (columns + WIDTH - 1)).div_ceil(columns);
+        (visits + 2 * strips * LOOK_AHEAD) * size_of::<Visit>()
+            + strips * (2 * grid * size_of::<u32>() + size_of::<Self>())
+    }
+
+    /// Takes the samples of one slice or a [`PAIR`], and fills an element of `data` for each row of their grids.
+    pub fn spread(&self, level: Level, spreader: &Spreader, samples: &[f32], slices: usize, data: &mut [f32]) {
+        let samples = samples.as_chunks().0;
+        dispatch!(level, simd => {
+            for (place, half) in self.0.iter().enumerate() {
+                match slices {
+                    PAIR => spread::<_, PAIR>(simd, half, place, spreader, samples, data),
+                    _ => spread::<_, 1>(simd, half, place, spreader, samples, data),
+                }
+            }
+            separate_parts(simd, data);
+        });
+    }
+}
+
+impl Half {
+    fn new(index: usize, lanes: usize, rays: &[Ray], period: usize, grid: usize) -> Self {
+        let columns = lanes / 2;
         let fixed = |cells: f64| (cells * (1u64 << FRACTION_BITS) as f64).round() as i64;
         let bins = period / 2 + 1;
         // From a sample to its first cell, with half a step for rounding.
         let corner = 1.0 - WIDTH as f64 / 2.0 + 0.5 / STEPS as f64;
-        let left = fixed(corner + (WIDTH - 1) as f64 - FIRST_COLUMN as f64 - (index * lanes) as f64);
+        let left = fixed(corner + (WIDTH - 1) as f64 - FIRST_COLUMN as f64 - (index * columns) as f64);
         let top = fixed(corner);
         let inside = |step: i64| -> Range<usize> {
             let first_from = |cells: usize| match fixed(cells as f64) - left {
                 ..=0 => 0,
                 distance => (distance as u64).div_ceil(step.max(1) as u64).min(bins as u64) as usize,
             };
-            first_from(0)..first_from(lanes + WIDTH - 1)
+            first_from(0)..first_from(columns + WIDTH - 1)
         };
         let row = |down: i64| match down >> FRACTION_BITS {
             row @ ..0 => (row + grid as i64) as usize,
@@ -120,14 +158,9 @@ impl Strip {
         }
         Self { visits, ends }
     }
-
-    /// Fills an element of `data` for each row of the grid.
-    pub fn spread(&self, level: Level, spreader: &Spreader, samples: &[f32], data: &mut [f32]) {
-        dispatch!(level, simd => spread(simd, self, spreader, samples.as_chunks().0, data));
-    }
 }
 
-/// Ones under the window, for each lane that its last column can lie in.
+/// Ones under the window, for each place of its last column.
 #[repr(align(64))]
 struct Covers([[f32; MAX_LANES]; SHIFTS]);
 
@@ -136,40 +169,71 @@ static COVERS: Covers = {
     let mut index = 0;
     while index < SHIFTS * MAX_LANES {
         let (last, lane) = (index / MAX_LANES, index % MAX_LANES);
-        covers[last][lane] = if lane <= last && last < lane + WIDTH { 1.0 } else { 0.0 };
+        covers[last][lane] = if lane / 2 <= last && last < lane / 2 + WIDTH { 1.0 } else { 0.0 };
         index += 1;
     }
     Covers(covers)
 };
 
+/// Fills the first or the second vector of each element, as `place` says, with complex pairs.
 #[simd]
-fn spread<S: Simd>(simd: S, strip: &Strip, spreader: &Spreader, samples: &[[f32; 2]], data: &mut [f32]) {
-    let (lanes, weights) = (Lanes::<S>::COUNT, &*spreader.weights);
-    let zero = Lanes::splat(simd, [0.0; 2]);
+fn spread<S: Simd, const SLICES: usize>(
+    simd: S,
+    half: &Half,
+    place: usize,
+    spreader: &Spreader,
+    samples: &[[f32; 2]],
+    data: &mut [f32],
+) {
+    let (lanes, weights) = (Lanes::<S>::COUNT, spreader.weights.as_flattened());
+    let per_slice = samples.len() / SLICES;
+    let samples: [_; SLICES] = std::array::from_fn(|slice| &samples[slice * per_slice..][..per_slice]);
+    let at = |slice: usize, row: usize| (2 * (slice * half.ends.len() + row) + place) * lanes;
+    let zero = [S::f32s::splat(simd, 0.0); SLICES];
     let mut sums = [zero; WIDTH];
     let mut start = 0;
-    for (row, &end) in strip.ends.iter().enumerate() {
-        for (index, visit) in (start..).zip(&strip.visits[start..end as usize]) {
-            // SAFETY: `Strip::new` puts `LOOK_AHEAD` more visits after the last of `ends`.
-            let later = unsafe { strip.visits.get_unchecked(index + LOOK_AHEAD) };
-            prefetch(samples.as_ptr().wrapping_add(later.sample as usize));
+    for (row, &end) in half.ends.iter().enumerate() {
+        for (index, visit) in (start..).zip(&half.visits[start..end as usize]) {
+            // SAFETY: `Half::new` puts `LOOK_AHEAD` more visits after the last of `ends`.
+            let later = unsafe { half.visits.get_unchecked(index + LOOK_AHEAD) };
             let (last, step) = (usize::from(visit.across) / STEPS, usize::from(visit.across) % STEPS);
-            let across = S::f32s::from_slice(simd, &weights[SHIFTS + step * WIDTH + WIDTH - 1 - last..][..lanes])
+            let across = S::f32s::from_slice(simd, &weights[2 * (SHIFTS + step * WIDTH + WIDTH - 1 - last)..][..lanes])
                 * S::f32s::from_slice(simd, &COVERS.0[last][..lanes]);
-            // Copying the pair would take it through an integer register.
-            let [re, im] = &samples[visit.sample as usize];
-            let value = Lanes::<S> { re: across * *re, im: across * *im };
-            let down = &weights[SHIFTS + usize::from(visit.down) % STEPS * WIDTH..][..WIDTH];
-            for (sum, &weight) in sums.iter_mut().zip(down) {
-                *sum = value.scale_add(S::f32s::splat(simd, weight), *sum);
+            let mut values = zero;
+            for (value, samples) in values.iter_mut().zip(samples) {
+                prefetch(samples.as_ptr().wrapping_add(later.sample as usize));
+                let pair: f64 = bytemuck::cast(samples[visit.sample as usize]);
+                *value = S::f64s::splat(simd, pair).bitcast::<S::f32s>() * across;
+            }
+            let down = &spreader.weights[SHIFTS + usize::from(visit.down) % STEPS * WIDTH..][..WIDTH];
+            for (sums, weight) in sums.iter_mut().zip(down) {
+                let weight = S::f32s::splat(simd, weight[0]);
+                for (sum, value) in sums.iter_mut().zip(values) {
+                    *sum = value.mul_add(weight, *sum);
+                }
             }
         }
-        sums[0].store(data, row);
+        for (slice, sum) in sums[0].iter().enumerate() {
+            sum.store_slice(&mut data[at(slice, row)..][..lanes]);
+        }
         sums = [sums[1], sums[2], sums[3], sums[4], zero];
         start = end as usize;
     }
     // The grid is periodic.
-    for (row, &sum) in sums.iter().enumerate() {
-        (Lanes::load(simd, data, row) + sum).store(data, row);
+    for (row, sums) in sums.iter().enumerate() {
+        for (slice, &sum) in sums.iter().enumerate() {
+            let cells = &mut data[at(slice, row)..][..lanes];
+            (S::f32s::from_slice(simd, cells) + sum).store_slice(cells);
+        }
+    }
+}
+
+/// Turns complex pairs into elements.
+#[simd]
+fn separate_parts<S: Simd>(simd: S, data: &mut [f32]) {
+    for element in data.chunks_exact_mut(Lanes::<S>::FLOATS) {
+        let halves = Lanes::load(simd, element, 0);
+        let (re, im) = halves.re.deinterleave(halves.im);
+        Lanes::<S> { re, im }.store(element, 0);
     }
 }
