@@ -2,7 +2,7 @@
 //!
 //! The spectrum of each filtered projection is spread on half of an oversampled grid, which is
 //! transformed down its columns and then along its rows. SIMD lanes hold neighbouring projections,
-//! columns or rows of one slice, so slices never meet and one alone runs at full speed.
+//! columns or rows of one slice. Two slices share the weights of spreading, but their values never mix.
 
 mod filter;
 mod layout;
@@ -29,7 +29,7 @@ use crate::fft::{Fft, Footprint, Lanes, lanes, rows};
 use crate::simd::prefetch;
 use crate::workspaces::Workspaces;
 
-/// The slices that threads share at once: enough jobs for 64 of them.
+/// The slices that threads share at once. At full width, that gives each of 64 threads several jobs.
 const BATCH: usize = 4;
 /// For each bin of the filter: the response, and the transform that finds its taps.
 const PLANNING_BYTES: usize = 64;
