@@ -13,6 +13,7 @@ SECTIONS = [
     "methods",
     "accuracy",
     "pipelines",
+    "cores",
     "storage",
     "plugins",
 ]
