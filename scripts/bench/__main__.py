@@ -14,6 +14,7 @@ SECTIONS = [
     "accuracy",
     "pipelines",
     "cores",
+    "serial",
     "storage",
     "plugins",
 ]

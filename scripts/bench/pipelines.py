@@ -1,4 +1,4 @@
-"""Whole pipelines, files included: their speed, their use of a second core, and their serial part."""
+"""Whole pipelines, files included: their speed, and their use of a second core."""
 
 import json
 import os
@@ -11,9 +11,7 @@ from pathlib import Path
 from .program import Program, Step, step
 from .table import print_table
 from .timing import timed
-from .usage import SINOGRAMS, Span, Usage, simulate, traced, use
-
-FULL_HEIGHT = 2160
+from .usage import SINOGRAMS, Usage, simulate, traced, use
 
 
 def named(module: str, method: str, **parameters: object) -> Step:
@@ -30,7 +28,7 @@ IMAGES = [
     named("httomolib.misc.images", "save_to_images"),
 ]
 CORRECTED = [step("remove_outlier"), step("dark_flat_field_correction"), step("find_center_vo")]
-PIPELINES = {
+MIDDLES = {
     "TomoPy's steps, gridrec": [
         named("tomopy.misc.corr", "remove_outlier", dif=0.1),
         named("tomopy.prep.normalize", "normalize"),
@@ -41,6 +39,7 @@ PIPELINES = {
     "Stripes, FBP3d": [*CORRECTED, step("remove_all_stripe"), step("minus_log"), step("FBP3d_tomobar")],
     "Paganin, LPRec3d": [*CORRECTED, step("paganin_filter"), step("LPRec3d_tomobar")],
 }
+PIPELINES = {name: [LOADER, *middle, *IMAGES] for name, middle in MIDDLES.items()}
 
 
 def run(program: Program) -> None:
@@ -49,10 +48,7 @@ def run(program: Program) -> None:
     print_table(
         f"From a scan of {' x '.join(map(str, SINOGRAMS))} to an HDF5 volume and 8-bit images. "
         f"Writing and syncing as many bytes takes {disk:.1f} s.",
-        [
-            *("Pipeline", "2 threads (s)", "Peak (MiB)", "1 thread (s)", "2 ranks (s)"),
-            *("Outside blocks (s)", f"Its share at {FULL_HEIGHT} rows, extrapolated"),
-        ],
+        ["Pipeline", "2 threads (s)", "Peak (MiB)", "1 thread (s)", "2 ranks (s)"],
         rows(program, scan),
     )
     if shutil.which("httomo"):
@@ -61,23 +57,12 @@ def run(program: Program) -> None:
 
 
 def rows(program: Program, scan: Path) -> Iterator[tuple[object, ...]]:
-    for name, middle in PIPELINES.items():
-        steps, options = [LOADER, *middle, *IMAGES], ("--input", scan, "--threads")
+    options = ("--input", scan, "--threads")
+    for name, steps in PIPELINES.items():
         two, _ = traced(program, steps, *options, 2)
-        one, spans = traced(program, steps, *options, 1)
+        one, _ = traced(program, steps, *options, 1)
         ranks, _ = traced(program, steps, *options, 1, launcher=["mpirun", "-n", 2])
-        outside = one.seconds - covered(spans)
-        share = outside / (outside + covered(spans) * FULL_HEIGHT / SINOGRAMS[1])
-        yield name, two.seconds, two.peak_mib, one.seconds, ranks.seconds, outside, f"{share:.2%}"
-
-
-def covered(spans: list[Span]) -> float:
-    """The time during which some block was on its way, which all threads and ranks share."""
-    total = end = 0.0
-    for span in sorted((span for span in spans if span.slices), key=lambda span: span.start):
-        total += max(0.0, span.start + span.seconds - max(end, span.start))
-        end = max(end, span.start + span.seconds)
-    return total
+        yield name, two.seconds, two.peak_mib, one.seconds, ranks.seconds
 
 
 def write_and_sync(path: Path, size: int) -> None:
@@ -91,7 +76,7 @@ def write_and_sync(path: Path, size: int) -> None:
 def httomo(program: Program, scan: Path) -> Usage:
     """HTTomo always sends its log to a host, so it is given a socket of ours that drops it."""
     pipeline = program.folder / "httomo.yaml"
-    pipeline.write_text(json.dumps([LOADER, *next(iter(PIPELINES.values())), *IMAGES]))
+    pipeline.write_text(json.dumps(next(iter(PIPELINES.values()))))
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=lambda: server.accept()[0].makefile("rb").read(), daemon=True).start()
         log = ["--syslog-host", "127.0.0.1", "--syslog-port", server.getsockname()[1]]

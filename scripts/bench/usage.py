@@ -54,9 +54,16 @@ def simulate(program: Program, name: str, shape: tuple[int, int, int], *options:
 def traced(
     program: Program, steps: Sequence[Step], *options: object, launcher: Sequence[object] = ()
 ) -> tuple[Usage, list[Span]]:
+    pipeline = program.folder / "run.yaml"
+    pipeline.write_text(json.dumps(steps))
+    return traced_file(program, pipeline, *options, launcher=launcher)
+
+
+def traced_file(
+    program: Program, pipeline: Path, *options: object, launcher: Sequence[object] = ()
+) -> tuple[Usage, list[Span]]:
     """A run into the folder `run`, with rank 0's timeline."""
-    (program.folder / "run.yaml").write_text(json.dumps(steps))
-    command = [*launcher, program.binary, "run", "run.yaml", "--output-folder-name", "run", "--trace", "trace.json"]
+    command = [*launcher, program.binary, "run", pipeline, "--output-folder-name", "run", "--trace", "trace.json"]
     shutil.rmtree(program.folder / "run", ignore_errors=True)
     usage = use([*command, *options], program.folder)
     events = json.loads((program.folder / "trace.json").read_text())["traceEvents"]
