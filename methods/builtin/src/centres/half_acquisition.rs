@@ -1,11 +1,11 @@
 //! The overlap of a half acquisition.
 
 use httomo_api::*;
-use httomo_kernels::centre::WindowSearch;
+use httomo_kernels::centre::{Mirror, WindowSearch};
 use httomo_kernels::gaussian::blur;
 use httomo_kernels::geometry::Side;
 use httomo_kernels::simd::Level;
-use ndarray::{ArrayView2, s};
+use ndarray::{ArrayView2, Axis, s};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -13,12 +13,18 @@ use super::finder::{self, Row};
 use crate::geometry::{AxisSide, HALF_ACQUISITION_PAPER, expect_turn};
 
 const NARROWEST_WINDOW: usize = 6;
+/// The most pairs of opposite views on which a match is checked.
+const CHECKED_PAIRS: usize = 64;
+/// An axis speaks against the match only if its half turns agree this well, over this many independent values.
+const RIVAL_AGREEMENT: f32 = 0.3;
+const RIVAL_OVERLAP: f64 = 8.0;
 
 /// Finds how far the two half turns of a 360° scan with an offset axis overlap, for `sino_360_to_180`.
 ///
 /// It publishes `overlap`, `side`, `overlap_position` (the column at which the window matched) and
 /// `cor`, the axis after stitching. As in HTTomo, `cor` is the detector's width, half a column to
-/// the right of the stitched axis. A match at the edge of the detector gives a warning.
+/// the right of the stitched axis. It warns of a match at the edge of the detector, and when the half
+/// turns agree far better about another axis, as when the window has matched air with air.
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct FindCenter360 {
     /// The row to use, counted within the preview. Null and `mid` are the middle one.
@@ -71,8 +77,34 @@ impl FindCenter360 {
         if found.at_edge {
             finder::warn_of_edge("check `side`, or try another `win_width` or `ind`", report);
         }
+        let axis = match side {
+            Side::Left => (overlap - 1.0) / 2.0,
+            Side::Right => columns as f64 - (overlap + 1.0) / 2.0,
+        };
+        if let Some(rival) = rival_axis([first.view(), second.slice(s![.., ..;-1])], axis) {
+            let warning = format!(
+                "This overlap puts the axis on column {axis:.1}, but the half turns agree far better about column \
+                 {rival:.1}, so it may be wrong: set `side`, `norm: true` or a larger `win_width`"
+            );
+            report.say(Importance::Warning, &warning);
+        }
         publish(centre, overlap, name, position)
     }
+}
+
+/// An axis about which whole views mirror their opposites at least twice as well as about `axis`.
+pub(super) fn rival_axis(half_turns: [ArrayView2<'_, f32>; 2], axis: f64) -> Option<f64> {
+    let (angles, columns) = half_turns[0].dim();
+    let step = angles.div_ceil(CHECKED_PAIRS) as isize;
+    let [views, opposites] = half_turns.map(|half| half.slice_move(s![..;step, ..]));
+    // A stripe is its own mirror image, so what does not move is taken out.
+    let still = (views.mean_axis(Axis(0))? + opposites.mean_axis(Axis(0))?) / 2.0;
+    let mirror = Mirror { columns, sigma: (columns as f64 / 512.0).max(1.5) };
+    let agreement = mirror.agreement(Level::new(), (&views - &still).view(), (&opposites - &still).view());
+    let own = *agreement.get((2.0 * axis).round() as usize)?;
+    let wide_enough = agreement.iter().enumerate().filter(|&(place, _)| mirror.overlap(place) >= RIVAL_OVERLAP);
+    let (place, &best) = wide_enough.max_by(|a, b| a.1.total_cmp(b.1))?;
+    (best >= RIVAL_AGREEMENT.max(2.0 * own)).then_some(place as f64 / 2.0)
 }
 
 fn publish(centre: f64, overlap: f64, side: &str, position: f64) -> SideOutputs {
@@ -99,7 +131,8 @@ impl Method for FindCenter360 {
         }
         // Without overlap the stitched data is at its widest.
         let stand_ins = publish(columns as f64, 0.0, "right", columns as f64);
-        let memory = Memory::fixed((angles + 3 * (angles / 2 + 1)) * columns * size_of::<f32>());
+        let lines = angles + 3 * (angles / 2 + 1) + 2 * CHECKED_PAIRS;
+        let memory = Memory::fixed(lines * columns * size_of::<f32>() + Mirror::bytes(columns, CHECKED_PAIRS));
         let region = finder::rows_around(self.ind, 0, input)?;
         let description = expect_turn(finder::describe(input, region, stand_ins, memory), input, 360.0);
         Ok(match self.width(columns) {

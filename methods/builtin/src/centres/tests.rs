@@ -2,9 +2,9 @@ use std::f64::consts::{PI, TAU};
 
 use httomo_api::testing::{Sample, Trial, sample};
 use httomo_api::*;
-use ndarray::{Array2, Array3};
+use ndarray::{Array2, Array3, Axis, s};
 
-use super::half_acquisition::FindCenter360;
+use super::half_acquisition::{FindCenter360, rival_axis};
 use super::phase_correlation::FindCenterPc;
 use super::vo::{FindCenterVo, TomopyFindCenterVo};
 
@@ -61,6 +61,20 @@ fn a_half_acquisition_gives_its_side_and_overlap() {
         assert_eq!(found["side"], side);
         assert_near(&found, "overlap", 25.0, 0.2);
     }
+}
+
+#[test]
+fn only_a_wrong_overlap_has_a_rival() {
+    for axis in [30.0, 368.5] {
+        let mut sinogram = discs([241, 400], TAU, axis).data.remove_axis(Axis(1));
+        sinogram.column_mut(200).mapv_inplace(|value| value + 1.0);
+        let half_turns = [sinogram.slice(s![..121, ..]), sinogram.slice(s![120.., ..])];
+        assert_eq!(rival_axis(half_turns, axis), None);
+        for wrong in [399.0 - axis, axis + 15.0, 200.0] {
+            assert_eq!(rival_axis(half_turns, wrong), Some(axis));
+        }
+    }
+    assert_eq!(rival_axis([Array2::ones([1, 14]).view(); 2], 3.0), None);
 }
 
 #[test]
