@@ -72,7 +72,8 @@ def compare(program: Program, scan: Path, rows: list[Row]) -> Iterator[tuple[obj
         loader = step("standard_tomo", input=str(scan), preview={"detector_y": {"start": 0, "stop": row.rows}})
         method, correction = row.ours["method"], step("dark_flat_field_correction")
         steps = [row.ours, correction] if method == "remove_outlier" else [correction, row.ours]
-        usage, spans = traced(program, [loader, *steps, step("calculate_stats")], launcher=ONE_CORE)
+        pipeline = program.pipeline([loader, *steps, step("calculate_stats")])
+        usage, spans = traced(program, pipeline, launcher=ONE_CORE)
         ours = sum(span.seconds for span in spans if span.name in (method, f"prepare {method}")) / row.units
         installed = [name for name in row.peers if find_spec(name.split()[0])]
         theirs, peak, name = min((*peer(name, scan), name.split()[0]) for name in installed)

@@ -1,6 +1,5 @@
 """Whole pipelines, files included: their speed, and their use of a second core."""
 
-import json
 import os
 import shutil
 import socket
@@ -59,9 +58,10 @@ def run(program: Program) -> None:
 def rows(program: Program, scan: Path) -> Iterator[tuple[object, ...]]:
     options = ("--input", scan, "--threads")
     for name, steps in PIPELINES.items():
-        two, _ = traced(program, steps, *options, 2)
-        one, _ = traced(program, steps, *options, 1)
-        ranks, _ = traced(program, steps, *options, 1, launcher=["mpirun", "-n", 2])
+        pipeline = program.pipeline(steps)
+        two, _ = traced(program, pipeline, *options, 2)
+        one, _ = traced(program, pipeline, *options, 1)
+        ranks, _ = traced(program, pipeline, *options, 1, launcher=["mpirun", "-n", 2])
         yield name, two.seconds, two.peak_mib, one.seconds, ranks.seconds
 
 
@@ -75,8 +75,7 @@ def write_and_sync(path: Path, size: int) -> None:
 
 def httomo(program: Program, scan: Path) -> Usage:
     """HTTomo always sends its log to a host, so it is given a socket of ours that drops it."""
-    pipeline = program.folder / "httomo.yaml"
-    pipeline.write_text(json.dumps(next(iter(PIPELINES.values()))))
+    pipeline = program.pipeline(next(iter(PIPELINES.values())), "httomo")
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=lambda: server.accept()[0].makefile("rb").read(), daemon=True).start()
         log = ["--syslog-host", "127.0.0.1", "--syslog-port", server.getsockname()[1]]

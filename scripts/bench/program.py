@@ -31,9 +31,13 @@ class Program:
             sys.exit(f"{' '.join(command)} failed:\n{done.stdout}")
         return done.stdout
 
+    def pipeline(self, steps: Sequence[Step], name: str = "run") -> Path:
+        """Writes the steps as a pipeline file."""
+        path = self.folder / f"{name}.yaml"
+        path.write_text(json.dumps(steps))
+        return path
+
     def run(self, steps: Sequence[Step], *options: object, name: str = "run", ranks: int = 1) -> Path:
         """Runs a pipeline, and gives its run folder."""
-        pipeline = self.folder / f"{name}.yaml"
-        pipeline.write_text(json.dumps(steps))
-        self.call("run", pipeline, "--output-folder-name", name, *options, ranks=ranks)
+        self.call("run", self.pipeline(steps, name), "--output-folder-name", name, *options, ranks=ranks)
         return self.folder / name

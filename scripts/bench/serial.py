@@ -4,15 +4,13 @@ It runs the YAML files in $BENCHMARK_PIPELINES, or else our own pipelines, on sc
 A file with 360 in its name gets a half-acquisition scan.
 """
 
-import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from .pipelines import PIPELINES
 from .program import Program
 from .table import print_table
-from .usage import SINOGRAMS, Span, simulate, traced_file
+from .usage import SINOGRAMS, Span, simulate, traced
 
 FULL_HEIGHT = 2160
 SHAPE = (SINOGRAMS[0], int(os.environ.get("BENCHMARK_ROWS", SINOGRAMS[1])), SINOGRAMS[2])
@@ -27,21 +25,17 @@ def run(program: Program) -> None:
     )
 
 
-def pipeline_files(program: Program) -> Iterator[Path]:
+def pipeline_files(program: Program) -> list[Path]:
     if folder := os.environ.get("BENCHMARK_PIPELINES"):
-        yield from sorted(Path(folder).resolve().glob("*.yaml"))
-        return
-    for name, steps in PIPELINES.items():
-        pipeline = program.folder / f"{name}.yaml"
-        pipeline.write_text(json.dumps(steps))
-        yield pipeline
+        return sorted(Path(folder).resolve().glob("*.yaml"))
+    return [program.pipeline(steps, name) for name, steps in PIPELINES.items()]
 
 
 def row(program: Program, pipeline: Path) -> tuple[object, ...]:
     name, options = ("360.nxs", HALF_ACQUISITION) if "360" in pipeline.name else ("180.nxs", ())
     if not (program.folder / name).exists():
         simulate(program, name, SHAPE, *options)
-    usage, spans = traced_file(program, pipeline, "--input", name, "--threads", 1)
+    usage, spans = traced(program, pipeline, "--input", name, "--threads", 1)
     inside = covered(spans)
     outside = usage.seconds - inside
     at_full_height = outside / (outside + inside * FULL_HEIGHT / SHAPE[1])

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .program import Program, Step
+from .program import Program
 
 ONE_CORE = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
 SINOGRAMS = (1801, 128, 2560)
@@ -52,14 +52,6 @@ def simulate(program: Program, name: str, shape: tuple[int, int, int], *options:
 
 
 def traced(
-    program: Program, steps: Sequence[Step], *options: object, launcher: Sequence[object] = ()
-) -> tuple[Usage, list[Span]]:
-    pipeline = program.folder / "run.yaml"
-    pipeline.write_text(json.dumps(steps))
-    return traced_file(program, pipeline, *options, launcher=launcher)
-
-
-def traced_file(
     program: Program, pipeline: Path, *options: object, launcher: Sequence[object] = ()
 ) -> tuple[Usage, list[Span]]:
     """A run into the folder `run`, with rank 0's timeline."""
