@@ -3,11 +3,10 @@
 //! This library is the inside of the `httomo-rs` command, and has no stable interface. Methods are
 //! written against `httomo-api`. Data flows one way: parse, open, plan, execute.
 
+mod base;
 mod cli;
 mod cluster;
-mod error;
 mod execute;
-mod h5;
 mod job;
 #[cfg(test)]
 #[path = "../tests/cli/launcher.rs"]
@@ -20,7 +19,6 @@ mod record;
 mod registry;
 mod report;
 mod scan;
-mod size;
 mod starter;
 mod store;
 mod sweep;

@@ -12,8 +12,8 @@ use super::options::count;
 use super::premises::Resume;
 use super::run::{Errand, Settings};
 use super::{print, process, sentinels};
+use crate::base::error::{Error, FileResult, Result};
 use crate::cluster::{self, Cluster, Share};
-use crate::error::{Error, FileResult, Result};
 use crate::record::Shelf;
 
 /// Tells a child, which has the same arguments, which of the runs is its own.

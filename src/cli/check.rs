@@ -8,8 +8,8 @@ use super::failure::Failure;
 use super::log::user_line;
 use super::options::Options;
 use super::print;
+use crate::base::error::{Error, Result};
 use crate::cluster::Share;
-use crate::error::{Error, Result};
 use crate::job::{Job, Order};
 use crate::registry::Registry;
 

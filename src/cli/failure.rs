@@ -6,8 +6,8 @@ use std::io::{IsTerminal, Write};
 use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, NamedSource, SourceCode};
 
 use super::process;
+use crate::base::error::{Error, Problem};
 use crate::cluster::Cluster;
-use crate::error::{Error, Problem};
 use crate::pipeline::Text;
 
 /// More would hide the first, which is often the cause of the rest.

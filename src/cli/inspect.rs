@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::print;
-use crate::error::{Problem, Result};
+use crate::base::error::{Problem, Result};
 use crate::scan::{self, Entry, Inspection, Storage};
 
 /// Say what a run would see in a scan, or list an HDF5 file

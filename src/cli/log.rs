@@ -17,7 +17,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::print;
 use super::progress::Progress;
-use crate::error::{Error, FileResult, Result};
+use crate::base::error::{Error, FileResult, Result};
 
 pub const USER_LOG: &str = "user.log";
 /// Starts the first line of each run, and of each attempt to finish it.

@@ -6,8 +6,8 @@ use super::failure::Failure;
 use super::options::{MAX_RANKS, Options, count};
 use super::plan::{ranks_on_this_node, suppose};
 use super::print;
+use crate::base::size::GIB;
 use crate::plan::Plan;
-use crate::size::GIB;
 
 /// Estimate the peak memory of a run, summed over its ranks
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use super::manual::{Page, pages, whole_manual};
 use super::plugins::Plugins;
 use super::print;
-use crate::error::{Problem, Result, did_you_mean};
+use crate::base::error::{Problem, Result, did_you_mean};
 
 /// List the methods, or show one's parameters and a snippet to paste
 #[derive(clap::Args)]

@@ -33,7 +33,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::failure::Failure;
-use crate::error::guarded;
+use crate::base::error::guarded;
 use crate::pipeline::pipeline_schema;
 
 /// Tomography pipelines on CPUs, from a laptop to a cluster.

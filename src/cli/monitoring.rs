@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::monitor::{Monitor, Timeline};
 use super::print;
 use super::trace::trace;
+use crate::base::error::{FileResult, Result};
 use crate::cluster::Cluster;
-use crate::error::{FileResult, Result};
 use crate::job::{Course, Job};
 
 const TERMINAL: &str = "-";

@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::ValueEnum;
 
 use super::print;
-use crate::error::{FileResult, Result};
+use crate::base::error::{FileResult, Result};
 use crate::plugin::DECORATOR;
 
 /// Stands for the method's name in the names and texts of templates.

@@ -7,14 +7,15 @@ use clap::{Args, ValueEnum};
 use serde_json::{Map, json};
 
 use super::plugins::Plugins;
+use crate::base::error::Result;
+use crate::base::paths::is_plain_name;
+use crate::base::size::{self, MIB};
 use crate::cluster::Share;
-use crate::error::Result;
 use crate::job::{Order, Saving};
-use crate::output::{ResultFormat, is_plain_name};
+use crate::output::ResultFormat;
 use crate::pipeline::{Format, Text};
 use crate::plan::Resources;
 use crate::registry::Registry;
-use crate::size::{self, MIB};
 
 /// Measured: the program, its libraries, open files and the plan.
 const PROGRAM_BYTES: usize = 30 * MIB;

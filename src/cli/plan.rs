@@ -8,10 +8,10 @@ use super::log::user_line;
 use super::options::{MAX_RANKS, Options, count};
 use super::print;
 use super::sections::{details, methods, overview};
+use crate::base::size;
 use crate::cluster::Share;
 use crate::job::{Course, Job};
 use crate::plan::Plan;
-use crate::size;
 
 /// Show the sections, blocks and memory of a run, without running it
 #[derive(clap::Args)]

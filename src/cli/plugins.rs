@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::pipeline::{Text, method_names};
 use crate::plugin::Request;
 use crate::registry::Registry;

@@ -3,8 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::base::error::{FileResult, Problem, Result};
 use crate::cluster::{Cluster, Share};
-use crate::error::{FileResult, Problem, Result};
 use crate::job::{Destination, Job};
 use crate::output::RunFolder;
 use crate::plan::Plan;

@@ -1,8 +1,9 @@
 //! A plan's sections in words, for `plan` and for the log of a run.
 
-use crate::plan::{Input, Plan, Section, chunk};
+use crate::base::chunks::chunk;
+use crate::base::size;
+use crate::plan::{Input, Plan, Section};
 use crate::registry::Name;
-use crate::size;
 use crate::store::Location;
 
 pub fn overview(plan: &Plan) -> [String; 3] {

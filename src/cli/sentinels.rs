@@ -8,7 +8,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::watch::Watch;
-use crate::error::{Error, Problem};
+use crate::base::error::{Error, Problem};
 use crate::execute::Observer;
 use crate::record::Record;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::print;
-use crate::error::{FileResult, Result};
+use crate::base::error::{FileResult, Result};
 
 /// Print a script that completes commands and options in a shell
 #[derive(clap::Args)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::print;
 use super::progress::Progress;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::scan::Simulation;
 
 /// Write an NXtomo scan of an analytic phantom

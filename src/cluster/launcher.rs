@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::error::{Problem, Result};
+use crate::base::error::{Problem, Result};
 
 /// Set by Open MPI's launcher, by PMIx and by MPICH's. Without one, starting MPI only costs time.
 const RANK_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"];

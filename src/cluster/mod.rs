@@ -14,7 +14,7 @@ pub use self::launcher::{disown, end_mpirun, is_launched, launcher_has_terminal}
 #[cfg(feature = "mpi")]
 pub use self::mpi::join;
 pub use self::node::{Share, address_space_limit};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 #[cfg(not(feature = "mpi"))]
 pub fn join() -> Result<Box<dyn Cluster>> {

@@ -12,8 +12,8 @@ use mpi::traits::*;
 
 use super::launcher::{is_launched, require_all};
 use super::{Alone, Cluster};
-use crate::error::{Error, Result};
-use crate::size::GIB;
+use crate::base::error::{Error, Result};
+use crate::base::size::GIB;
 
 /// MPI counts in 32 bits.
 const MAX_MESSAGE_BYTES: usize = GIB;

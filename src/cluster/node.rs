@@ -8,8 +8,8 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::Cluster;
 use super::launcher::started_by_mpirun;
-use crate::error::{Error, Result};
-use crate::size::MIB;
+use crate::base::error::{Error, Result};
+use crate::base::size::MIB;
 
 /// Of the memory that is free, the part that a run may plan with.
 const USABLE_FRACTION: f64 = 0.85;

@@ -12,7 +12,7 @@ use super::pool::{Lease, Pool};
 use super::screen::{Tally, screen};
 use super::section::SectionRun;
 use super::write::Parcel;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::plan::{Producer, Station};
 
 const CONVERSION_PIECE: usize = 1 << 16;

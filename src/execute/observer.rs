@@ -3,7 +3,7 @@
 use httomo_api::Place;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
+use crate::base::error::Error;
 use crate::plan::{Plan, Stage};
 
 pub trait Observer: Sync {

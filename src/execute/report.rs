@@ -7,7 +7,8 @@ use httomo_api::{Error, Importance, Measure, Report, Result, SideOutputs};
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
-use crate::output::{ImageFormat, is_plain_name, write_image};
+use crate::base::paths::is_plain_name;
+use crate::output::{ImageFormat, write_image};
 
 pub fn log(importance: Importance, line: &str) {
     match importance {

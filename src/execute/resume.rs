@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Executor;
 use super::compute::Harvest;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::output::ResultFormat;
 use crate::pipeline::Findings;
 use crate::plan::{Input, Plan, Section};

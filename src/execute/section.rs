@@ -14,9 +14,10 @@ use super::resume::Earlier;
 use super::screen::Tally;
 use super::write::Writer;
 use super::{Executor, stream};
-use crate::error::{Error, Result, guarded};
+use crate::base::chunks::chunk;
+use crate::base::error::{Error, Result, guarded};
 use crate::pipeline::Findings;
-use crate::plan::{Plan, Section, Stage, chunk};
+use crate::plan::{Plan, Section, Stage};
 use crate::scan::Source;
 use crate::store::Store;
 

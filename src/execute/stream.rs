@@ -9,7 +9,7 @@ use super::observer::{Activity, Lane};
 use super::pool::{Lease, Pool};
 use super::section::{SectionRun, thread_pool};
 use super::write::Writer;
-use crate::error::{Result, guarded};
+use crate::base::error::{Result, guarded};
 use crate::scan::Source;
 
 pub fn stream(

@@ -14,7 +14,7 @@ use super::observer::{Activity, Lane};
 use super::pool::Lease;
 use super::section::SectionRun;
 use super::{Executor, resume};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::output::{Contents, Images, Provenance, ResultFile, VolumeWriter};
 use crate::pipeline::Findings;
 use crate::plan::Station;

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 
 pub use self::saving::Saving;
 pub use self::space::Destination;
-use crate::error::{Error, Problem, Result};
+use crate::base::error::{Error, Problem, Result};
 use crate::execute::{Executor, Legacy, log};
 use crate::pipeline::{Findings, LoaderStep, Parsed, Pipeline, Step, Text};
 use crate::plan::{self, Plan, Resources, Work};

@@ -6,11 +6,11 @@ use std::path::Path;
 use httomo_api::{Kind, Pattern};
 
 use super::{Course, Job};
+use crate::base::error::{Problem, Result};
+use crate::base::size;
 use crate::cluster::Share;
-use crate::error::{Problem, Result};
 use crate::output::{ResultFormat, Volume};
 use crate::plan::{Plan, Stage};
-use crate::size;
 use crate::store::Location;
 
 /// A folder that a run writes to.

@@ -9,9 +9,9 @@ use httomo_api::{Block, Place};
 use rayon::prelude::*;
 
 use super::files::{close, open_for_writing, write_hdf5_chunk};
+use crate::base::error::{Error, Result};
+use crate::base::size::MIB;
 use crate::cluster::{Alone, Cluster};
-use crate::error::{Error, Result};
-use crate::size::MIB;
 use crate::store::{Location, Medium};
 
 /// With LZ4 and byte shuffling, the defaults of hdf5plugin.

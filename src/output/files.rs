@@ -4,10 +4,10 @@ use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
+use crate::base::error::{FileResult, Result};
+use crate::base::h5;
+use crate::base::size::GIB;
 use crate::cluster::Cluster;
-use crate::error::{FileResult, Result};
-use crate::h5;
-use crate::size::GIB;
 
 /// HDF5 counts an HDF5 chunk's bytes in 32 bits.
 pub const MAX_HDF5_CHUNK_BYTES: usize = 2 * GIB;

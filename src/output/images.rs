@@ -16,9 +16,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::files::start_writeback;
-use super::folder::is_inside_folder;
 use super::picture::{ImageFormat, write_unsynced_image};
-use crate::error::FileResult;
+use crate::base::error::FileResult;
+use crate::base::paths::is_inside_folder;
 
 /// The file's buffer, and the lines that a PNG or JPEG encoder holds.
 const FILE_BUFFER_BYTES: usize = 8 << 10;
@@ -122,16 +122,16 @@ impl Images {
     }
 
     /// Syncs the older half once a batch is waiting. The disk has probably taken those by then.
-    pub fn sync_older(&self) -> crate::error::Result<()> {
+    pub fn sync_older(&self) -> crate::base::error::Result<()> {
         let waiting = self.unsynced.lock().len();
         if waiting < Self::BATCH { Ok(()) } else { self.sync_all_but(Self::BATCH / 2) }
     }
 
-    pub fn sync(&self) -> crate::error::Result<()> {
+    pub fn sync(&self) -> crate::base::error::Result<()> {
         self.sync_all_but(0)
     }
 
-    fn sync_all_but(&self, newest: usize) -> crate::error::Result<()> {
+    fn sync_all_but(&self, newest: usize) -> crate::base::error::Result<()> {
         let mut unsynced = self.unsynced.lock();
         let older = unsynced.len().saturating_sub(newest);
         unsynced.par_drain(..older).try_for_each(|(slice, file)| file.sync_all().cannot("write", &self.path(slice)))

@@ -10,7 +10,7 @@ mod result;
 mod snapshot;
 mod volume;
 
-pub use folder::{RunFolder, is_inside_folder, is_plain_name, sync_folder};
+pub use folder::RunFolder;
 pub use images::{Images, SaveToImages};
 pub use picture::{ImageFormat, percentile_range, to_grey, write_image, write_jpeg};
 pub use provenance::Provenance;

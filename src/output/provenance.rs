@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::h5::{set_number, set_text};
+use crate::base::h5::{set_number, set_text};
 use crate::plugin::Plugin;
 use crate::scan::{FORMAT_VERSION, Legend};
 

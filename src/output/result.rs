@@ -13,13 +13,13 @@ use rayon::prelude::*;
 
 use super::compressed::{self, CompressedSlices};
 use super::files::{MAX_HDF5_CHUNK_BYTES, close, open_for_writing, reserve, start_writeback};
-use super::folder::remove;
 use super::{Provenance, RunFolder};
+use crate::base::error::{FileResult, Result};
+use crate::base::h5;
+use crate::base::paths::remove;
+use crate::base::size::MIB;
 use crate::cluster::Cluster;
-use crate::error::{FileResult, Result};
-use crate::h5;
 use crate::scan::Legend;
-use crate::size::MIB;
 
 /// HDF5's metadata cache and selections, and MPI-IO's buffers.
 const LIBRARY_BYTES: usize = 3 * MIB;

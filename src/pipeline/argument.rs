@@ -9,7 +9,7 @@ use super::conform::{Conformed, Mismatch, conform, missing};
 use super::node::Node;
 use super::text::Format;
 use super::{schema, sweep};
-use crate::error::suggest;
+use crate::base::error::suggest;
 
 /// Side outputs, by the id of the step that measured them.
 pub type Findings = BTreeMap<String, SideOutputs>;

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::schema::{BOUNDS, alternatives, choices, expectation, is_required, properties, types};
-use crate::error::{did_you_mean, suggest};
+use crate::base::error::{did_you_mean, suggest};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mismatch {

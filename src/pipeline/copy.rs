@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::{Argument, Format, Pipeline, Step, Text};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 impl Pipeline {
     /// YAML with every default filled in, and with the `input` that was read. JSON and sweeps are kept

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::conform::conform;
 use super::node::{Content, Node, Pair};
 use super::text::Text;
-use crate::error::{Problem, Span, near_miss, suggest};
+use crate::base::error::{Problem, Span, near_miss, suggest};
 use crate::plugin::{STEP_KEYS, step_keys_schema};
 
 const KEYS: [&str; 6] = ["method", "module_path", "parameters", "id", "side_outputs", "save_result"];

@@ -6,7 +6,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_json::Value;
 use serde_saphyr::{Budget, Location, Options, RenderOptions, SnippetMode, Spanned, Tagged, UserMessageFormatter};
 
-use crate::error::{Problem, Span};
+use crate::base::error::{Problem, Span};
 
 const MAX_DEPTH: usize = 32;
 const MAX_ALIASES: usize = 1000;

@@ -13,8 +13,8 @@ use super::schema::properties;
 use super::step::{LoaderStep, Maker, Site, Step};
 use super::text::{Format, Text};
 use super::{advice, meaning};
-use crate::error::{Problem, Span, near_miss};
-use crate::output::is_plain_name;
+use crate::base::error::{Problem, Span, near_miss};
+use crate::base::paths::is_plain_name;
 use crate::registry::{Miss, Name, Registry};
 
 const MAX_STEPS: usize = 200;

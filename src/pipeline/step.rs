@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::argument::{Argument, Findings};
 use super::conform::{Mismatch, conform};
 use super::node::Node;
-use crate::error::{Error, Problem, Result, Span};
+use crate::base::error::{Error, Problem, Result, Span};
 use crate::registry::Name;
 use crate::scan::Loader;
 

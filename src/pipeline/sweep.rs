@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::conform::{Conformed, Mismatch, all, conform};
 use super::node::{Content, Node};
 use super::text::Format;
-use crate::error::suggest;
+use crate::base::error::suggest;
 
 const MAX_VALUES: usize = 1000;
 const LIST_TAG: &str = "!Sweep";

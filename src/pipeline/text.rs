@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, FileResult, Problem, Result, Span};
-use crate::size;
+use crate::base::error::{Error, FileResult, Problem, Result, Span};
+use crate::base::size;
 
 const MAX_BYTES: usize = size::MIB;
 

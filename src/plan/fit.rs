@@ -4,10 +4,10 @@
 use std::fmt;
 
 use super::{Input, Plan, Section};
-use crate::error::{Problem, Result};
+use crate::base::error::{Problem, Result};
+use crate::base::size::{self, MIB};
 use crate::output::ResultFormat;
 use crate::scan::{self, Access};
-use crate::size::{self, MIB};
 use crate::store::Location;
 
 /// Longer blocks than this gain nothing, and delay the overlap of reading, computing and writing.

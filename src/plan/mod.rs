@@ -1,6 +1,5 @@
 //! Steps, a scan and a budget become sections, block lengths and stores. Nothing here has effects.
 
-mod chunks;
 mod fit;
 mod layout;
 mod outline;
@@ -13,11 +12,11 @@ use std::ops::Range;
 
 use httomo_api::{Pattern, Place, Region, Scan};
 
-pub use self::chunks::chunk;
 pub use self::fit::{Resources, Sizing};
 pub use self::layout::{Layout, Producer, Station};
 pub use self::stage::{Stage, describe, stand_ins};
-use crate::error::{Error, Result};
+use crate::base::chunks::{self, chunk};
+use crate::base::error::{Error, Result};
 use crate::output::Volume;
 use crate::pipeline::{Findings, Step};
 use crate::scan::Access;

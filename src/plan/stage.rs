@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use httomo_api::{DataType, Description, Kind, Method, Pattern, Region, Scan};
 
-use crate::error::{Error, Problem, Result};
-use crate::output::{Volume, is_inside_folder};
+use crate::base::error::{Error, Problem, Result};
+use crate::base::paths::is_inside_folder;
+use crate::output::Volume;
 use crate::pipeline::{Findings, Step};
 
 /// Far beyond any detector, and small enough that no size in bytes overflows.

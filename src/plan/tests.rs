@@ -3,10 +3,10 @@ use httomo_api::{DataType, Memory};
 use rand::prelude::*;
 
 use super::*;
+use crate::base::size::{GIB, MIB};
 use crate::output::ResultFormat;
 use crate::pipeline::{Format, Parsed, Text};
 use crate::registry::Registry;
-use crate::size::{GIB, MIB};
 
 const ABSORPTION: &str = "remove_outlier dark_flat_field_correction find_center_vo remove_all_stripe minus_log FBP3d_tomobar calculate_stats rescale_to_int save_to_images";
 const PHASE: &str = "remove_outlier dark_flat_field_correction find_center_vo remove_all_stripe paganin_filter FBP3d_tomobar median_filter calculate_stats";

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::error::{FileResult, Problem, Result};
+use crate::base::error::{FileResult, Problem, Result};
 
 /// Python files in a folder that are not plugins, beside tests and names that start with `_` or `.`.
 const NOT_PLUGINS: [&str; 3] = ["httomo_rs.py", "setup.py", "conftest.py"];

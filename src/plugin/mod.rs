@@ -15,9 +15,9 @@ use sha2::{Digest, Sha256};
 
 use self::locate::Source;
 pub use self::python::{DECORATOR, Function, Python, STEP_KEYS, step_keys_schema};
+use crate::base::error::{Error, FileResult, Problem, Result};
+use crate::base::paths::is_plain_name;
 use crate::cluster::Cluster;
-use crate::error::{Error, FileResult, Problem, Result};
-use crate::output::is_plain_name;
 
 /// What identifies the code of a plugin.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -23,10 +23,10 @@ pub use self::journal::Entry;
 use self::journal::Journal;
 pub use self::past::{Effort, Passed, Past};
 pub use self::shelf::{Shelf, Standing};
+use crate::base::error::{FileResult, Result};
+use crate::base::paths::sync_folder;
 use crate::cluster::Cluster;
-use crate::error::{FileResult, Result};
 use crate::execute::Partials;
-use crate::output::sync_folder;
 
 /// One rank's part of one attempt at a run.
 pub struct Record {

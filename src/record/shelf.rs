@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Identity;
-use crate::error::{Error, FileResult, Problem, Result};
-use crate::output::sync_folder;
+use crate::base::error::{Error, FileResult, Problem, Result};
+use crate::base::paths::sync_folder;
 
 const FOLDER: &str = ".record";
 const LOCK: &str = "lock";

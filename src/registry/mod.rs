@@ -5,8 +5,8 @@ mod name;
 use httomo_api::{Declaration, Info};
 
 pub use self::name::Name;
+use crate::base::error::{Error, did_you_mean, suggest};
 use crate::cluster::Cluster;
-use crate::error::{Error, did_you_mean, suggest};
 use crate::output::{SaveToImages, SaveVolume};
 use crate::plugin::{self, Function, Loaded, Plugin, Python};
 use crate::scan::{self, LoaderDeclaration};

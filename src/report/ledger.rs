@@ -3,8 +3,8 @@
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::base::error::Result;
 use crate::cluster::Cluster;
-use crate::error::Result;
 use crate::execute::{Activity, Timing};
 use crate::plan::Plan;
 

@@ -10,9 +10,9 @@ use super::glimpse::{CORRECTED, LOADED, Picture, RESULT, Sight};
 use super::html::{Escaped, short};
 use super::ledger::Accounts;
 use super::{Report, Strip};
+use crate::base::size;
 use crate::execute::Curve;
 use crate::job::Course;
-use crate::size;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");

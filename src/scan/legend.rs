@@ -4,7 +4,7 @@ use httomo_api::{Error, Result, Scan};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::h5::{nexus_group, set_text, write_text};
+use crate::base::h5::{nexus_group, set_text, write_text};
 
 /// Of the attributes in result files and volumes.
 pub const FORMAT_VERSION: u32 = 1;

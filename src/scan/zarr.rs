@@ -11,7 +11,7 @@ use zarrs::group::Group;
 use zarrs::plugin::ExtensionName;
 
 use super::stack::{Cost, Form, Gap, Number, Sample, Selection, Stack, Storage, Target};
-use crate::size::MIB;
+use crate::base::size::MIB;
 
 const LONGEST_AXIS: u64 = 1 << 24;
 /// A chunk as stored, decoded, and twice more on its way through `zarrs`.

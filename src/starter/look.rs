@@ -4,7 +4,7 @@ use httomo_api::{BlockMut, DataType, Element, Pattern, Scan, with_element};
 use httomo_builtin::{LEAST_COUNTS, is_full_turn, is_half_acquisition, is_harmful_tilt, is_sure};
 use ndarray::s;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::scan::Opened;
 
 /// What a scan's values are.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use httomo_kernels::buffer::Buffer;
 
-use crate::error::{FileResult, Result};
+use crate::base::error::{FileResult, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Location {

@@ -17,11 +17,11 @@ use parking_lot::Mutex;
 
 pub use self::medium::{Location, Medium};
 use self::tile::Tile;
+use crate::base::chunks::chunk;
+use crate::base::error::Result;
+use crate::base::size::MIB;
 use crate::cluster::Cluster;
-use crate::error::Result;
-use crate::plan::chunk;
 use crate::scan::{Access, Source};
-use crate::size::MIB;
 
 /// The most that is sent, written or read at once.
 const PIECE_BYTES: usize = if cfg!(test) { 100 } else { 2 * MIB };

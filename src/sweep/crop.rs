@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use httomo_api::{Kind, Pattern, Scan};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::pipeline::{Findings, Step};
 use crate::plan::{self, Stage};
 

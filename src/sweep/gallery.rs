@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use super::label;
 use super::sheet::Sheet;
+use crate::base::error::{Error, Result};
 use crate::cluster::Cluster;
-use crate::error::{Error, Result};
 use crate::output::{ImageFormat, RunFolder, percentile_range, to_grey, write_image};
 use crate::pipeline::Step;
 use crate::report::Strip;

@@ -14,8 +14,9 @@ use serde_json::Value;
 
 use self::gallery::Gallery;
 pub use self::quick::Quick;
+use crate::base::chunks::chunk;
+use crate::base::error::{Error, Result};
 use crate::cluster::Alone;
-use crate::error::{Error, Result};
 use crate::execute::{Executor, Observer, Timing, log};
 use crate::job::{self, Order};
 use crate::pipeline::{Findings, Pipeline, Step};
@@ -96,7 +97,7 @@ impl Sweep {
             .run(&self.shared, &*opened.source, &mut legacy)?
             .ok_or_else(|| Error::new("the sweep has no data to start from"))?;
 
-        let own = plan::chunk(self.values.len(), executor.cluster.rank(), executor.cluster.size());
+        let own = chunk(self.values.len(), executor.cluster.rank(), executor.cluster.size());
         log(Importance::Info, &format!("Sweeping {} over {} values", self.subject, self.values.len()));
         executor.observer.began("Sweep", own.len(), "values");
         self.gallery.open(executor.scratch)?;

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::crop::reach;
 use super::gallery::Gallery;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::execute::Executor;
 use crate::job::{self, Order};
 use crate::pipeline::{Findings, Pipeline, Step};

@@ -2,25 +2,29 @@
 //! conventions of its name, and calls a kernel.
 
 mod centres;
+mod convention;
 mod correction;
 mod denoise;
 mod filters;
 mod geometry;
 mod intensity;
-mod iterative;
 mod phase;
-mod physical;
 mod reconstruction;
 mod stripes;
+#[cfg(test)]
+mod tests;
+mod turn;
 
 use httomo_api::Declaration;
 
-pub use self::physical::{LEAST_COUNTS, is_full_turn, is_half_acquisition, is_harmful_tilt, is_sure};
+pub use self::centres::find_center::{LEAST_COUNTS, is_harmful_tilt, is_sure};
+pub use self::reconstruction::reconstruct::is_half_acquisition;
+pub use self::turn::is_full_turn;
 
 /// Every method of this crate, ours and then HTTomo's, in the order of a usual pipeline.
 pub fn methods() -> Vec<Declaration> {
     [
-        physical::methods(),
+        own_methods(),
         filters::methods(),
         correction::methods(),
         geometry::methods(),
@@ -28,9 +32,22 @@ pub fn methods() -> Vec<Declaration> {
         stripes::methods(),
         phase::methods(),
         reconstruction::methods(),
-        iterative::methods(),
+        reconstruction::iterative::methods(),
         denoise::methods(),
         intensity::methods(),
     ]
     .concat()
+}
+
+fn own_methods() -> Vec<Declaration> {
+    vec![
+        Declaration::of::<correction::transmission::FlatField>(),
+        Declaration::of::<centres::find_center::FindCenter>(),
+        Declaration::of::<phase::retrieval::Paganin>(),
+        Declaration::of::<geometry::tilt::CorrectTilt>(),
+        Declaration::of::<stripes::rings::RemoveRings>(),
+        Declaration::of::<reconstruction::reconstruct::Reconstruct>(),
+        Declaration::of::<intensity::percentiles::FindPercentiles>(),
+        Declaration::of::<intensity::percentiles::Rescale>(),
+    ]
 }

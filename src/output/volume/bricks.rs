@@ -11,8 +11,8 @@ use httomo_api::Block;
 use rayon::prelude::*;
 
 use super::grid::{Grid, Triple, extent, number, position};
+use crate::base::error::{FileResult, Result};
 use crate::cluster::Cluster;
-use crate::error::{FileResult, Result};
 use crate::output::files::{reserve, start_writeback};
 
 /// Which bricks lie in which file.

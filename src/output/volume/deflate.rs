@@ -8,11 +8,11 @@ use rayon::prelude::*;
 use super::bricks::Bricks;
 use super::grid::position;
 use super::nexus::DATA;
+use crate::base::error::{FileResult, Result};
+use crate::base::h5;
+use crate::base::size::MIB;
 use crate::cluster::Cluster;
-use crate::error::{FileResult, Result};
-use crate::h5;
 use crate::output::files::{close, write_hdf5_chunk};
-use crate::size::MIB;
 
 /// Higher levels gain little on noisy data.
 pub const LEVEL: u8 = 1;

@@ -13,10 +13,10 @@ use super::bricks::{Bricks, Placement};
 use super::grid::{Grid, Triple, members, position};
 use super::shards::{self, Shard};
 use super::{Chunking, Volume, pyramid};
+use crate::base::chunks::chunk;
+use crate::base::error::{FileResult, Result};
+use crate::base::size::MIB;
 use crate::cluster::Cluster;
-use crate::error::{FileResult, Result};
-use crate::plan::chunk;
-use crate::size::MIB;
 
 /// Twice this before compression, which is taken to halve it.
 const SHARD_BYTES: usize = if cfg!(test) { 2 * MIB } else { 128 * MIB };

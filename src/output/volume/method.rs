@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Chunking, Volume, VolumeFormat};
-use crate::output::is_plain_name;
+use crate::base::paths::is_plain_name;
 use crate::scan::Legend;
 
 const METRES_PER_MICROMETRE: f64 = 1e-6;

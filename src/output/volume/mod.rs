@@ -29,8 +29,8 @@ use self::level::Level;
 pub use self::method::SaveVolume;
 pub use self::writer::VolumeWriter;
 use super::files::MAX_HDF5_CHUNK_BYTES;
+use crate::base::size::{self, MIB};
 use crate::scan::{Legend, Number, Views};
-use crate::size::{self, MIB};
 
 const AXES: [&str; 3] = ["z", "y", "x"];
 /// HDF5's metadata cache, or the index of a shard.

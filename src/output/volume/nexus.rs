@@ -6,7 +6,7 @@ use hdf5::dataset::{AllocTime, FillTime};
 use hdf5::{Dataset, Group};
 
 use super::{AXES, Volume, deflate};
-use crate::h5::{self, first_chunk_offset, nexus_group, set_number, set_text, set_texts, write_text};
+use crate::base::h5::{self, first_chunk_offset, nexus_group, set_number, set_text, set_texts, write_text};
 use crate::output::Provenance;
 use crate::scan::Number;
 

@@ -10,9 +10,9 @@ use zarrs::array::{BytesToBytesCodecTraits, CodecOptions};
 
 use super::bricks::create_file;
 use super::grid::{Grid, Triple, number};
-use crate::error::{FileResult, Result};
+use crate::base::error::{FileResult, Result};
+use crate::base::size::MIB;
 use crate::output::files::start_writeback;
-use crate::size::MIB;
 
 /// What the index says of a chunk that lies beyond the array.
 const ABSENT: [u64; 2] = [u64::MAX; 2];

@@ -4,9 +4,9 @@ use httomo_api::{Block, BlockMut, DataType, Place};
 use ndarray::{Array3, s};
 
 use super::*;
+use crate::base::chunks::chunk;
 use crate::cluster::threads::launch;
 use crate::output::{Provenance, RunFolder};
-use crate::plan::chunk;
 use crate::scan::Verbatim;
 
 /// Several bricks along each axis, with a last one of odd length.

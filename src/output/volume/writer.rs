@@ -9,12 +9,13 @@ use httomo_api::Block;
 use super::bricks::{Bricks, Placement};
 use super::level::Level;
 use super::{Volume, VolumeFormat, deflate, nexus, zarr};
+use crate::base::error::{FileResult, Result};
+use crate::base::h5;
+use crate::base::paths::remove;
+use crate::base::paths::sync_folder;
 use crate::cluster::Cluster;
-use crate::error::{FileResult, Result};
-use crate::h5;
 use crate::output::files::reserve;
-use crate::output::folder::remove;
-use crate::output::{Provenance, RunFolder, sync_folder};
+use crate::output::{Provenance, RunFolder};
 
 pub struct VolumeWriter<'a> {
     volume: &'a Volume,

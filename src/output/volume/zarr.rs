@@ -15,9 +15,10 @@ use super::bricks::{Bricks, Placement};
 use super::grid::Triple;
 use super::level::Level;
 use super::{AXES, Volume, pyramid};
+use crate::base::error::{FileResult, Result};
+use crate::base::paths::sync_folder;
 use crate::cluster::Cluster;
-use crate::error::{FileResult, Result};
-use crate::output::{Provenance, sync_folder};
+use crate::output::Provenance;
 use crate::scan::{Sample, ZARR_ATTRIBUTE};
 
 /// Completes `folder` from the `bricks` of its first level. All ranks call this.

@@ -13,8 +13,8 @@ use serde_json::json;
 
 use self::method::Exported;
 use super::{Loaded, Plugin, file_hash};
-use crate::error::{Error, Problem, Result};
-use crate::size::MIB;
+use crate::base::error::{Error, Problem, Result};
+use crate::base::size::MIB;
 
 /// A larger file is mostly debugging information, which is not loaded.
 const MAX_CODE_BYTES: usize = 16 * MIB;

@@ -19,8 +19,8 @@ use self::method::Handled;
 use self::worker::Worker;
 use super::locate::Target;
 use super::{Loaded, Plugin};
-use crate::error::{Error, Problem, Result};
-use crate::size::MIB;
+use crate::base::error::{Error, Problem, Result};
+use crate::base::size::MIB;
 
 /// The module that plugins import.
 pub const DECORATOR: &str = include_str!("httomo_rs.py");

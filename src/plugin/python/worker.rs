@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 
 use super::DECORATOR;
 use super::shared::Shared;
-use crate::{cluster, size};
+use crate::base::size;
+use crate::cluster;
 
 /// In the order of their imports. The last one serves.
 const MODULES: [(&str, &str); 4] = [

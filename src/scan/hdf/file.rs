@@ -10,7 +10,7 @@ use httomo_api::{Error, Result};
 use parking_lot::Mutex;
 
 use super::{Node, raw};
-use crate::h5::reason;
+use crate::base::h5::reason;
 
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 

@@ -11,7 +11,7 @@ use httomo_api::{Error, Result};
 use super::file::explain;
 use super::raw::{self, Extent};
 use super::{Node, flatten, misshapen};
-use crate::h5::first_chunk_offset;
+use crate::base::h5::first_chunk_offset;
 use crate::scan::codec::{self, Filter};
 use crate::scan::stack::plain::{self, STAGING};
 use crate::scan::stack::{Cost, Form, Gap, Number, Sample, Scratch, Selection, Stack, Storage, Target, room};

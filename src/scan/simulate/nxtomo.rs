@@ -10,7 +10,7 @@ use httomo_api::{BlockMut, DataType, Error, Pattern, Place, Result};
 
 use super::Simulation;
 use super::detector::Detector;
-use crate::h5::{self, nexus_group, reason, set_text, write_text};
+use crate::base::h5::{self, nexus_group, reason, set_text, write_text};
 use crate::scan::layout::Kind;
 use crate::scan::projections::Projections;
 use crate::scan::stack::Stack;

@@ -11,8 +11,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::finder::{self, Row};
-use crate::iterative::plan::{Plan, Stage};
-use crate::iterative::{MOST_ITERATIONS, ONES};
+use crate::reconstruction::iterative::plan::{Plan, Stage};
+use crate::reconstruction::iterative::{MOST_ITERATIONS, ONES};
 use crate::reconstruction::{DetectorPad, Fbp, Framing};
 
 const DEFAULT_ITERATIONS: usize = 15;

@@ -4,6 +4,7 @@ mod background;
 pub(crate) mod flat_field;
 mod minus_log;
 mod reducer;
+pub(crate) mod transmission;
 
 use httomo_api::Declaration;
 

@@ -11,6 +11,7 @@ mod resample;
 mod seam;
 #[cfg(test)]
 mod tests;
+pub(crate) mod tilt;
 
 pub(crate) use half_acquisition::{AxisSide, HALF_ACQUISITION_PAPER};
 use httomo_api::*;

@@ -1,5 +1,6 @@
 //! Statistics, rescaling, thresholding, and the repair of unwanted values.
 
+pub(crate) mod percentiles;
 mod repair;
 pub(crate) mod rescale;
 mod statistics;

@@ -2,6 +2,7 @@
 
 pub(crate) mod filter;
 mod paganin;
+pub(crate) mod retrieval;
 #[cfg(test)]
 mod tests;
 mod tomopy;

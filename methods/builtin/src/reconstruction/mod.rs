@@ -1,10 +1,12 @@
-//! Direct reconstruction, and the parameters that all reconstructions share.
+//! Reconstruction, and the parameters that all reconstructions share.
 
 mod astra;
 mod fbp;
 mod fbp3d;
 mod frame;
+pub(crate) mod iterative;
 mod lprec;
+pub(crate) mod reconstruct;
 #[cfg(test)]
 mod tests;
 mod tomopy;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::Fbp;
 use super::fbp::{Response, windowed_ramp};
 use super::frame::{LARGEST, check_angles, checked_centre};
-use crate::iterative::tomopy::{Iterations, Iterative};
+use crate::reconstruction::iterative::tomopy::{Iterations, Iterative};
 
 /// Reconstructs with one of TomoPy's algorithms, in its orientation and with its axis position.
 ///

@@ -2,6 +2,7 @@
 
 mod detecting;
 mod fourier;
+pub(crate) mod rings;
 mod smooth;
 mod sorting;
 mod wavelet;

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use crate::physical::turn::{Circle, is_full_turn};
+use crate::turn::{Circle, is_full_turn};
 
 /// Views nearer to each other than this share of a step are repeats, and share their weight.
 const REPEAT: f64 = 0.1;

@@ -7,6 +7,7 @@ use ndarray::s;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::convention;
 use crate::correction::flat_field::{contiguous, counts, describe, span};
 
 /// Turns counts into transmission, `(data - dark) / (flat - dark)`, with the flat of each
@@ -84,7 +85,7 @@ impl FlatField {
 
 impl Method for FlatField {
     fn info() -> Info {
-        Info::new("flat_field", super::MODULES).timeline().examples(&["{}", r#"{"monitor": true, "floor": 0.5}"#])
+        Info::new("flat_field", convention::MODULES).timeline().examples(&["{}", r#"{"monitor": true, "floor": 0.5}"#])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

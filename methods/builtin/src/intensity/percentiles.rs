@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::convention;
 use crate::intensity::rescale;
 
 /// Finds two percentiles of all values, and publishes them as `range`, which `rescale` takes.
@@ -25,7 +26,7 @@ pub struct FindPercentiles {
 
 impl Method for FindPercentiles {
     fn info() -> Info {
-        Info::new("find_percentiles", super::MODULES).side_outputs(&["range"])
+        Info::new("find_percentiles", convention::MODULES).side_outputs(&["range"])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
@@ -90,7 +91,7 @@ pub struct Rescale {
 
 impl Method for Rescale {
     fn info() -> Info {
-        Info::new("rescale", super::MODULES).examples(&[r#"{"range": [0.3, 0.9], "bits": 16}"#])
+        Info::new("rescale", convention::MODULES).examples(&[r#"{"range": [0.3, 0.9], "bits": 16}"#])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

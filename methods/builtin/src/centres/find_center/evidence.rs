@@ -4,7 +4,7 @@
 
 use httomo_kernels::centre::Mirror;
 
-use crate::physical::STEEPEST_TILT;
+use crate::convention::STEEPEST_TILT;
 
 /// The evidence that noise alone reaches somewhere in a row.
 const CHANCE: f64 = 30.0;

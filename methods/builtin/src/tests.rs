@@ -88,7 +88,7 @@ fn grey_levels_do_not_depend_on_how_the_views_are_spread() {
         check_slice(&angles, 128, 61.75, 128, "");
     }
     let wedge = project(&[], &steps(0.0, 140.0, 141), [1, 32], 16.0, 0.0);
-    let method = Declaration::of::<super::reconstruct::Reconstruct>();
+    let method = Declaration::of::<crate::reconstruction::reconstruct::Reconstruct>();
     assert!(Trial::new(&method, r#"{"center": 16}"#, &wedge).unwrap().description.notices[0].contains("40.0°"));
 }
 

@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use httomo_api::{Error, Pattern, Region, Result};
 use ndarray::{Array2, ArrayView2};
 
-use crate::physical::turn::{Circle, signed};
+use crate::turn::{Circle, signed};
 
 /// The blur at the finest scale, in columns, and how many times that each scale has.
 const FINEST: f64 = 1.5;

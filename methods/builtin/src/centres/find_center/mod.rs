@@ -14,10 +14,11 @@ use self::evidence::{Axis, Evidence};
 use self::input::Input;
 pub use self::input::LEAST_COUNTS;
 use self::opposites::Opposites;
-use super::reconstruct::{is_half_acquisition, unfinished_half_acquisition};
-use super::{STEEPEST_TILT, is_full_turn, middle_row};
 use crate::centres::finder::announce;
+use crate::convention::{self, STEEPEST_TILT, middle_row};
 use crate::reconstruction::check_angles;
+use crate::reconstruction::reconstruct::{is_half_acquisition, unfinished_half_acquisition};
+use crate::turn::is_full_turn;
 
 /// The most rows that are compared.
 const ROWS: usize = 32;
@@ -47,7 +48,7 @@ fn opposites(scan: &Scan) -> Result<Opposites> {
 
 impl Method for FindCenter {
     fn info() -> Info {
-        Info::new("find_center", super::MODULES).side_outputs(&["cor", "tilt", "confidence"])
+        Info::new("find_center", convention::MODULES).side_outputs(&["cor", "tilt", "confidence"])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

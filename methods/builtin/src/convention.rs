@@ -1,4 +1,4 @@
-//! Our own methods, which keep to one convention.
+//! The convention that our own methods keep to.
 //!
 //! - Counts become transmission, `minus_log` makes that attenuation, and a volume holds
 //!   attenuation per pixel. No step has a scale of its own.
@@ -8,52 +8,25 @@
 //!   angle θ on column `centre + (j - m) cos θ - (i - m) sin θ`.
 //! - Pixel sizes are in µm, distances in m and energies in keV. Left out, they come from the scan.
 
-mod centre;
-mod flat_field;
-mod paganin;
-mod percentiles;
-mod reconstruct;
-mod rings;
-#[cfg(test)]
-mod tests;
-mod tilt;
-mod turn;
+use httomo_api::{Error, Result, Scan};
 
-use httomo_api::{Declaration, Error, Result, Scan};
-
-pub use self::centre::{LEAST_COUNTS, is_harmful_tilt, is_sure};
-pub use self::reconstruct::is_half_acquisition;
-pub use self::turn::is_full_turn;
-
-const MODULES: &[&str] = &["httomo_rs"];
+/// The module of our own methods.
+pub const MODULES: &[&str] = &["httomo_rs"];
 /// The most that an axis is taken to be tilted, in degrees.
-const STEEPEST_TILT: f64 = 5.0;
-
-pub fn methods() -> Vec<Declaration> {
-    vec![
-        Declaration::of::<flat_field::FlatField>(),
-        Declaration::of::<centre::FindCenter>(),
-        Declaration::of::<paganin::Paganin>(),
-        Declaration::of::<tilt::CorrectTilt>(),
-        Declaration::of::<rings::RemoveRings>(),
-        Declaration::of::<reconstruct::Reconstruct>(),
-        Declaration::of::<percentiles::FindPercentiles>(),
-        Declaration::of::<percentiles::Rescale>(),
-    ]
-}
+pub const STEEPEST_TILT: f64 = 5.0;
 
 /// The parameter `name` if it is given, and else what the scan's file says.
-fn given_or_filed(name: &str, given: Option<f64>, filed: Option<f64>, unit: &str) -> Result<f64> {
+pub fn given_or_filed(name: &str, given: Option<f64>, filed: Option<f64>, unit: &str) -> Result<f64> {
     given.or(filed).ok_or_else(|| Error::parameter(name, format!("the scan does not give it, so set it, in {unit}")))
 }
 
 /// The parameter `pixel_size` in µm, or else the file's as earlier steps have changed it.
-fn pixel_size(given: Option<f64>, scan: &Scan) -> Result<f64> {
+pub fn pixel_size(given: Option<f64>, scan: &Scan) -> Result<f64> {
     let filed = scan.physics.pixel_size.zip(scan.calibration.spacing[2]);
     given_or_filed("pixel_size", given, filed.map(|(metres, spacing)| metres * spacing * 1e6), "µm")
 }
 
 /// The row that the centre is given for.
-fn middle_row(scan: &Scan) -> f64 {
+pub fn middle_row(scan: &Scan) -> f64 {
     scan.middle_row.unwrap_or((scan.shape[1] - 1) as f64 / 2.0)
 }

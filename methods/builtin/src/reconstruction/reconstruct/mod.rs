@@ -13,10 +13,10 @@ use serde::Deserialize;
 
 use self::coverage::{Coverage, is_offset, missing_directions, unfinished_turn};
 use self::staging::{Preparation, Staging};
-use super::pixel_size;
+use crate::convention::{self, pixel_size};
 use crate::denoise::halo;
-use crate::iterative::MOST_ITERATIONS;
-use crate::iterative::plan::{Plan, Stage};
+use crate::reconstruction::iterative::MOST_ITERATIONS;
+use crate::reconstruction::iterative::plan::{Plan, Stage};
 use crate::reconstruction::{Fbp, Frame, LARGEST, check_angles, checked_centre, windowed_ramp};
 
 /// A full turn whose axis lies further from the middle than this share of the width is a half acquisition.
@@ -200,7 +200,7 @@ impl Reconstruct {
 
 impl Method for Reconstruct {
     fn info() -> Info {
-        Info::new("reconstruct", super::MODULES)
+        Info::new("reconstruct", convention::MODULES)
             .reconstruction()
             .cites("Kak and Slaney (1988), Principles of Computerized Tomographic Imaging, IEEE Press")
             .examples(&[

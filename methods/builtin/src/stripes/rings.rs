@@ -7,6 +7,8 @@ use ndarray::{Array2, Array3, ArrayView3, Axis, Zip, s};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::convention;
+
 /// The parts of the scan that vote on each stripe. An edge of the sample lingers in few of them.
 const SECTORS: usize = 9;
 /// The arrays of a profile for each sector that are held at once.
@@ -32,7 +34,7 @@ fn windows(width: usize) -> [[usize; 3]; 2] {
 
 impl Method for RemoveRings {
     fn info() -> Info {
-        Info::new("remove_rings", super::MODULES).pattern(Pattern::Sinogram)
+        Info::new("remove_rings", convention::MODULES).pattern(Pattern::Sinogram)
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

@@ -7,7 +7,7 @@ use httomo_kernels::simd::Level;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{STEEPEST_TILT, middle_row};
+use crate::convention::{self, STEEPEST_TILT, middle_row};
 use crate::reconstruction::checked_centre;
 
 const CUBIC: Interpolation = Interpolation { order: 3, boundary: Some(Boundary::Edge) };
@@ -29,7 +29,7 @@ pub struct CorrectTilt {
 
 impl Method for CorrectTilt {
     fn info() -> Info {
-        Info::new("correct_tilt", super::MODULES)
+        Info::new("correct_tilt", convention::MODULES)
             .pattern(Pattern::Projection)
             .examples(&[r#"{"tilt": -1.5, "center": 77}"#])
     }

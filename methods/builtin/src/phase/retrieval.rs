@@ -8,7 +8,7 @@ use httomo_kernels::phase::PaddedAxis;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{given_or_filed, pixel_size};
+use crate::convention::{self, given_or_filed, pixel_size};
 use crate::phase::filter::{CITATION, PhaseFilter, REACH, decay};
 
 /// Single-distance phase retrieval for a sample of one material, with δ/β as in Paganin's formula.
@@ -54,7 +54,7 @@ impl Paganin {
 
 impl Method for Paganin {
     fn info() -> Info {
-        Info::new("paganin", super::MODULES)
+        Info::new("paganin", convention::MODULES)
             .pattern(Pattern::Projection)
             .cites(CITATION)
             .examples(&[r#"{"pixel_size": 6.5, "distance": 0.3, "energy": 20}"#])
