@@ -100,13 +100,10 @@ impl Page {
         lines.extend(self.needs_pattern().then(|| "  pattern: REQUIRED".to_owned()));
         lines.push(format!("  parameters:{}", if self.parameters().next().is_none() { " {}" } else { "" }));
         lines.extend(self.parameters().map(|parameter| format!("    {}: {}", parameter.name, parameter.default)));
-        if let Some(id) = self.name.usual_id() {
+        if let Some(id) = self.info.usual_id {
             lines.extend([format!("  id: {id}"), "  side_outputs:".to_owned()]);
             lines.extend(
-                self.info
-                    .side_outputs
-                    .iter()
-                    .map(|output| format!("    {output}: {}", Name::usually_published_as(output))),
+                self.info.side_outputs.iter().map(|output| format!("    {output}: {}", usually_published_as(output))),
             );
         }
         lines.join("\n")
@@ -155,4 +152,9 @@ fn described_choices(schema: &Value) -> Box<dyn Iterator<Item = (&str, String)> 
             .filter(|(_, meaning)| !meaning.is_empty());
         own.into_iter().chain(described_choices(alternative))
     }))
+}
+
+/// The name under which HTTomo's pipelines publish a side output.
+fn usually_published_as(output: &str) -> &str {
+    if output == "cor" { "centre_of_rotation" } else { output }
 }

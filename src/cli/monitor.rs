@@ -39,7 +39,7 @@ fn bench(ranks: &[Timeline], out: &mut String) -> std::fmt::Result {
                 Activity::Source { section } => format!("source,{rank},sec_{section},,"),
                 Activity::Chore(_) => continue,
                 Activity::Sink { section } | Activity::Exchange { section } => format!("sink,{rank},sec_{section},,"),
-                Activity::Method { name, id, module } => {
+                Activity::Method { name, id, module, .. } => {
                     format!("method,{rank},{},{},{}", cell(name), cell(id), cell(module))
                 }
             };

@@ -35,7 +35,7 @@ const PIPELINE: &Files = &files!("templates/" => "": "pipeline.yaml");
 const HEADER: &Files = &files!("api/include/" => "": "httomo.h");
 const API: &Files = &files!("api/src/" => "httomo-api/src/":
     "abi/export.rs", "abi/mod.rs", "abi/wire.rs", "block.rs", "calibration.rs", "declaration.rs", "description.rs", "element.rs",
-    "error.rs", "lib.rs", "method.rs", "parameters.rs", "region.rs", "role.rs", "scan.rs", "testing/allocator.rs",
+    "error.rs", "info.rs", "lib.rs", "method.rs", "parameters.rs", "region.rs", "role.rs", "scan.rs", "testing/allocator.rs",
     "testing/mod.rs", "testing/sample.rs", "testing/trial.rs");
 
 /// Write a folder with a working method of your own, to load with --plugin

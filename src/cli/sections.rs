@@ -3,7 +3,6 @@
 use crate::base::chunks::chunk;
 use crate::base::size;
 use crate::plan::{Input, Plan, Section};
-use crate::registry::Name;
 use crate::store::Location;
 
 pub fn overview(plan: &Plan) -> [String; 3] {
@@ -24,7 +23,7 @@ pub fn overview(plan: &Plan) -> [String; 3] {
 pub fn methods(plan: &Plan, index: usize) -> Vec<String> {
     let section = &plan.sections[index];
     let line = |stage: usize| {
-        let step = Some(&plan.stages[stage].step).filter(|step| step.name != Name::ONLOOKER)?;
+        let step = Some(&plan.stages[stage].step).filter(|step| !step.info.passive)?;
         let saves = section.layout.stations.iter().any(|station| station.saves.contains(&stage));
         match step.result_file.as_ref().filter(|_| saves) {
             Some(file) => Some(format!("    {step}, saved as {file}")),

@@ -15,7 +15,6 @@ use crate::output::RunFolder;
 use crate::pipeline::Text;
 use crate::plan::Plan;
 use crate::record::Record;
-use crate::registry::Name;
 use crate::report::Ledger;
 
 /// How long a second failure waits for the first to end the run.
@@ -63,8 +62,8 @@ impl Observer for Watch<'_> {
 
     fn timed(&self, timing: Timing) {
         self.ledger.add(&timing);
-        let is_onlooker = matches!(&timing.activity, Activity::Method { name, .. } if name == Name::ONLOOKER.method);
-        if let Some(timings) = self.timings.as_ref().filter(|_| !is_onlooker) {
+        let is_passive = matches!(&timing.activity, Activity::Method { passive: true, .. });
+        if let Some(timings) = self.timings.as_ref().filter(|_| !is_passive) {
             timings.lock().push(timing);
         }
     }

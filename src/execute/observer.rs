@@ -34,6 +34,8 @@ pub enum Activity {
         name: String,
         id: String,
         module: String,
+        /// Whether users do not see the step.
+        passive: bool,
     },
     Sink {
         section: usize,
@@ -56,7 +58,12 @@ pub enum Lane {
 
 impl Activity {
     pub fn of(Stage { step, .. }: &Stage) -> Self {
-        Self::Method { name: step.name.method.to_owned(), id: step.id.clone(), module: step.name.module.to_owned() }
+        Self::Method {
+            name: step.name.method.to_owned(),
+            id: step.id.clone(),
+            module: step.name.module.to_owned(),
+            passive: step.info.passive,
+        }
     }
 }
 

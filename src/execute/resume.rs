@@ -33,8 +33,7 @@ pub struct Earlier {
 pub fn can_go_on(plan: &Plan, section: &Section) -> bool {
     let mut sinks = section.layout.stations.iter().flat_map(|station| &station.sinks);
     section.route.probe.is_none()
-        && sinks
-            .all(|&stage| plan.stages[stage].step.name.writes_a_file_per_slice() || plan.stages[stage].volume.is_some())
+        && sinks.all(|&stage| plan.stages[stage].step.info.axis_sets_pattern || plan.stages[stage].volume.is_some())
         && (plan.resources.results != ResultFormat::Compressed || plan.files_of(section).next().is_none())
 }
 

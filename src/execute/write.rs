@@ -19,7 +19,6 @@ use crate::output::{Contents, Images, Provenance, ResultFile, VolumeWriter};
 use crate::pipeline::Findings;
 use crate::plan::Station;
 use crate::record::{Entry, Record};
-use crate::registry::Name;
 use crate::store::{Location, Medium, Part, Store, StorePlan, StoreWriter};
 
 pub enum Parcel<'a> {
@@ -201,6 +200,7 @@ fn or_discard(record: Option<&Record>, synced: Result<()>) -> Result<()> {
 /// For what a stage writes, with the centre of the last reconstruction up to it.
 fn provenance(run: &SectionRun<'_>, stage: usize, findings: &Findings) -> Provenance {
     let reconstruction = run.plan.stages[..=stage].iter().rfind(|stage| stage.step.info.reconstruction);
-    let centre = reconstruction.and_then(|stage| stage.step.resolved(Name::CENTRE, findings)?.as_f64());
+    let centre =
+        reconstruction.and_then(|stage| stage.step.resolved(stage.step.info.centre_parameter?, findings)?.as_f64());
     Provenance { centre, ..(run.executor.provenance)(findings) }
 }

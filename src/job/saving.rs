@@ -4,7 +4,6 @@ use httomo_api::{Context, Description, Info, Method, Result, Role, Scan};
 
 use crate::output::Snapshot;
 use crate::pipeline::Step;
-use crate::registry::Name;
 
 #[derive(Debug, Clone, Default)]
 pub struct Saving {
@@ -25,8 +24,7 @@ impl Saving {
             steps.insert(0, Step::inserted("reducer_0".to_owned(), AsLoaded, None));
         }
         for step in &mut steps {
-            let is_saved =
-                step.name.can_be_saved() && (self.all || step.save_result.unwrap_or(step.info.reconstruction));
+            let is_saved = step.info.saveable && (self.all || step.save_result.unwrap_or(step.info.reconstruction));
             step.result_file = is_saved.then(|| format!("{}.h5", self.stem(step)));
         }
         if self.reconstruction_stem.is_some()
@@ -42,7 +40,7 @@ impl Saving {
 
     fn stem(&self, step: &Step) -> String {
         let plain = format!("{}-{}-{}", step.id, step.name.package(), step.name.method);
-        match (&self.reconstruction_stem, step.value("algorithm").and_then(|name| name.as_str())) {
+        match (&self.reconstruction_stem, step.info.variant_parameter.and_then(|name| step.value(name)?.as_str())) {
             _ if !step.info.reconstruction => plain,
             (Some(stem), _) => stem.clone(),
             (None, Some(algorithm)) => format!("{plain}-{algorithm}"),
@@ -56,7 +54,7 @@ struct AsLoaded;
 
 impl Method for AsLoaded {
     fn info() -> Info {
-        Info::new(Name::REDUCER.method, &[Name::REDUCER.module])
+        Info::new("data_reducer", &["httomolib.misc.morph"])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

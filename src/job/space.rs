@@ -115,7 +115,7 @@ fn result_bytes(plan: &Plan) -> Need {
         }
         let bytes = stage.description.output.place(Pattern::Projection).bytes();
         let file = stage.step.result_file.as_ref().map_or(0, |_| bytes);
-        let as_they_are = stage.step.name.writes_a_file_per_slice()
+        let as_they_are = stage.step.info.axis_sets_pattern
             && stage.description.folder.as_ref().is_some_and(|name| name.ends_with("tif") || name.ends_with("tiff"));
         Need::of(file, is_sure && plan.resources.results != ResultFormat::Compressed)
             .plus(Need::of(if stage.description.kind == Kind::Sink { bytes } else { 0 }, is_sure && as_they_are))

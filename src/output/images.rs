@@ -46,7 +46,7 @@ pub struct SaveToImages {
 
 impl Method for SaveToImages {
     fn info() -> Info {
-        Info::new("save_to_images", &["httomolib.misc.images"])
+        Info::new("save_to_images", &["httomolib.misc.images"]).exports().unsaveable().axis_sets_pattern()
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

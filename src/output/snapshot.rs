@@ -18,8 +18,7 @@ impl Snapshot {
     pub fn insert_into(steps: &[Step]) -> Vec<Step> {
         let with_snapshot = |section: &[Step]| {
             let mut section = section.to_vec();
-            if let Some(last) =
-                section.iter().rposition(|step| step.name.can_be_saved() && step.info.side_outputs.is_empty())
+            if let Some(last) = section.iter().rposition(|step| step.info.saveable && step.info.side_outputs.is_empty())
             {
                 let step = &section[last];
                 let snapshot = Self { file_name: format!("0{}{}.jpeg", step.httomo_section, step.name.method) };
@@ -37,7 +36,7 @@ fn middle_slice(scan: &Scan) -> Region {
 
 impl Method for Snapshot {
     fn info() -> Info {
-        Info::new("snapshot", &["httomo_rs"])
+        Info::new("snapshot", &["httomo_rs"]).unsaveable()
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

@@ -18,7 +18,7 @@ pub fn assign_sections(steps: &mut [Step]) {
     }
     for section in steps.chunk_by_mut(|a, b| a.httomo_section == b.httomo_section) {
         let named_axis = |step: &Step| Pattern::ALL.get(step.value("axis")?.as_u64()? as usize).copied();
-        if let Some(forced) = section.iter().filter(|step| step.name.axis_sets_pattern()).find_map(named_axis) {
+        if let Some(forced) = section.iter().filter(|step| step.info.axis_sets_pattern).find_map(named_axis) {
             section.iter_mut().filter(|step| step.info.pattern.is_none()).for_each(|step| step.auto_axis = forced);
         }
     }

@@ -144,7 +144,7 @@ impl Parser<'_> {
         let step = found.and_then(|(declaration, name)| {
             let (schema, site) = (declaration.schema(), site_of(&entry));
             self.check_stray_parameters(node, &entry, name, &schema);
-            if let Some((true, span)) = entry.save_result.as_ref().filter(|_| !name.can_be_saved()) {
+            if let Some((true, span)) = entry.save_result.as_ref().filter(|_| !declaration.info.saveable) {
                 self.remarks.warn(span, format_args!("`save_result` has no effect on {}", name.method));
             }
             let arguments = self.arguments(&entry, name, &schema, &site);
@@ -260,9 +260,7 @@ fn sweep_problems(steps: &[Step]) -> Vec<Problem> {
     let problem = |(index, (step, parameter)): (usize, (&Step, &str))| {
         let message = match step {
             _ if index > 0 => "only one parameter of a pipeline can be swept",
-            step if step.name.dropped_in_sweeps() => {
-                "a sweep leaves this step out, and scales and saves its own images"
-            }
+            step if step.info.exports => "a sweep leaves this step out, and scales and saves its own images",
             step if !step.info.side_outputs.is_empty() => "a step that publishes side outputs cannot be swept",
             _ => return None,
         };

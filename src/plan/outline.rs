@@ -7,7 +7,6 @@ use httomo_api::{Kind, Pattern};
 
 use super::{Input, Route, Stage, Work};
 use crate::output::ResultFormat;
-use crate::registry::Name;
 
 /// A step with a wider halo is too dear to be computed again for the halo of a later one.
 const CHEAP_HALO: usize = 4;
@@ -41,7 +40,7 @@ pub fn routes(stages: &[Stage], work: &Work, results: ResultFormat) -> Vec<Route
             stages[stage].step.result_file.is_some()
                 || !matches!(stages[stage].description.kind, Kind::Map | Kind::Pass)
         };
-        let is_onlooker = |&stage: &usize| stages[stage].step.name == Name::ONLOOKER;
+        let is_onlooker = |&stage: &usize| stages[stage].step.info.passive;
         let consumers: Vec<usize> = run.stages.clone().filter(|it| wants_blocks(it) && !is_onlooker(it)).collect();
         let saves = stages[run.stages.clone()].iter().any(|stage| stage.step.result_file.is_some());
         let probes_suffice = !has_sequel && !saves && !consumers.is_empty() && consumers.iter().all(can_probe);

@@ -99,7 +99,8 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
         let [_, rows, columns] = scan.calibration.spacing;
         description.output.calibration.spacing = [columns, rows, columns];
     }
-    if step.name.warns_of_zeros()
+    if step.info.zero_warning_packages.contains(&step.name.package())
+        && step.info.saveable
         && description.checked
         && description.watch.is_none()
         && description.output.dtype == DataType::F32

@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use crate::output::{percentile_range, to_grey, write_jpeg};
 use crate::pipeline::{Findings, Step};
 use crate::plan::Stage;
-use crate::registry::Name;
 
 /// The ids of the steps. No pipeline can have them, since they hold a `/`.
 pub const LOADED: &str = "report/loaded";
@@ -164,7 +163,7 @@ impl Glimpse {
 
 impl Method for Glimpse {
     fn info() -> Info {
-        Info::new(Name::ONLOOKER.method, &[Name::ONLOOKER.module])
+        Info::new("report_pictures", &["httomo_rs"]).passive()
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

@@ -114,13 +114,10 @@ impl Sweep {
 
 /// The steps that lead to the images of `run`, which is a sweep or a quick one.
 fn without_outputs(pipeline: &Pipeline, order: &Order<'_>, run: &str, warnings: &mut Vec<String>) -> Vec<Step> {
-    let steps: Vec<Step> = pipeline.steps.iter().filter(|step| !step.name.dropped_in_sweeps()).cloned().collect();
-    let changes_data = |step: &&Step| step.name.can_be_saved() && step.info.side_outputs.is_empty();
-    let mut from_rescaling =
-        pipeline.steps.iter().filter(changes_data).skip_while(|step| !step.name.dropped_in_sweeps());
-    if let (Some(dropped), Some(later)) =
-        (from_rescaling.next(), from_rescaling.find(|step| !step.name.dropped_in_sweeps()))
-    {
+    let steps: Vec<Step> = pipeline.steps.iter().filter(|step| !step.info.exports).cloned().collect();
+    let changes_data = |step: &&Step| step.info.saveable && step.info.side_outputs.is_empty();
+    let mut from_rescaling = pipeline.steps.iter().filter(changes_data).skip_while(|step| !step.info.exports);
+    if let (Some(dropped), Some(later)) = (from_rescaling.next(), from_rescaling.find(|step| !step.info.exports)) {
         let (dropped, later) = (dropped.name.method, later.name.method);
         warnings.push(format!("{run} leaves out {dropped}, so {later} sees other values than in the full run"));
     }
@@ -129,7 +126,7 @@ fn without_outputs(pipeline: &Pipeline, order: &Order<'_>, run: &str, warnings: 
         || saving.snapshots
         || saving.reconstruction_stem.is_some()
         || steps.iter().any(|step| step.save_result == Some(true))
-        || pipeline.steps.iter().any(|step| step.name.saves_a_volume())
+        || pipeline.steps.iter().any(|step| step.info.saves_volume)
     {
         warnings.push(format!("{run} writes only its images: no HDF5 results and no snapshots"));
     }

@@ -75,7 +75,7 @@ impl SaveVolume {
 
 impl Method for SaveVolume {
     fn info() -> Info {
-        Info::new("save_volume", &["httomo_rs"])
+        Info::new("save_volume", &["httomo_rs"]).exports().unsaveable().saves_volume()
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

@@ -79,7 +79,12 @@ impl Python {
         let function = |signature: &'static Signature| -> &'static Function {
             let outputs = signature.side_outputs.iter().map(String::as_str).collect::<Vec<_>>().leak();
             let mut info = Info::new(&signature.name, vec![signature.module.as_str()].leak()).side_outputs(outputs);
-            info.reconstruction = signature.reconstruction;
+            if signature.reconstruction {
+                info = info.reconstruction();
+            }
+            if signature.module == "tomopy.recon.rotation" {
+                info = info.finds_centre().needs_correction();
+            }
             Box::leak(Box::new(Function { python: self, signature, info, path: plugin.path.clone() }))
         };
         let functions: Vec<_> = functions.leak().iter().map(function).collect();

@@ -115,6 +115,8 @@ fn publish(centre: f64, overlap: f64, side: &str, position: f64) -> SideOutputs 
 impl Method for FindCenter360 {
     fn info() -> Info {
         Info::new("find_center_360", &["httomolibgpu.recon.rotation"])
+            .finds_centre()
+            .needs_correction()
             .pattern(Pattern::Projection)
             .side_outputs(&["cor", "overlap", "side", "overlap_position"])
             .cites(HALF_ACQUISITION_PAPER)

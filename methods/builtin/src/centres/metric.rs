@@ -95,7 +95,7 @@ enum Trial {
 
 impl Method for FindCenterMetricRecon {
     fn info() -> Info {
-        Info::new("find_center_metric_recon", &["httomolibgpu.recon.rotation"])
+        Info::new("find_center_metric_recon", &["httomolibgpu.recon.rotation"]).finds_centre().needs_correction()
             .pattern(Pattern::Projection)
             .side_outputs(&["cor"])
             .cites("Donath, Beckmann and Schreyer (2006), Automated determination of the center of rotation in tomography data, J. Opt. Soc. Am. A 23, 1048")

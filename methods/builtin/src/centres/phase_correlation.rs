@@ -53,6 +53,8 @@ fn ends(scan: &Scan) -> Region {
 impl Method for FindCenterPc {
     fn info() -> Info {
         Info::new("find_center_pc", &["httomolibgpu.recon.rotation", "tomopy.recon.rotation"])
+            .finds_centre()
+            .needs_correction()
             .pattern(Pattern::Projection)
             .side_outputs(&["cor"])
             .cites("Guizar-Sicairos, Thurman and Fienup, Optics Letters 33, 156 (2008)")

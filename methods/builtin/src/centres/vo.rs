@@ -76,6 +76,8 @@ impl FindCenterVo {
 impl Method for FindCenterVo {
     fn info() -> Info {
         Info::new("find_center_vo", &["httomolibgpu.recon.rotation"])
+            .finds_centre()
+            .needs_correction()
             .pattern(Pattern::Projection)
             .side_outputs(&["cor"])
             .cites(PAPER)
@@ -151,6 +153,8 @@ impl TomopyFindCenterVo {
 impl Method for TomopyFindCenterVo {
     fn info() -> Info {
         Info::new("find_center_vo", &["tomopy.recon.rotation"])
+            .finds_centre()
+            .needs_correction()
             .pattern(Pattern::Projection)
             .side_outputs(&["cor"])
             .cites(PAPER)

@@ -15,7 +15,7 @@ pub struct MinusLog {}
 
 impl Method for MinusLog {
     fn info() -> Info {
-        Info::new("minus_log", &["httomolibgpu.prep.normalize"])
+        Info::new("minus_log", &["httomolibgpu.prep.normalize"]).gives(Quantity::Attenuation)
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
@@ -39,7 +39,7 @@ pub struct TomopyMinusLog {}
 
 impl Method for TomopyMinusLog {
     fn info() -> Info {
-        Info::new("minus_log", &["tomopy.prep.normalize"]).pattern(Pattern::Projection)
+        Info::new("minus_log", &["tomopy.prep.normalize"]).gives(Quantity::Attenuation).pattern(Pattern::Projection)
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

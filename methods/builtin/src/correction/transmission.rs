@@ -85,7 +85,10 @@ impl FlatField {
 
 impl Method for FlatField {
     fn info() -> Info {
-        Info::new("flat_field", convention::MODULES).timeline().examples(&["{}", r#"{"monitor": true, "floor": 0.5}"#])
+        Info::new("flat_field", convention::MODULES)
+            .gives(Quantity::Transmission)
+            .timeline()
+            .examples(&["{}", r#"{"monitor": true, "floor": 0.5}"#])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

@@ -26,7 +26,11 @@ pub struct FindPercentiles {
 
 impl Method for FindPercentiles {
     fn info() -> Info {
-        Info::new("find_percentiles", convention::MODULES).side_outputs(&["range"])
+        Info::new("find_percentiles", convention::MODULES)
+            .exports()
+            .unsaveable()
+            .usual_id("percentiles")
+            .side_outputs(&["range"])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
@@ -91,7 +95,7 @@ pub struct Rescale {
 
 impl Method for Rescale {
     fn info() -> Info {
-        Info::new("rescale", convention::MODULES).examples(&[r#"{"range": [0.3, 0.9], "bits": 16}"#])
+        Info::new("rescale", convention::MODULES).exports().examples(&[r#"{"range": [0.3, 0.9], "bits": 16}"#])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

@@ -26,7 +26,7 @@ pub struct DataChecker {
 
 impl Method for DataChecker {
     fn info() -> Info {
-        Info::new("data_checker", &["httomolibgpu.misc.utils", "httomolib.misc.utils"])
+        Info::new("data_checker", &["httomolibgpu.misc.utils", "httomolib.misc.utils"]).unsaveable()
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

@@ -50,7 +50,7 @@ impl RescaleToInt {
 
 impl Method for RescaleToInt {
     fn info() -> Info {
-        Info::new("rescale_to_int", &["httomolibgpu.misc.rescale", "httomolib.misc.rescale"]).examples(&[
+        Info::new("rescale_to_int", &["httomolibgpu.misc.rescale", "httomolib.misc.rescale"]).exports().examples(&[
             r#"{"glob_stats": [0.2, 1.1, 0.7, 100]}"#,
             r#"{"glob_stats": [0.2, 1.1, 0.7, 100], "bits": 16, "perc_range_min": 30}"#,
             r#"{"glob_stats": [0.2, 1.1, 0.7, 100], "bits": 32, "perc_range_max": 60}"#,

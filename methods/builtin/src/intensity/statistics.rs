@@ -20,7 +20,7 @@ pub struct CalculateStats {}
 
 impl Method for CalculateStats {
     fn info() -> Info {
-        Info::new("calculate_stats", &["httomo.methods"]).side_outputs(&["glob_stats"])
+        Info::new("calculate_stats", &["httomo.methods"]).exports().usual_id("statistics").side_outputs(&["glob_stats"])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

@@ -90,13 +90,15 @@ impl Paganin {
 
 impl Method for Paganin {
     fn info() -> Info {
-        Info::new("paganin_filter", &["httomolibgpu.prep.phase"]).pattern(Pattern::Projection).cites(CITATION).examples(
-            &[
+        Info::new("paganin_filter", &["httomolibgpu.prep.phase"])
+            .gives(Quantity::Attenuation)
+            .pattern(Pattern::Projection)
+            .cites(CITATION)
+            .examples(&[
                 "{}",
                 r#"{"calculate_padding_value_method": "next_fast_length", "ratio_delta_beta": 0}"#,
                 r#"{"calculate_padding_value_method": "use_pad_x_y", "pad_x_y": [4, 3]}"#,
-            ],
-        )
+            ])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
@@ -132,6 +134,7 @@ impl SavuPaganin {
 impl Method for SavuPaganin {
     fn info() -> Info {
         Info::new("paganin_filter_savu_legacy", &["httomolibgpu.prep.phase"])
+            .gives(Quantity::Attenuation)
             .pattern(Pattern::Projection)
             .cites(CITATION)
     }
@@ -175,7 +178,10 @@ impl CpuPaganin {
 
 impl Method for CpuPaganin {
     fn info() -> Info {
-        Info::new("paganin_filter", &["httomolib.prep.phase"]).pattern(Pattern::Projection).cites(CITATION)
+        Info::new("paganin_filter", &["httomolib.prep.phase"])
+            .gives(Quantity::Attenuation)
+            .pattern(Pattern::Projection)
+            .cites(CITATION)
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

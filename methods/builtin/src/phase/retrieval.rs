@@ -55,6 +55,7 @@ impl Paganin {
 impl Method for Paganin {
     fn info() -> Info {
         Info::new("paganin", convention::MODULES)
+            .gives(Quantity::Transmission)
             .pattern(Pattern::Projection)
             .cites(CITATION)
             .examples(&[r#"{"pixel_size": 6.5, "distance": 0.3, "energy": 20}"#])

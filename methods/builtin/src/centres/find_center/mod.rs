@@ -48,7 +48,7 @@ fn opposites(scan: &Scan) -> Result<Opposites> {
 
 impl Method for FindCenter {
     fn info() -> Info {
-        Info::new("find_center", convention::MODULES).side_outputs(&["cor", "tilt", "confidence"])
+        Info::new("find_center", convention::MODULES).finds_centre().side_outputs(&["cor", "tilt", "confidence"])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
