@@ -1,5 +1,6 @@
 //! The negative logarithm.
 
+use httomo_api::device::{DeviceContext, DeviceForm};
 use httomo_api::*;
 use httomo_kernels::pixel::minus_log;
 use httomo_kernels::simd::Level;
@@ -19,7 +20,7 @@ impl Method for MinusLog {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        Ok(Description::map(input).any_cut(|_| Cut::default()))
+        Ok(Description::map(input).any_cut(|_| Cut::default()).on_device(|_| DeviceForm::PLAIN))
     }
 
     fn prepare(&self, _: Context<'_>) -> Result<Role> {
@@ -28,6 +29,11 @@ impl Method for MinusLog {
             minus_log(level, input.values()?, output.values()?);
             Ok(())
         }))
+    }
+
+    fn prepare_device(&self, _: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        let kernel = httomo_device::pixel::MinusLog::new(target.device)?;
+        Ok(Role::device_map(move |input, output| kernel.apply(input.buffer, output.buffer, input.values())))
     }
 }
 
@@ -48,5 +54,9 @@ impl Method for TomopyMinusLog {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         MinusLog {}.prepare(context)
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        MinusLog {}.prepare_device(context, target)
     }
 }

@@ -1,0 +1,25 @@
+//! OpenCL 1.2. The library is loaded by the first call of [`devices`], and not before.
+
+mod cache;
+mod driver;
+mod failure;
+mod list;
+mod pinned;
+
+use std::sync::{Arc, OnceLock};
+
+use httomo_api::device::Device;
+
+pub use self::cache::Cache;
+pub use self::driver::{KernelTime, OpenCl};
+pub use self::list::{DeviceInfo, DeviceKind, devices};
+
+/// The first device of any kind, for tests. Each call counts its memory apart.
+///
+/// # Panics
+/// If there is none. `scripts/test` installs PoCL, which runs on a CPU.
+pub fn test_device() -> Device {
+    static DRIVER: OnceLock<Arc<OpenCl>> = OnceLock::new();
+    let open = || OpenCl::open(&devices().expect("the tests need an OpenCL device")[0]).expect("the device opens");
+    Device::new(DRIVER.get_or_init(|| Arc::new(open())).clone())
+}

@@ -1,0 +1,5 @@
+//! Operations on single values, and their statistics.
+
+mod logarithm;
+
+pub use logarithm::MinusLog;

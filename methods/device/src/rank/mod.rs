@@ -1,0 +1,1 @@
+//! Medians and sorting.
