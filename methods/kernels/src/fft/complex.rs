@@ -98,7 +98,7 @@ impl<S: Simd> Mul for Lanes<S> {
 }
 
 /// `exp(2πi turns)`
-pub(crate) fn phasor(turns: f64) -> [f32; 2] {
+pub fn phasor(turns: f64) -> [f32; 2] {
     let (sin, cos) = (std::f64::consts::TAU * turns).sin_cos();
     [cos as f32, sin as f32]
 }

@@ -13,7 +13,8 @@ use fearless_simd_macros::simd;
 use rustfft::FftPlannerScalar;
 use rustfft::num_complex::Complex64;
 
-pub(crate) use complex::{Lanes, phasor};
+pub(crate) use complex::Lanes;
+pub use complex::phasor;
 use pass::Pass;
 
 /// The most lanes that any level has.
@@ -113,7 +114,7 @@ impl Fft {
 
     /// The elements that a transform of `len` works in.
     pub fn room(len: usize) -> usize {
-        if is_fast(len) { len } else { best_length(2 * len - 1) }
+        if is_fast(len) { len } else { Chirp::span(len) }
     }
 
     /// The size of its tables.
@@ -184,17 +185,41 @@ fn passes(len: usize) -> Vec<Pass> {
     passes
 }
 
+/// The tables of Bluestein's algorithm. The forward transform of `x` is `chirp` times the inverse transform of
+/// `response` times the transform of `chirp` times `x`, where the two inner transforms are longer.
+pub struct Chirp {
+    /// A factor for each sample.
+    pub chirp: Vec<[f32; 2]>,
+    /// A factor for each bin of the inner transforms, which also normalises them.
+    pub response: Vec<[f32; 2]>,
+}
+
+impl Chirp {
+    /// The length of the inner transforms.
+    pub fn span(len: usize) -> usize {
+        best_length(2 * len - 1)
+    }
+
+    /// For transforms of `len`, which is at least 1.
+    pub fn new(len: usize) -> Self {
+        let span = Self::span(len);
+        let turns = |index: usize| (index * index % (2 * len)) as f64 / (2 * len) as f64;
+        let tap = |index: usize| match index.min(span - index) {
+            distance if distance < len => {
+                Complex64::from_polar(1.0 / span as f64, std::f64::consts::TAU * turns(distance))
+            }
+            _ => Complex64::ZERO,
+        };
+        let spectrum = precise_spectrum((0..span).map(tap).collect());
+        let response = spectrum.iter().map(|bin| [bin.re as f32, bin.im as f32]).collect();
+        Self { chirp: (0..len).map(|index| phasor(-turns(index))).collect(), response }
+    }
+}
+
 fn chirp(level: Level, len: usize) -> Algorithm {
-    let room = Fft::room(len);
-    let turns = |index: usize| (index * index % (2 * len)) as f64 / (2 * len) as f64;
-    let tap = |index: usize| match index.min(room - index) {
-        distance if distance < len => Complex64::from_polar(1.0 / room as f64, std::f64::consts::TAU * turns(distance)),
-        _ => Complex64::ZERO,
-    };
-    let spectrum = precise_spectrum((0..room).map(tap).collect());
-    let longer = Box::new(Fft::new(level, room));
-    let response = longer.scrambled(|bin| [spectrum[bin].re as f32, spectrum[bin].im as f32]);
-    Algorithm::Chirp { longer, chirp: (0..len).map(|index| phasor(-turns(index))).collect(), response }
+    let Chirp { chirp, response } = Chirp::new(len);
+    let longer = Box::new(Fft::new(level, response.len()));
+    Algorithm::Chirp { response: longer.scrambled(|bin| response[bin]), longer, chirp }
 }
 
 /// Finishes each part while it is in the cache.

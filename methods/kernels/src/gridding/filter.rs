@@ -11,47 +11,73 @@ use rustfft::num_complex::Complex64;
 use super::Filtering;
 use crate::fft::{Fft, Lanes, MAX_LANES, best_length, fast_length, precise_spectrum, rows};
 
-pub(super) struct Filter {
-    pub fft: Fft,
-    columns: usize,
-    /// Where column 0 goes, so that the kept columns come first.
-    first: usize,
-    kept: usize,
-    response: Vec<[f32; 2]>,
-    edges: Edges,
+/// For each bin of the filter: the response, and the transform that finds its taps.
+const PLANNING_BYTES: usize = 64;
+
+/// A filter as a circular convolution whose first values are the kept columns.
+pub struct Convolution {
+    /// Where column 0 goes.
+    pub first: usize,
+    /// A factor for each bin of the transform, which also normalises it.
+    pub response: Vec<[f32; 2]>,
+    /// How the repeats of the first and the last column enter.
+    pub edges: Edges,
 }
 
-enum Edges {
+/// The two ways to take repeated columns into account.
+pub enum Edges {
     /// How many are written into the transform.
     Padded([usize; 2]),
     /// What a 1 in the first and in the last column adds to each kept column through its repeats.
     Added(Vec<[f32; 2]>),
 }
 
-impl Filter {
+impl Convolution {
     /// The length of its transform, which is always a fast one.
-    pub fn len(columns: usize, filtering: &Filtering) -> usize {
+    pub fn length(columns: usize, filtering: &Filtering) -> usize {
         let shortest = best_length(columns + filtering.kept.len() - 1);
         if fast_length(filtering.period) == filtering.period { shortest.min(filtering.period) } else { shortest }
     }
 
-    pub fn new(level: Level, columns: usize, filtering: &Filtering, response: &[f64]) -> Self {
-        let (len, period) = (Self::len(columns, filtering), filtering.period);
-        let fft = Fft::new(level, len);
+    /// The most that is allocated to make one, the caller's `response` included.
+    pub fn planning_bytes(filtering: &Filtering) -> usize {
+        filtering.period * PLANNING_BYTES
+    }
+
+    /// `response` has a gain for each of the bins `0..=period / 2`.
+    pub fn new(columns: usize, filtering: &Filtering, response: &[f64]) -> Self {
+        let (len, period) = (Self::length(columns, filtering), filtering.period);
         let gain = |bin: usize| response[bin.min(period - bin)] / period as f64;
         let (response, edges) = if len == period {
-            (fft.scrambled(|bin| [gain(bin) as f32, 0.0]), Edges::Padded(filtering.edges))
+            ((0..len).map(|bin| [gain(bin) as f32, 0.0]).collect(), Edges::Padded(filtering.edges))
         } else {
             let taps = precise_spectrum((0..period).map(|bin| gain(bin).into()).collect());
             let mut moved = vec![Complex64::ZERO; len];
             for lag in filtering.kept.start + 1 - columns as isize..filtering.kept.end {
                 moved[wrap(lag, len)] = taps[wrap(lag, period)] / len as f64;
             }
-            let spectrum = precise_spectrum(moved);
-            let response = fft.scrambled(|bin| [spectrum[bin].re as f32, spectrum[bin].im as f32]);
+            let response = precise_spectrum(moved).iter().map(|bin| [bin.re as f32, bin.im as f32]).collect();
             (response, Edges::Added(edge_responses(columns, filtering, &taps)))
         };
-        Self { fft, columns, first: wrap(-filtering.kept.start, len), kept: filtering.kept.len(), response, edges }
+        Self { first: wrap(-filtering.kept.start, len), response, edges }
+    }
+}
+
+/// A [`Convolution`] with its response in the order of the slots.
+pub(super) struct Filter {
+    pub fft: Fft,
+    columns: usize,
+    first: usize,
+    kept: usize,
+    response: Vec<[f32; 2]>,
+    edges: Edges,
+}
+
+impl Filter {
+    pub fn new(level: Level, columns: usize, filtering: &Filtering, response: &[f64]) -> Self {
+        let Convolution { first, response, edges } = Convolution::new(columns, filtering, response);
+        let fft = Fft::new(level, response.len());
+        Self { response: fft.scrambled(|bin| response[bin]), fft, columns, first, kept: filtering.kept.len(), edges }
     }
 
     /// Leaves in `data` the spectrum, by `next`, of the kept columns followed by zeros.

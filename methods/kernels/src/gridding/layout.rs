@@ -33,16 +33,22 @@ pub struct Disc {
 }
 
 impl Disc {
-    /// Zeroes what lies outside it in one row of an image.
-    pub fn clear_outside(&self, row: usize, values: &mut [f32]) {
+    /// The columns that lie inside it, in one row of an image of `width`.
+    pub fn inside(&self, row: usize, width: usize) -> Range<usize> {
         let squared = self.radius.powi(2) - (row as f64 - self.middle[0]).powi(2);
         if squared < 0.0 {
-            return values.fill(0.0);
+            return 0..0;
         }
         let [start, end] = [(self.middle[1] - squared.sqrt()).ceil(), (self.middle[1] + squared.sqrt()).floor() + 1.0]
-            .map(|column| (column as usize).min(values.len()));
-        values[..start].fill(0.0);
-        values[end..].fill(0.0);
+            .map(|column| (column as usize).min(width));
+        start..end
+    }
+
+    /// Zeroes what lies outside it in one row of an image.
+    pub fn clear_outside(&self, row: usize, values: &mut [f32]) {
+        let inside = self.inside(row, values.len());
+        values[..inside.start].fill(0.0);
+        values[inside.end..].fill(0.0);
     }
 }
 
@@ -56,12 +62,17 @@ impl Geometry {
         (self.centre - reach).floor() as isize..(self.centre + reach).ceil() as isize + 1
     }
 
+    /// From the axis to the pixel that the grid's transform takes as its origin.
+    pub fn origin(&self) -> [f64; 2] {
+        [0, 1].map(|along| (self.shape[along] / 2) as f64 - self.axis[along])
+    }
+
     pub(super) fn side(&self) -> usize {
         self.shape[0].max(self.shape[1])
     }
 
-    /// The side of the frequency grid.
-    pub(super) fn grid(&self) -> usize {
+    /// The side of the frequency grid, which is a multiple of 4.
+    pub fn grid(&self) -> usize {
         best_length(((OVERSAMPLING * self.side() as f64) as usize).max(SMALLEST_GRID))
     }
 }
@@ -83,7 +94,7 @@ pub struct Filtering {
 
 impl Filtering {
     /// The period of what is back-projected: long enough that no pixel sees an unwanted repeat.
-    pub(super) fn projected_period(&self, geometry: &Geometry) -> usize {
+    pub fn projected_period(&self, geometry: &Geometry) -> usize {
         if self.repeats {
             return self.kept.len();
         }

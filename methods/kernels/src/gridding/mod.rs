@@ -3,6 +3,8 @@
 //! The spectrum of each filtered projection is spread on half of an oversampled grid, which is
 //! transformed down its columns and then along its rows. SIMD lanes hold neighbouring projections,
 //! columns or rows of one slice. Two slices share the weights of spreading, but their values never mix.
+//!
+//! The tables are public, because the device form of gridding is built from them too.
 
 mod filter;
 mod layout;
@@ -17,10 +19,12 @@ use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
-use filter::Filter;
+pub use filter::{Convolution, Edges};
 pub use layout::{Disc, Filtering, Geometry};
-use spectra::{Ray, Spectra};
-use spread::{FIRST_COLUMN, PAIR, Spreader, Strip, WIDTH};
+use spectra::Spectra;
+pub use spectra::{Ray, bin_factors};
+use spread::{FIRST_COLUMN, PAIR, Strip};
+pub use spread::{FRACTION_BITS, STEP_BITS, Spreader, WIDTH};
 pub use window::{Window, ramp, sinc};
 
 use crate::buffer::Buffer;
@@ -31,8 +35,6 @@ use crate::workspaces::Workspaces;
 
 /// The slices that threads share at once. At full width, that gives each of 64 threads several jobs.
 const BATCH: usize = 4;
-/// For each bin of the filter: the response, and the transform that finds its taps.
-const PLANNING_BYTES: usize = 64;
 
 /// A reconstruction that is ready for any number of sinograms.
 pub struct Gridding {
@@ -80,14 +82,14 @@ impl Gridding {
     pub fn footprint(level: Level, geometry: &Geometry, filtering: &Filtering, views: usize) -> Option<Footprint> {
         let sizes = Sizes::new(level, geometry, filtering, views);
         u32::try_from(sizes.ray_bands.checked_mul(sizes.band_samples / 2)?).ok()?;
-        let lengths = [Filter::len(geometry.columns, filtering), sizes.period, sizes.grid];
+        let lengths = [Convolution::length(geometry.columns, filtering), sizes.period, sizes.grid];
         let tables = lengths.map(|len| Fft::table_bytes(len) + len * size_of::<[f32; 2]>());
         Some(Footprint {
             fixed: Strip::bytes(sizes.strips, sizes.lanes, [views, sizes.period / 2 + 1], sizes.grid)
                 + views * size_of::<Ray>()
                 + tables.iter().sum::<usize>()
                 + filtering.kept.len() * size_of::<[f32; 2]>()
-                + filtering.period * PLANNING_BYTES
+                + Convolution::planning_bytes(filtering)
                 + Spreader::BYTES,
             per_thread: lengths.map(Fft::room).into_iter().max()?.max(PAIR * sizes.grid)
                 * 2
@@ -104,13 +106,12 @@ impl Gridding {
         let sizes = Sizes::new(level, geometry, filtering, angles.len());
         let Sizes { lanes, period, grid, .. } = sizes;
         let spectra = Spectra::new(level, geometry, filtering, angles, response);
-        let spreader = Spreader::new(grid as f64 / geometry.side() as f64);
-        let gain = |pixel, len: usize| 1.0 / spreader.taper((pixel as f64 - (len / 2) as f64) / grid as f64) as f32;
+        let spreader = Spreader::new(geometry);
         let strip = |index| Strip::new(index, lanes, &spectra.rays, period, grid);
         Self {
             geometry: *geometry,
             strips: (0..sizes.strips).into_par_iter().map(strip).collect(),
-            gains: geometry.shape.map(|len| (0..len).map(|pixel| gain(pixel, len)).collect()),
+            gains: spreader.gains(geometry),
             grid: Fft::new(level, grid),
             sizes,
             spectra,

@@ -5,18 +5,19 @@ use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
 
 use super::filter::Filter;
+use super::spread::fixed;
 use super::{Filtering, Geometry, sinc};
 use crate::fft::{Fft, Lanes, MAX_LANES, phasor};
 
 /// A projection's direction in the half of the spectrum where horizontal frequencies are positive.
 #[derive(Clone, Copy)]
-pub(super) struct Ray {
+pub struct Ray {
     /// Its row in the sinogram.
-    view: usize,
+    pub view: usize,
     /// A unit vector, `[down, across]`.
     pub direction: [f64; 2],
-    /// Whether the projection runs the other way.
-    reversed: bool,
+    /// Whether the projection runs the other way, which conjugates its spectrum.
+    pub reversed: bool,
 }
 
 impl Ray {
@@ -31,6 +32,31 @@ impl Ray {
         rays.sort_by(|a, b| a.direction[0].total_cmp(&b.direction[0]));
         rays
     }
+
+    /// From one bin to the next on the grid, `[down, across]`, in cells with [`FRACTION_BITS`](super::FRACTION_BITS).
+    pub fn steps(&self, period: usize, grid: usize) -> [i64; 2] {
+        self.direction.map(|part| fixed(part * grid as f64 / period as f64))
+    }
+
+    /// The turns of phase from one bin to the next that move the axis to the [`Geometry::origin`].
+    pub fn turns(&self, origin: [f64; 2], period: usize) -> f64 {
+        (self.direction[0] * origin[0] + self.direction[1] * origin[1]) / period as f64
+    }
+}
+
+/// For each bin of twice the spectrum of the kept columns: its weight times `normalisation`, and the shift that
+/// brings the axis to 0. The image is then the sum of the waves of all bins and of their mirrors.
+pub fn bin_factors(geometry: &Geometry, filtering: &Filtering, normalisation: f64) -> Vec<[f32; 2]> {
+    let period = filtering.projected_period(geometry);
+    let factor = |bin: usize| {
+        let frequency = bin as f64 / period as f64;
+        let damping = if filtering.linear { sinc(frequency) } else { 1.0 };
+        // A bin that is its own mirror would count twice, and unpacking doubles them all.
+        let share = if bin == 0 || 2 * bin == period { 0.25 } else { 0.5 };
+        let weight = (share * damping.powi(2) * normalisation) as f32;
+        phasor(frequency * (geometry.centre - filtering.kept.start as f64)).map(|part| part * weight)
+    };
+    (0..=period / 2).map(factor).collect()
 }
 
 /// Turns bands of projections into samples: complex pairs in `[group of rays, bin, lane]` order.
@@ -39,9 +65,7 @@ pub(super) struct Spectra {
     columns: usize,
     filter: Filter,
     projected: Fft,
-    /// For each bin: its weight, and the shift that brings the axis to 0.
     factors: Vec<[f32; 2]>,
-    /// From the axis to the pixel that the grid's transform takes as its origin.
     origin: [f64; 2],
 }
 
@@ -49,21 +73,13 @@ impl Spectra {
     pub fn new(level: Level, geometry: &Geometry, filtering: &Filtering, angles: &[f64], response: &[f64]) -> Self {
         let filter = Filter::new(level, geometry.columns, filtering, response);
         let projected = Fft::new(level, filtering.projected_period(geometry));
-        let factor = |bin: usize| {
-            let frequency = bin as f64 / projected.len as f64;
-            let damping = if filtering.linear { sinc(frequency) } else { 1.0 };
-            // A bin that is its own mirror would count twice, and unpacking doubles them all.
-            let share = if bin == 0 || 2 * bin == projected.len { 0.25 } else { 0.5 };
-            let weight = (share * damping.powi(2) * filter.normalisation(&projected)) as f32;
-            phasor(frequency * (geometry.centre - filtering.kept.start as f64)).map(|part| part * weight)
-        };
         Self {
             rays: Ray::sorted(angles),
             columns: geometry.columns,
-            factors: (0..=projected.len / 2).map(factor).collect(),
+            factors: bin_factors(geometry, filtering, filter.normalisation(&projected)),
             filter,
             projected,
-            origin: [0, 1].map(|along| (geometry.shape[along] / 2) as f64 - geometry.axis[along]),
+            origin: geometry.origin(),
         }
     }
 
@@ -79,11 +95,9 @@ impl Spectra {
         let (mut signs, mut steps) = ([0.0; 2 * MAX_LANES], [0.0; 4 * MAX_LANES]);
         let lanes = element / 2;
         for (index, sign) in signs[..element].iter_mut().enumerate() {
-            let Ray { direction: [down, across], reversed, .. } = ray(index);
-            *sign = if reversed { -1.0 } else { 1.0 };
+            *sign = if ray(index).reversed { -1.0 } else { 1.0 };
             let at = index / lanes * element + index % lanes;
-            [steps[at], steps[at + lanes]] =
-                phasor((down * self.origin[0] + across * self.origin[1]) / self.projected.len as f64);
+            [steps[at], steps[at + lanes]] = phasor(ray(index).turns(self.origin, self.projected.len));
         }
         dispatch!(self.projected.level, simd => unpack(simd, self, data, &signs, &steps, samples));
     }

@@ -11,20 +11,24 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
 
+use super::Geometry;
 use super::spectra::Ray;
 use super::window::bessel_i0;
 use crate::fft::{Lanes, MAX_LANES};
 use crate::simd::prefetch;
 
 /// The cells that a sample touches along each axis.
-pub(super) const WIDTH: usize = 5;
+pub const WIDTH: usize = 5;
 /// The bin of the first column of the first strip.
 pub(super) const FIRST_COLUMN: isize = -2;
 /// The window is tabulated at this many positions within a cell.
 const STEPS: usize = 1 << STEP_BITS;
-const STEP_BITS: u32 = 11;
-/// Positions on the grid are fixed-point numbers.
-const FRACTION_BITS: u32 = 32;
+/// The bits of a position's fraction that choose its weights.
+pub const STEP_BITS: u32 = 11;
+/// Positions on the grid are fixed-point numbers with this many bits after the point.
+pub const FRACTION_BITS: u32 = 32;
+/// From a sample to its first cell, with half a step for rounding.
+const CORNER: f64 = 1.0 - WIDTH as f64 / 2.0 + 0.5 / STEPS as f64;
 /// Bounds how far into half a strip the last column of a sample lies.
 const SHIFTS: usize = 2 * MAX_LANES;
 /// How many visits ahead a sample is fetched.
@@ -35,7 +39,7 @@ pub(super) const PAIR: usize = 2;
 type Weights = [[f32; 2]; STEPS * WIDTH + 2 * SHIFTS];
 
 /// A Kaiser-Bessel window, shaped as by Beatty, Nishimura and Pauly (2005).
-pub(super) struct Spreader {
+pub struct Spreader {
     shape: f64,
     /// `WIDTH` weights for each step, with room around them for a whole vector. Each is there twice,
     /// for both parts of a value.
@@ -43,10 +47,12 @@ pub(super) struct Spreader {
 }
 
 impl Spreader {
+    /// What it allocates.
     pub const BYTES: usize = size_of::<Weights>();
 
-    pub fn new(oversampling: f64) -> Self {
-        let (width, oversampling) = (WIDTH as f64, oversampling.min(2.0));
+    /// The window that suits the oversampling of this geometry's grid.
+    pub fn new(geometry: &Geometry) -> Self {
+        let (width, oversampling) = (WIDTH as f64, (geometry.grid() as f64 / geometry.side() as f64).min(2.0));
         let shape = PI * ((width * (1.0 - 0.5 / oversampling)).powi(2) - 0.8).sqrt();
         let mut weights = Box::new([[0.0; 2]; _]);
         for (index, weight) in weights[SHIFTS..][..STEPS * WIDTH].iter_mut().enumerate() {
@@ -56,11 +62,33 @@ impl Spreader {
         Self { shape, weights }
     }
 
+    /// Adding this to a sample's position gives its first cell, and in the fraction its step, rounded to the nearest.
+    pub fn corner() -> i64 {
+        fixed(CORNER)
+    }
+
+    /// The weight of one of the [`WIDTH`] cells of a sample.
+    pub fn weight(&self, step: usize, cell: usize) -> f32 {
+        self.weights[SHIFTS + step * WIDTH + cell][0]
+    }
+
+    /// What undoes its taper, for each row and each column of the image.
+    pub fn gains(&self, geometry: &Geometry) -> [Vec<f32>; 2] {
+        let grid = geometry.grid() as f64;
+        let gain = |pixel, len: usize| 1.0 / self.taper((pixel as f64 - (len / 2) as f64) / grid) as f32;
+        geometry.shape.map(|len| (0..len).map(|pixel| gain(pixel, len)).collect())
+    }
+
     /// What spreading multiplies a pixel by, at a fraction of the grid's side from the origin.
-    pub fn taper(&self, position: f64) -> f64 {
+    fn taper(&self, position: f64) -> f64 {
         let root = (self.shape.powi(2) - (PI * WIDTH as f64 * position).powi(2)).sqrt();
         WIDTH as f64 * root.sinh() / root / self.shape.sinh()
     }
+}
+
+/// A number of cells as a fixed-point position.
+pub(super) fn fixed(cells: f64) -> i64 {
+    (cells * (1u64 << FRACTION_BITS) as f64).round() as i64
 }
 
 /// A sample in half a strip.
@@ -115,12 +143,9 @@ impl Strip {
 impl Half {
     fn new(index: usize, lanes: usize, rays: &[Ray], period: usize, grid: usize) -> Self {
         let columns = lanes / 2;
-        let fixed = |cells: f64| (cells * (1u64 << FRACTION_BITS) as f64).round() as i64;
         let bins = period / 2 + 1;
-        // From a sample to its first cell, with half a step for rounding.
-        let corner = 1.0 - WIDTH as f64 / 2.0 + 0.5 / STEPS as f64;
-        let left = fixed(corner + (WIDTH - 1) as f64 - FIRST_COLUMN as f64 - (index * columns) as f64);
-        let top = fixed(corner);
+        let left = fixed(CORNER + (WIDTH - 1) as f64 - FIRST_COLUMN as f64 - (index * columns) as f64);
+        let top = Spreader::corner();
         let inside = |step: i64| -> Range<usize> {
             let first_from = |cells: usize| match fixed(cells as f64) - left {
                 ..=0 => 0,
@@ -132,7 +157,7 @@ impl Half {
             row @ ..0 => (row + grid as i64) as usize,
             row => row as usize,
         };
-        let steps = |ray: &Ray| ray.direction.map(|part| fixed(part * grid as f64 / period as f64));
+        let steps = |ray: &Ray| ray.steps(period, grid);
 
         let mut ends = vec![0u32; grid];
         for [down, across] in rays.iter().map(steps) {
