@@ -107,7 +107,7 @@ impl Rechunk {
             views: input.views.clone(),
         };
         let work = Work {
-            steps: vec![Step::inserted("rechunk".to_owned(), volume.clone(), None)],
+            steps: vec![Step::writing("rechunk".to_owned(), volume.clone())],
             scan: input.scan.clone(),
             access: Pattern::ALL.map(|pattern| input.source.access(pattern)),
             keep: None,

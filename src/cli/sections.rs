@@ -24,7 +24,7 @@ pub fn methods(plan: &Plan, index: usize) -> Vec<String> {
     let section = &plan.sections[index];
     let line = |stage: usize| {
         let step = Some(&plan.stages[stage].step).filter(|step| !step.info.passive)?;
-        let saves = section.layout.stations.iter().any(|station| station.saves.contains(&stage));
+        let saves = section.layout.outputs().any(|it| it.stage == stage && !it.is_sink);
         match step.result_file.as_ref().filter(|_| saves) {
             Some(file) => Some(format!("    {step}, saved as {file}")),
             None => section.layout.workers().any(|(worker, _)| worker == stage).then(|| format!("    {step}")),

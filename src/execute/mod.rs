@@ -62,7 +62,7 @@ impl Executor<'_> {
         for (name, keeps_files) in resume::open_folders(plan, &starts) {
             let path = self.folder.partial(name);
             let path = if keeps_files { path } else { self.folder.partial_folder(name, self.cluster)? };
-            folders.insert(name.clone(), path);
+            folders.insert(name.to_owned(), path);
         }
         let (mut plan, mut store, mut filled_by) = (plan.clone(), None, None);
         for (index, Start { is_finished, earlier }) in starts.into_iter().enumerate() {

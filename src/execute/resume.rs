@@ -6,7 +6,6 @@ use std::ops::Range;
 use super::Executor;
 use super::compute::Harvest;
 use crate::base::error::Result;
-use crate::output::ResultFormat;
 use crate::pipeline::Findings;
 use crate::plan::{Input, Plan, Section};
 use crate::record::{Effort, Entry, Passed, Record};
@@ -30,11 +29,8 @@ pub struct Earlier {
 }
 
 /// Whether a section that is interrupted can go on with the remaining slices.
-pub fn can_go_on(plan: &Plan, section: &Section) -> bool {
-    let mut sinks = section.layout.stations.iter().flat_map(|station| &station.sinks);
-    section.route.probe.is_none()
-        && sinks.all(|&stage| plan.stages[stage].step.info.axis_sets_pattern || plan.stages[stage].volume.is_some())
-        && (plan.resources.results != ResultFormat::Compressed || plan.files_of(section).next().is_none())
+pub fn can_go_on(section: &Section) -> bool {
+    section.route.probe.is_none() && section.layout.outputs().all(|it| it.output.can_resume())
 }
 
 /// One start for each section, the same on all ranks. Adds what the finished ones found to `findings`.
@@ -67,7 +63,7 @@ pub fn survey(executor: &Executor<'_>, plan: &Plan, findings: &mut Findings) -> 
 }
 
 /// The folders that are still to be written to, and whether each has files of earlier attempts to keep.
-pub fn open_folders<'a>(plan: &'a Plan, starts: &[Start]) -> BTreeMap<&'a String, bool> {
+pub fn open_folders<'a>(plan: &'a Plan, starts: &[Start]) -> BTreeMap<&'a str, bool> {
     let (mut open, mut kept) = (BTreeSet::new(), BTreeSet::new());
     for (section, start) in plan.sections.iter().zip(starts) {
         let has_begun = start.is_finished || start.earlier.as_ref().is_some_and(|earlier| !earlier.done.is_empty());
@@ -91,12 +87,12 @@ impl Survey<'_> {
     /// Whether it was finished, and all that it wrote is still there.
     fn is_finished(&self, index: usize) -> bool {
         let (section, folder) = (&self.plan.sections[index], self.executor.folder);
-        let is_there = |name: &String| {
+        let is_there = |name: &str| {
             let mut completers = (index..self.plan.sections.len()).filter(|&last| self.was_finished(last));
             let is_named = completers.any(|last| self.plan.results_of(last).any(|result| result == name));
             if is_named { folder.path().join(name) } else { folder.partial(name) }.exists()
         };
-        self.was_finished(index) && self.plan.files_of(section).chain(self.plan.folders_of(section)).all(is_there)
+        self.was_finished(index) && self.plan.written_by(section).into_iter().all(is_there)
     }
 
     /// What can be kept of a section. If that is nothing, the record says so before any file is touched.
@@ -137,17 +133,14 @@ impl Survey<'_> {
         let measures = section.layout.stations.iter().flat_map(|station| &station.measures);
         earlier.harvest.partials = measures.filter_map(|stage| partials.remove_entry(stage)).collect();
         let is_intact = !cluster.is_root() || self.has_files_for(section, earlier.done.len());
-        (!self.was_finished(index) && can_go_on(self.plan, section) && is_intact).then_some(earlier)
+        (!self.was_finished(index) && can_go_on(section) && is_intact).then_some(earlier)
     }
 
-    /// Whether the unfinished files of a section are there, with an image for each of `slices`.
+    /// Whether the unfinished files of a section are there, with that many slices.
     fn has_files_for(&self, section: &Section, slices: usize) -> bool {
-        let partial = |name: &String| self.executor.folder.partial(name);
-        let sinks = section.layout.stations.iter().flat_map(|station| &station.sinks);
-        let mut images = sinks.filter_map(|&stage| self.plan.stages[stage].description.folder.as_ref());
-        self.plan.files_of(section).chain(self.plan.folders_of(section)).all(|name| partial(name).exists())
-            && self.plan.volumes_of(section).iter().all(|volume| volume.is_begun(self.executor.folder))
-            && images.all(|name| partial(name).read_dir().is_ok_and(|files| files.count() >= slices))
+        let folder = self.executor.folder;
+        self.plan.folders_of(section).into_iter().all(|name| folder.partial(name).exists())
+            && section.layout.outputs().all(|it| it.output.has_partial(folder, slices))
     }
 }
 

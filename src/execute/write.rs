@@ -1,23 +1,21 @@
 //! Where finished blocks go: result files, sinks and the section's store. While blocks stream,
 //! only this thread speaks to other ranks.
 
-use std::collections::BTreeMap;
-use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use httomo_api::{Block, Error as MethodError, Role};
 
-use super::compute::{Harvest, wrong_role};
+use super::compute::Harvest;
 use super::observer::{Activity, Lane};
 use super::pool::Lease;
 use super::section::SectionRun;
 use super::{Executor, resume};
 use crate::base::error::{Error, Result};
-use crate::output::{Contents, Images, Provenance, ResultFile, VolumeWriter};
+use crate::output::{OutputContext, OutputWriter, Provenance, SyncTracker, Untracked};
 use crate::pipeline::Findings;
-use crate::plan::Station;
+use crate::plan::{StageOutput, Station};
 use crate::record::{Entry, Record};
 use crate::store::{Location, Medium, Part, Store, StorePlan, StoreWriter};
 
@@ -36,9 +34,7 @@ pub enum Parcel<'a> {
 
 pub struct Writer<'a> {
     run: &'a SectionRun<'a>,
-    /// By stage.
-    results: BTreeMap<usize, ResultFile>,
-    volumes: BTreeMap<usize, VolumeWriter<'a>>,
+    outputs: Vec<(&'a StageOutput, Box<dyn OutputWriter + 'a>)>,
     store: Option<StoreWriter<'a>>,
     /// The blocks of each rank, which all ranks give to the store in step.
     schedule: Vec<Vec<Range<usize>>>,
@@ -46,8 +42,6 @@ pub struct Writer<'a> {
     harvest: Harvest,
     /// Where to note each block, if a later attempt could go on from it.
     record: Option<&'a Record>,
-    /// Held so that the record's syncs include them.
-    _folders: Vec<Arc<File>>,
 }
 
 impl<'a> Writer<'a> {
@@ -55,61 +49,33 @@ impl<'a> Writer<'a> {
         let &Executor { cluster, folder, scratch, record, .. } = run.executor;
         let store_plan = run.section.route.output.map(|store| &run.plan.stores[store]);
         let record = record.filter(|_| {
-            resume::can_go_on(run.plan, run.section) && store_plan.is_none_or(|plan| plan.location == Location::Disk)
+            resume::can_go_on(run.section) && store_plan.is_none_or(|plan| plan.location == Location::Disk)
         });
-        let track = |file: &Arc<File>| record.into_iter().for_each(|record| record.track(file));
-        let (mut results, mut volumes, mut folders) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
-        let resumes = !run.section.done.is_empty();
-        for station in &run.section.layout.stations {
-            for &index in &station.saves {
-                let stage = &run.plan.stages[index];
-                let contents = Contents {
-                    place: &station.place,
-                    scan: &stage.description.output,
-                    format: run.plan.resources.results,
-                    provenance: &provenance(run, index, findings),
-                };
-                let name = stage.step.result_file.as_deref().unwrap_or_default();
-                let file = ResultFile::create(name, contents, resumes, folder, scratch, cluster)?;
-                results.insert(index, file);
-            }
-            for &index in &station.sinks {
-                if let Some(volume) = &run.plan.stages[index].volume {
-                    let provenance = provenance(run, index, findings);
-                    volumes.insert(index, VolumeWriter::create(volume, provenance, resumes, folder, cluster)?);
-                }
-            }
-            let paths = station.sinks.iter().filter_map(|&index| run.folder_of(&run.plan.stages[index]));
-            folders.extend(paths.flat_map(File::open).map(Arc::new));
+        let tracker: &dyn SyncTracker = record.map_or(&Untracked, |record| record);
+        let mut outputs = Vec::new();
+        for planned in run.section.layout.outputs() {
+            let sink = match run.roles.get(&planned.stage) {
+                Some(Role::Sink(sink)) => Some(&**sink),
+                _ => None,
+            };
+            let (provenance, resumes) = (provenance(run, planned.stage, findings), !run.section.done.is_empty());
+            let context = OutputContext { cluster, folder, scratch, provenance, resumes, tracker, sink };
+            outputs.push((planned, planned.output.open(context)?));
         }
-        results
-            .values()
-            .map(ResultFile::handle)
-            .chain(volumes.values().flat_map(VolumeWriter::handles))
-            .chain(&folders)
-            .for_each(track);
         let open_store = |plan: &StorePlan| -> Result<_> {
             let medium = match record {
                 Some(record) => Medium::named(&record.store_path(run.index, None, cluster.rank()))?,
                 None => plan.medium(cluster, scratch)?,
             };
-            medium.file().into_iter().for_each(track);
+            if let Some(file) = medium.file() {
+                tracker.track(file);
+            }
             Ok(StoreWriter::new(plan, medium, cluster))
         };
         let store = store_plan.map(open_store).transpose()?;
         let givers = if store.is_some() { cluster.size() } else { 0 };
         let schedule = (0..givers).map(|rank| run.section.blocks(rank, givers)).collect();
-        Ok(Self {
-            run,
-            results,
-            volumes,
-            store,
-            schedule,
-            round: 0,
-            harvest: Harvest::default(),
-            record,
-            _folders: folders,
-        })
+        Ok(Self { run, outputs, store, schedule, round: 0, harvest: Harvest::default(), record })
     }
 
     pub fn write(&mut self, parcels: &Receiver<Parcel<'_>>) -> Result<()> {
@@ -142,33 +108,18 @@ impl<'a> Writer<'a> {
 
     fn write_block(&mut self, station: &Station, block: &Block<'_>) -> Result<()> {
         let run = self.run;
-        for &stage in &station.sinks {
-            run.as_stage(stage, &block.place, || self.sink(stage, block))?;
-        }
-        for (_, file) in self.results.iter_mut().filter(|(stage, _)| station.saves.contains(stage)) {
-            run.timed(Activity::Sink { section: run.index }, Lane::Writing, &block.place, || file.write(block))?;
+        let is_here = |planned: &StageOutput| station.outputs.iter().any(|own| std::ptr::eq(own, planned));
+        for (planned, writer) in self.outputs.iter_mut().filter(|(planned, _)| is_here(planned)) {
+            if planned.is_sink {
+                run.as_stage(planned.stage, &block.place, || writer.write(block).map_err(as_method_error))?;
+            } else {
+                run.timed(Activity::Sink { section: run.index }, Lane::Writing, &block.place, || writer.write(block))?;
+            }
         }
         if station.stored {
             run.timed(Activity::Exchange { section: run.index }, Lane::Writing, &block.place, || self.exchange(block))?;
         }
         Ok(())
-    }
-
-    fn sink(&self, stage: usize, block: &Block<'_>) -> httomo_api::Result<()> {
-        let as_method_error = |error: Error| MethodError::new(error.to_string());
-        if let Some(volume) = self.volumes.get(&stage) {
-            return volume.write(block).map_err(as_method_error);
-        }
-        let Some(role @ Role::Sink(sink)) = self.run.roles.get(&stage) else { return Err(wrong_role()) };
-        let (Some(images), slices) = (Images::of(role), &block.place.slices) else { return sink.write(block.clone()) };
-        slices.clone().step_by(Images::BATCH).try_for_each(|first| {
-            let batch = first..slices.end.min(first + Images::BATCH);
-            sink.write(block.part(batch.clone())?)?;
-            if let Some(record) = self.record {
-                images.newest(batch.len()).iter().for_each(|file| record.track(file));
-            }
-            or_discard(self.record, images.sync_older()).map_err(as_method_error)
-        })
     }
 
     fn exchange(&mut self, block: &Block<'_>) -> Result<()> {
@@ -181,20 +132,18 @@ impl<'a> Writer<'a> {
 
     /// Syncs the results. Gives the store, if any, with the `earlier` parts of it.
     pub fn finish(self, earlier: Vec<Part>) -> Result<(Harvest, Option<Store>)> {
-        let cluster = self.run.executor.cluster;
-        or_discard(self.record, self.results.into_values().try_for_each(|file| file.finish(cluster)))?;
-        self.run.workers.install(|| {
-            or_discard(self.record, self.run.roles.values().filter_map(Images::of).try_for_each(Images::sync))?;
-            or_discard(self.record, self.volumes.values().try_for_each(VolumeWriter::sync))?;
-            self.volumes.into_values().try_for_each(|volume| volume.finish(cluster))
-        })?;
+        for (planned, writer) in self.outputs {
+            let finished = self.run.workers.install(|| writer.finish());
+            let step = &self.run.plan.stages[planned.stage].step;
+            finished
+                .map_err(|error| if planned.is_sink { step.blame(&as_method_error(error)).into() } else { error })?;
+        }
         Ok((self.harvest, self.store.map(|store| store.finish(earlier))))
     }
 }
 
-/// A sync that fails may have lost blocks which the record counts as done.
-fn or_discard(record: Option<&Record>, synced: Result<()>) -> Result<()> {
-    synced.inspect_err(|_| record.into_iter().for_each(Record::discard))
+fn as_method_error(error: Error) -> MethodError {
+    MethodError::new(error.to_string())
 }
 
 /// For what a stage writes, with the centre of the last reconstruction up to it.

@@ -184,7 +184,7 @@ fn advice(plan: &Plan) -> Vec<String> {
     }
     let leaves_something = |stage: &plan::Stage| {
         stage.step.result_file.is_some()
-            || stage.volume.is_some()
+            || stage.output.is_some()
             || stage.description.folder.is_some()
             || !stage.step.info.side_outputs.is_empty()
     };

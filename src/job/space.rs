@@ -3,13 +3,10 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use httomo_api::{Kind, Pattern};
-
 use super::{Course, Job};
 use crate::base::error::{Problem, Result};
 use crate::base::size;
 use crate::cluster::Share;
-use crate::output::{ResultFormat, Volume};
 use crate::plan::{Plan, Stage};
 use crate::store::Location;
 
@@ -109,18 +106,9 @@ fn has_sure_shapes(plan: &Plan) -> bool {
 
 fn result_bytes(plan: &Plan) -> Need {
     let is_sure = has_sure_shapes(plan);
-    let of_stage = |stage: &Stage| {
-        if let Some([least, most]) = stage.volume.as_ref().map(Volume::disk_bytes) {
-            return Need { most, ..Need::of(least, is_sure) };
-        }
-        let bytes = stage.description.output.place(Pattern::Projection).bytes();
-        let file = stage.step.result_file.as_ref().map_or(0, |_| bytes);
-        let as_they_are = stage.step.info.axis_sets_pattern
-            && stage.description.folder.as_ref().is_some_and(|name| name.ends_with("tif") || name.ends_with("tiff"));
-        Need::of(file, is_sure && plan.resources.results != ResultFormat::Compressed)
-            .plus(Need::of(if stage.description.kind == Kind::Sink { bytes } else { 0 }, is_sure && as_they_are))
-    };
-    plan.stages.iter().map(of_stage).fold(Need::default(), Need::plus)
+    let outputs = plan.sections.iter().flat_map(|section| section.layout.outputs());
+    let needs = outputs.map(|it| it.output.disk_bytes()).map(|[least, most]| Need { most, ..Need::of(least, is_sure) });
+    needs.fold(Need::default(), Need::plus)
 }
 
 /// What that many of the ranks have on disk at once.

@@ -1,6 +1,5 @@
 //! The method that writes each slice as an image.
 
-use std::any::Any;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,14 +16,18 @@ use serde::Deserialize;
 
 use super::files::start_writeback;
 use super::picture::{ImageFormat, write_unsynced_image};
-use crate::base::error::FileResult;
+use super::{Output, OutputContext, OutputMethod, OutputWriter, RunFolder, SyncTracker};
+use crate::base::chunks::blocks;
+use crate::base::error::{self, FileResult};
 use crate::base::paths::is_inside_folder;
 
 /// The file's buffer, and the lines that a PNG or JPEG encoder holds.
 const FILE_BUFFER_BYTES: usize = 8 << 10;
 const ENCODER_LINES: usize = 8;
 /// The handles of the files that wait for their sync.
-const UNSYNCED_BYTES: usize = 2 * Images::BATCH * 64;
+const UNSYNCED_BYTES: usize = 2 * BATCH * 64;
+/// The most slices that are written between two syncs.
+const BATCH: usize = 128;
 
 /// Writes each slice as an image, with its values as they are, to
 /// `<subfolder_name><bits>bit_<file_format>/00000.<file_format>` and so on. Put `rescale_to_int`
@@ -42,6 +45,12 @@ pub struct SaveToImages {
     /// Has no effect: writing overlaps with computing whenever the memory budget allows.
     #[schemars(extend("default" = true))]
     asynchronous: bool,
+}
+
+impl SaveToImages {
+    fn folder(&self, input: &Scan) -> String {
+        format!("{}{}bit_{}", self.subfolder_name, 8 * input.dtype.size(), self.file_format.extension())
+    }
 }
 
 impl Method for SaveToImages {
@@ -68,7 +77,7 @@ impl Method for SaveToImages {
                 format!("{extension} cannot hold an image of {columns} x {lines} pixels"),
             ));
         }
-        let folder = format!("{}{}bit_{extension}", self.subfolder_name, 8 * input.dtype.size());
+        let folder = self.folder(input);
         if !is_inside_folder(&folder) {
             return Err(Error::parameter("subfolder_name", "it must name a folder inside the run folder"));
         }
@@ -79,14 +88,84 @@ impl Method for SaveToImages {
         Ok(if self.asynchronous { description } else { description.notice("`asynchronous: false` has no effect") })
     }
 
+    /// This is the part of [`ImageWriter`] that the contract test can run, since it needs no run folder.
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         let folder = context.folder.ok_or_else(|| Error::new("there is no folder to write to"))?.to_owned();
         Ok(Role::Sink(Box::new(Images { folder, format: self.file_format, unsynced: Mutex::default() })))
     }
 }
 
+impl OutputMethod for SaveToImages {
+    fn output(&self, input: &Scan) -> Result<Arc<dyn Output>> {
+        let bytes = input.place(Pattern::Projection).bytes();
+        Ok(Arc::new(ImageFolder { name: self.folder(input), format: self.file_format, bytes }))
+    }
+}
+
+struct ImageFolder {
+    name: String,
+    format: ImageFormat,
+    /// The size of the values.
+    bytes: usize,
+}
+
+impl Output for ImageFolder {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn disk_bytes(&self) -> [usize; 2] {
+        let is_uncompressed = self.format.extension().starts_with("tif");
+        [if is_uncompressed { self.bytes } else { 0 }, self.bytes]
+    }
+
+    fn can_resume(&self) -> bool {
+        true
+    }
+
+    fn has_partial(&self, folder: &RunFolder, slices: usize) -> bool {
+        folder.partial(&self.name).read_dir().is_ok_and(|files| files.count() >= slices)
+    }
+
+    fn open<'a>(&'a self, context: OutputContext<'a>) -> error::Result<Box<dyn OutputWriter + 'a>> {
+        let images =
+            Images { folder: context.folder.partial(&self.name), format: self.format, unsynced: Mutex::default() };
+        let folder = File::open(&images.folder).ok().map(Arc::new).inspect(|folder| context.tracker.track(folder));
+        Ok(Box::new(ImageWriter { images, tracker: context.tracker, _folder: folder }))
+    }
+}
+
+struct ImageWriter<'a> {
+    images: Images,
+    tracker: &'a dyn SyncTracker,
+    /// It is held open so that the record's syncs include the names of the images.
+    _folder: Option<Arc<File>>,
+}
+
+impl OutputWriter for ImageWriter<'_> {
+    fn write(&mut self, block: &Block<'_>) -> error::Result<()> {
+        for batch in blocks(block.place.slices.clone(), BATCH) {
+            self.images.write(block.part(batch.clone())?)?;
+            let waiting = {
+                let unsynced = self.images.unsynced.lock();
+                unsynced.iter().rev().take(batch.len()).for_each(|(_, file)| self.tracker.track(file));
+                unsynced.len()
+            };
+            // The disk has probably taken the older half by now.
+            if waiting >= BATCH {
+                self.tracker.check(self.images.sync_all_but(BATCH / 2))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> error::Result<()> {
+        self.tracker.check(self.images.sync_all_but(0))
+    }
+}
+
 /// One rank's images. Syncing each at once would leave the disk idle while the next is encoded.
-pub struct Images {
+struct Images {
     folder: PathBuf,
     format: ImageFormat,
     /// By slice, the oldest first. A file stays open until it is synced.
@@ -108,30 +187,7 @@ impl Sink for Images {
 }
 
 impl Images {
-    /// The most slices to write between calls of [`sync_older`](Self::sync_older).
-    pub const BATCH: usize = 128;
-
-    pub fn of(role: &Role) -> Option<&Self> {
-        let Role::Sink(sink) = role else { return None };
-        (&**sink as &dyn Any).downcast_ref()
-    }
-
-    /// The files of the last `count` slices that were written.
-    pub fn newest(&self, count: usize) -> Vec<Arc<File>> {
-        self.unsynced.lock().iter().rev().take(count).map(|(_, file)| file.clone()).collect()
-    }
-
-    /// Syncs the older half once a batch is waiting. The disk has probably taken those by then.
-    pub fn sync_older(&self) -> crate::base::error::Result<()> {
-        let waiting = self.unsynced.lock().len();
-        if waiting < Self::BATCH { Ok(()) } else { self.sync_all_but(Self::BATCH / 2) }
-    }
-
-    pub fn sync(&self) -> crate::base::error::Result<()> {
-        self.sync_all_but(0)
-    }
-
-    fn sync_all_but(&self, newest: usize) -> crate::base::error::Result<()> {
+    fn sync_all_but(&self, newest: usize) -> error::Result<()> {
         let mut unsynced = self.unsynced.lock();
         let older = unsynced.len().saturating_sub(newest);
         unsynced.par_drain(..older).try_for_each(|(slice, file)| file.sync_all().cannot("write", &self.path(slice)))
@@ -148,23 +204,35 @@ mod tests {
 
     use super::*;
 
+    #[derive(Default)]
+    struct Tracked(Mutex<Vec<std::sync::Weak<File>>>);
+
+    impl SyncTracker for Tracked {
+        fn track(&self, file: &Arc<File>) {
+            self.0.lock().push(Arc::downgrade(file));
+        }
+
+        fn discard(&self) {
+            panic!("a sync failed");
+        }
+    }
+
     #[test]
     fn files_stay_open_until_they_are_synced_and_no_more_than_a_batch_waits() {
-        let (folder, count) = (tempfile::tempdir().unwrap(), 3 * Images::BATCH);
+        let (folder, count) = (tempfile::tempdir().unwrap(), 3 * BATCH);
         let place = Place { whole: [count, 1, 1], dtype: DataType::U8, pattern: Pattern::Projection, slices: 0..count };
         let values = vec![7; count];
         let all = Block::new(place, &values).unwrap();
         let images = Images { folder: folder.path().to_owned(), format: ImageFormat::Png, unsynced: Mutex::default() };
-        let mut files = Vec::new();
+        let tracked = Tracked::default();
+        let mut writer = Box::new(ImageWriter { images, tracker: &tracked, _folder: None });
+        let open = || tracked.0.lock().iter().filter(|file| file.strong_count() > 0).count();
         for first in (0..count).step_by(3) {
-            images.write(all.part(first..first + 3).unwrap()).unwrap();
-            files.extend(images.newest(3).iter().map(Arc::downgrade));
-            images.sync_older().unwrap();
-            let open = files.iter().filter(|file| file.strong_count() > 0).count();
-            assert!((3..Images::BATCH).contains(&open), "{open} files are open");
+            writer.write(&all.part(first..first + 3).unwrap()).unwrap();
+            assert!((3..BATCH).contains(&open()), "{} files are open", open());
         }
-        images.sync().unwrap();
-        assert!(files.iter().all(|file| file.strong_count() == 0));
+        writer.finish().unwrap();
+        assert_eq!((tracked.0.lock().len(), open()), (count, 0));
         assert_eq!(folder.path().read_dir().unwrap().count(), count);
     }
 }

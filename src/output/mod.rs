@@ -4,16 +4,24 @@ mod compressed;
 mod files;
 mod folder;
 mod images;
+mod interface;
 mod picture;
 mod provenance;
 mod result;
+mod sink;
 mod snapshot;
 mod volume;
 
 pub use folder::RunFolder;
-pub use images::{Images, SaveToImages};
+pub use interface::{Output, OutputContext, OutputDeclaration, OutputMethod, OutputWriter, SyncTracker, Untracked};
 pub use picture::{ImageFormat, percentile_range, to_grey, write_image, write_jpeg};
 pub use provenance::Provenance;
-pub use result::{Contents, ResultFile, ResultFormat};
+pub use result::{ResultFile, ResultFormat};
+pub use sink::SinkFolder;
 pub use snapshot::Snapshot;
-pub use volume::{Chunking, SaveVolume, Volume, VolumeFormat, VolumeWriter};
+pub use volume::{Chunking, Volume, VolumeFormat};
+
+/// The methods that write through an [`Output`] of their own.
+pub fn methods() -> [OutputDeclaration; 2] {
+    [OutputDeclaration::of::<images::SaveToImages>(), OutputDeclaration::of::<volume::SaveVolume>()]
+}

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::compressed::{self, CompressedSlices};
 use super::files::{MAX_HDF5_CHUNK_BYTES, close, open_for_writing, reserve, start_writeback};
-use super::{Provenance, RunFolder};
+use super::{Output, OutputContext, OutputWriter, Provenance, SyncTracker};
 use crate::base::error::{FileResult, Result};
 use crate::base::h5;
 use crate::base::paths::remove;
@@ -39,14 +39,20 @@ impl ResultFormat {
     pub fn is_cheap_to_read(self) -> bool {
         self == Self::Chunked(1)
     }
-
-    /// What writing one file takes.
-    pub fn writer_bytes(self, place: &Place, threads: usize) -> usize {
-        LIBRARY_BYTES + if self == Self::Compressed { threads * compressed::thread_bytes(place) } else { 0 }
-    }
 }
 
+/// The saved result of a step.
 pub struct ResultFile {
+    pub name: String,
+    /// The whole dataset, cut as the blocks will be.
+    pub place: Place,
+    pub scan: Scan,
+    pub format: ResultFormat,
+}
+
+struct ResultWriter<'a> {
+    cluster: &'a dyn Cluster,
+    tracker: &'a dyn SyncTracker,
     path: PathBuf,
     /// The same file, for syncing.
     plain: Arc<File>,
@@ -61,39 +67,53 @@ enum Writer {
     Compressed(CompressedSlices),
 }
 
-impl ResultFile {
-    /// Makes the file, or goes on with the one that an earlier attempt left if `resumes`. All ranks call this.
-    pub fn create(
-        name: &str,
-        contents: Contents<'_>,
-        resumes: bool,
-        folder: &RunFolder,
-        scratch: &Path,
-        cluster: &dyn Cluster,
-    ) -> Result<Self> {
-        let path = folder.partial(name);
+impl Output for ResultFile {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn disk_bytes(&self) -> [usize; 2] {
+        [if self.format == ResultFormat::Compressed { 0 } else { self.place.bytes() }, self.place.bytes()]
+    }
+
+    fn memory_bytes(&self, threads: usize) -> usize {
+        let is_compressed = self.format == ResultFormat::Compressed;
+        LIBRARY_BYTES + if is_compressed { threads * compressed::thread_bytes(&self.place) } else { 0 }
+    }
+
+    /// Compressed slices wait in a spool that does not outlive the process.
+    fn can_resume(&self) -> bool {
+        self.format != ResultFormat::Compressed
+    }
+
+    fn open<'a>(&'a self, context: OutputContext<'a>) -> Result<Box<dyn OutputWriter + 'a>> {
+        let OutputContext { cluster, folder, scratch, provenance, resumes, tracker, .. } = context;
+        let path = folder.partial(&self.name);
         if !resumes {
             cluster.on_root(|| {
                 // A rank that has outlived its run may still be writing to the old one.
                 remove(&path).cannot("replace", &path)?;
-                contents.lay_out(name, &path).map_err(|error| h5::reason(&error)).cannot("write", &path)
+                self.lay_out(&provenance, &path).map_err(|error| h5::reason(&error)).cannot("write", &path)
             })?;
         }
         let plain = Arc::new(File::options().write(true).open(&path).cannot("write", &path)?);
-        let writer = if contents.format == ResultFormat::Compressed {
+        let writer = if self.format == ResultFormat::Compressed {
             Writer::Compressed(CompressedSlices::new(&path, scratch, cluster)?)
         } else {
             cluster.on_root(|| reserve(&plain).cannot("make room for", &path))?;
-            let is_alone = cluster.size() == 1 && contents.format == ResultFormat::Chunked(1);
-            match is_alone.then(|| slice_offsets(&path, contents.place)).flatten() {
+            let is_alone = cluster.size() == 1 && self.format == ResultFormat::Chunked(1);
+            match is_alone.then(|| slice_offsets(&path, &self.place)).flatten() {
                 Some(offsets) => Writer::Alone(offsets),
                 None => Writer::Together(ManuallyDrop::new(open_for_writing(&path, cluster)?)),
             }
         };
-        Ok(Self { path, plain, writer })
+        tracker.track(&plain);
+        Ok(Box::new(ResultWriter { cluster, tracker, path, plain, writer }))
     }
+}
 
-    pub fn write(&mut self, block: &Block<'_>) -> Result<()> {
+impl OutputWriter for ResultWriter<'_> {
+    fn write(&mut self, block: &Block<'_>) -> Result<()> {
         match &mut self.writer {
             Writer::Together(open) => {
                 for slice in block.place.slices.clone() {
@@ -119,41 +139,26 @@ impl ResultFile {
         Ok(())
     }
 
-    /// What a sync of the slices written so far has to include.
-    pub fn handle(&self) -> &Arc<File> {
-        &self.plain
-    }
-
-    /// Closes and syncs the file, which is then ready for its name. All ranks call this.
-    pub fn finish(self, cluster: &dyn Cluster) -> Result<()> {
-        cluster.barrier();
-        match self.writer {
-            Writer::Together(open) => close(ManuallyDrop::into_inner(open), &self.path)?,
-            Writer::Alone(_) => {}
-            Writer::Compressed(slices) => slices.finish(cluster)?,
-        }
-        self.plain.sync_all().cannot("write", &self.path)
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.cluster.barrier();
+        let closed = match self.writer {
+            Writer::Together(open) => close(ManuallyDrop::into_inner(open), &self.path),
+            Writer::Alone(_) => Ok(()),
+            Writer::Compressed(slices) => slices.finish(self.cluster),
+        };
+        self.tracker.check(closed.and_then(|()| self.plain.sync_all().cannot("write", &self.path)))
     }
 }
 
-/// What a result file will hold.
-#[derive(Clone, Copy)]
-pub struct Contents<'a> {
-    pub place: &'a Place,
-    pub scan: &'a Scan,
-    pub format: ResultFormat,
-    pub provenance: &'a Provenance,
-}
-
-impl Contents<'_> {
+impl ResultFile {
     /// Writes everything but the values of `/data`.
-    fn lay_out(&self, name: &str, path: &Path) -> hdf5::Result<()> {
+    fn lay_out(&self, provenance: &Provenance, path: &Path) -> hdf5::Result<()> {
         let file = hdf5::File::create(path)?;
-        self.provenance.write_attributes(&Legend::of(self.scan), &file)?;
+        provenance.write_attributes(&Legend::of(&self.scan), &file)?;
         file.new_dataset_builder().with_data(&self.scan.angles[..]).create("angles")?;
         let [rows, columns] = self.scan.field_shape.map(|length| length as i64);
         file.create_group("data_dims")?.new_dataset_builder().with_data(&[columns, rows]).create("detector_x_y")?;
-        file.new_dataset_builder().with_data(&[0i64, 0]).create(name)?;
+        file.new_dataset_builder().with_data(&[0i64, 0]).create(self.name.as_str())?;
 
         let hdf5_chunk = |slices: usize| {
             let mut shape = self.place.whole;

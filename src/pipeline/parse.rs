@@ -149,7 +149,8 @@ impl Parser<'_> {
             }
             let arguments = self.arguments(&entry, name, &schema, &site);
             let (arguments, (declaration, python_keys)) = arguments.zip(self.with_keys(declaration, name, &entry))?;
-            let step = Step::new(id.clone(), name, declaration.info, Maker::Declared(declaration));
+            let maker = self.registry.output(name).map_or(Maker::Declared(declaration), Maker::DeclaredOutput);
+            let step = Step::new(id.clone(), name, declaration.info, maker);
             Some(Step {
                 arguments,
                 python_keys,

@@ -9,6 +9,7 @@ use super::argument::{Argument, Findings};
 use super::conform::{Mismatch, conform};
 use super::node::Node;
 use crate::base::error::{Error, Problem, Result, Span};
+use crate::output::{OutputDeclaration, OutputMethod};
 use crate::registry::Name;
 use crate::scan::Loader;
 
@@ -63,7 +64,22 @@ impl LoaderStep {
 #[derive(Clone)]
 pub(super) enum Maker {
     Declared(Declaration),
-    Inserted(Arc<dyn Method>),
+    DeclaredOutput(OutputDeclaration),
+    Inserted(Configured),
+}
+
+/// A step's method with its parameters.
+#[derive(Clone)]
+pub struct Configured {
+    pub method: Arc<dyn Method>,
+    /// The same method, if it writes through an output of its own.
+    pub writer: Option<Arc<dyn OutputMethod>>,
+}
+
+impl Configured {
+    fn writing(writer: Arc<dyn OutputMethod>) -> Self {
+        Self { method: writer.clone(), writer: Some(writer) }
+    }
 }
 
 #[derive(Clone)]
@@ -106,9 +122,17 @@ impl Step {
 
     /// A step of the program's own, which sees the data as it is after `before`, or as loaded.
     pub fn inserted<M: Method>(id: String, method: M, before: Option<&Self>) -> Self {
-        let info = M::info();
+        Self::of_own(id, M::info(), Configured { method: Arc::new(method), writer: None }, before)
+    }
+
+    /// A step of the program's own that writes the data as it is loaded.
+    pub fn writing<M: OutputMethod>(id: String, method: M) -> Self {
+        Self::of_own(id, M::info(), Configured::writing(Arc::new(method)), None)
+    }
+
+    fn of_own(id: String, info: Info, method: Configured, before: Option<&Self>) -> Self {
         let name = Name { method: info.name, module: info.modules.first().copied().unwrap_or_default() };
-        let step = Self::new(id, name, info, Maker::Inserted(Arc::new(method)));
+        let step = Self::new(id, name, info, Maker::Inserted(method));
         let (httomo_section, auto_axis) =
             before.map_or((0, Pattern::Projection), |before| (before.httomo_section, before.auto_axis));
         Self { httomo_section, auto_axis, ..step }
@@ -156,11 +180,22 @@ impl Step {
     }
 
     /// The method, with references replaced by `findings`. A sweep stands for its first value.
-    pub fn configure(&self, findings: &Findings) -> Result<Arc<dyn Method>> {
-        let declaration = match &self.maker {
-            Maker::Inserted(method) => return Ok(method.clone()),
-            Maker::Declared(declaration) => declaration,
+    pub fn configure(&self, findings: &Findings) -> Result<Configured> {
+        let configured = match &self.maker {
+            Maker::Inserted(method) => Ok(method.clone()),
+            Maker::Declared(declaration) => {
+                let method = declaration.configure(self.parameters(declaration, findings)?);
+                method.map(|method| Configured { method: method.into(), writer: None })
+            }
+            Maker::DeclaredOutput(output) => {
+                let writer = (output.configure)(self.parameters(&output.method, findings)?.into());
+                writer.map(Configured::writing).map_err(|error| httomo_api::Error::new(error.to_string()))
+            }
         };
+        configured.map_err(|error| self.blame(&error).into())
+    }
+
+    fn parameters(&self, declaration: &Declaration, findings: &Findings) -> Result<Map<String, Value>> {
         let mut parameters = Map::new();
         for (name, argument) in &self.arguments {
             let value = match argument {
@@ -177,7 +212,7 @@ impl Step {
             };
             parameters.insert(name.clone(), value);
         }
-        Ok(declaration.configure(parameters).map_err(|error| self.blame(&error))?.into())
+        Ok(parameters)
     }
 
     /// Points an error of the method at its place in the text.

@@ -187,10 +187,7 @@ impl Fitter<'_> {
         let methods = layout
             .workers()
             .map(|(stage, station)| stages[stage].description.bytes(route.pattern, station.slices(length), threads));
-        let saves = layout
-            .stations
-            .iter()
-            .map(|station| station.saves.len() * resources.results.writer_bytes(&station.place, threads.min(length)));
+        let saves = layout.outputs().map(|it| it.output.memory_bytes(threads.min(length)));
         let in_ram = route
             .stores()
             .map(|store| &stores[store])

@@ -1,9 +1,12 @@
 //! The buffers that a block passes through in one section. The memory estimate and the executor
 //! both follow this layout, so they cannot disagree.
 
+use std::sync::Arc;
+
 use httomo_api::{Kind, Place, Scan};
 
 use super::{Route, Stage};
+use crate::output::{Output, ResultFile, ResultFormat};
 
 /// What fills a station.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,18 +17,26 @@ pub enum Producer {
     Map(usize),
 }
 
+/// An output, and the stage that it belongs to.
+#[derive(Clone)]
+pub struct StageOutput {
+    pub stage: usize,
+    pub output: Arc<dyn Output>,
+    /// Whether it is the stage's own work, rather than the file that saves the stage's result.
+    pub is_sink: bool,
+}
+
 /// One state of a block on its way.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Station {
     pub producer: Producer,
     /// The whole dataset in this state.
     pub place: Place,
     /// The halo that later maps still need.
     pub halo: usize,
-    /// The stages that measure it, that write it to files of their own, and that save it.
+    /// The stages that measure it.
     pub measures: Vec<usize>,
-    pub sinks: Vec<usize>,
-    pub saves: Vec<usize>,
+    pub outputs: Vec<StageOutput>,
     /// Whether it goes into the section's store.
     pub stored: bool,
     /// The pool that lends its buffer.
@@ -34,21 +45,12 @@ pub struct Station {
 
 impl Station {
     fn new(producer: Producer, place: Place) -> Self {
-        Self {
-            producer,
-            place,
-            halo: 0,
-            measures: Vec::new(),
-            sinks: Vec::new(),
-            saves: Vec::new(),
-            stored: false,
-            pool: 0,
-        }
+        Self { producer, place, halo: 0, measures: Vec::new(), outputs: Vec::new(), stored: false, pool: 0 }
     }
 
     /// Whether the writing thread gets it.
     pub fn is_written(&self) -> bool {
-        self.stored || !self.sinks.is_empty() || !self.saves.is_empty()
+        self.stored || !self.outputs.is_empty()
     }
 
     /// The slices that it holds for a block of `length`.
@@ -57,7 +59,7 @@ impl Station {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Layout {
     /// The input first. There is always one.
     pub stations: Vec<Station>,
@@ -66,17 +68,21 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(route: &Route, stages: &[Stage], scan: &Scan) -> Self {
+    pub fn new(route: &Route, stages: &[Stage], scan: &Scan, format: ResultFormat) -> Self {
         let input = route.stages.start.checked_sub(1).map_or(scan, |before| &stages[before].description.output);
         let mut done = Vec::new();
         let mut current = Station::new(Producer::Input, input.place(route.pattern));
         for index in route.stages.clone() {
-            let Stage { description, step, .. } = &stages[index];
+            let Stage { description, step, output, .. } = &stages[index];
             let is_idle = description.kind != Kind::Map
                 && (route.probed.contains(&index) || (route.probe.is_some() && index + 1 < route.stages.end));
-            let is_saved = step.result_file.is_some() && route.probe.is_none();
+            let saved = step.result_file.clone().filter(|_| route.probe.is_none()).map(|name| {
+                let scan = description.output.clone();
+                let file = ResultFile { name, place: scan.place(route.pattern), scan, format };
+                StageOutput { stage: index, output: Arc::new(file), is_sink: false }
+            });
             if is_idle {
-                current.saves.extend(is_saved.then_some(index));
+                current.outputs.extend(saved);
                 continue;
             }
             if description.takes != current.place.dtype {
@@ -95,10 +101,14 @@ impl Layout {
                     });
                 }
                 Kind::Measure { .. } => current.measures.push(index),
-                Kind::Sink => current.sinks.push(index),
+                Kind::Sink => current.outputs.extend(output.clone().map(|output| StageOutput {
+                    stage: index,
+                    output,
+                    is_sink: true,
+                })),
                 _ => {}
             }
-            current.saves.extend(is_saved.then_some(index));
+            current.outputs.extend(saved);
         }
         current.stored = route.output.is_some();
         done.push(current);
@@ -124,7 +134,7 @@ impl Layout {
     /// For a finished section, which runs again only because its store was lost.
     pub fn keep_only_the_store(&mut self) {
         for station in &mut self.stations {
-            (station.measures, station.sinks, station.saves) = Default::default();
+            (station.measures, station.outputs) = Default::default();
         }
     }
 
@@ -151,10 +161,14 @@ impl Layout {
             Producer::Map(stage) => Some((stage, &pair[0])),
             _ => None,
         });
-        maps.chain(
-            self.stations
-                .iter()
-                .flat_map(|station| station.measures.iter().chain(&station.sinks).map(move |&stage| (stage, station))),
-        )
+        maps.chain(self.stations.iter().flat_map(|station| {
+            let sinks = station.outputs.iter().filter(|output| output.is_sink).map(|output| output.stage);
+            station.measures.iter().copied().chain(sinks).map(move |stage| (stage, station))
+        }))
+    }
+
+    /// All that the section writes blocks to, apart from its store.
+    pub fn outputs(&self) -> impl Iterator<Item = &StageOutput> {
+        self.stations.iter().flat_map(|station| &station.outputs)
     }
 }

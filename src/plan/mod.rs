@@ -13,11 +13,10 @@ use std::ops::Range;
 use httomo_api::{Pattern, Place, Region, Scan};
 
 pub use self::fit::{Resources, Sizing};
-pub use self::layout::{Layout, Producer, Station};
+pub use self::layout::{Layout, Producer, StageOutput, Station};
 pub use self::stage::{Stage, describe, stand_ins};
 use crate::base::chunks::{self, chunk};
 use crate::base::error::{Error, Result};
-use crate::output::Volume;
 use crate::pipeline::{Findings, Step};
 use crate::scan::Access;
 use crate::store::{Location, StorePlan};
@@ -74,7 +73,7 @@ impl Route {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Section {
     pub route: Route,
     pub layout: Layout,
@@ -119,7 +118,7 @@ impl Plan {
         earlier: &[StorePlan],
     ) -> Self {
         let section = |route: Route| Section {
-            layout: Layout::new(&route, &stages, &work.scan),
+            layout: Layout::new(&route, &stages, &work.scan, resources.results),
             route,
             sizing: Sizing::default(),
             done: BTreeSet::new(),
@@ -145,32 +144,26 @@ impl Plan {
         self.stages.last().map_or(&self.work.scan, |stage| &stage.description.output)
     }
 
-    /// The result files that a section writes.
-    pub fn files_of(&self, section: &Section) -> impl Iterator<Item = &String> {
-        let saves: Vec<usize> = section.layout.stations.iter().flat_map(|station| station.saves.clone()).collect();
-        saves.into_iter().filter_map(|stage| self.stages[stage].step.result_file.as_ref())
+    /// The folders that a section's methods fill with files, which must exist before they are prepared.
+    pub fn folders_of(&self, section: &Section) -> BTreeSet<&str> {
+        section.layout.workers().filter_map(|(stage, _)| self.stages[stage].description.folder.as_deref()).collect()
     }
 
-    /// The volumes that a section writes.
-    pub fn volumes_of(&self, section: &Section) -> Vec<&Volume> {
-        section.layout.workers().filter_map(|(stage, _)| self.stages[stage].volume.as_ref()).collect()
-    }
-
-    /// The folders that a section writes to.
-    pub fn folders_of(&self, section: &Section) -> BTreeSet<&String> {
-        section.layout.workers().filter_map(|(stage, _)| self.stages[stage].description.folder.as_ref()).collect()
+    /// The files and folders that a section writes to.
+    pub fn written_by<'a>(&'a self, section: &'a Section) -> Vec<&'a str> {
+        let folders = self.folders_of(section);
+        let outputs = section.layout.outputs().map(|it| it.output.name()).filter(|name| !folders.contains(name));
+        outputs.chain(folders.iter().copied()).collect()
     }
 
     /// The files and folders that are complete once a section ends.
-    pub fn results_of(&self, index: usize) -> impl Iterator<Item = &String> {
+    pub fn results_of(&self, index: usize) -> impl Iterator<Item = &str> {
         let later: BTreeSet<_> = self.sections[index + 1..].iter().flat_map(|later| self.folders_of(later)).collect();
-        let folders = self.folders_of(&self.sections[index]).into_iter().filter(move |name| !later.contains(name));
-        let volumes = self.volumes_of(&self.sections[index]).into_iter().map(|volume| &volume.name);
-        self.files_of(&self.sections[index]).chain(volumes).chain(folders)
+        self.written_by(&self.sections[index]).into_iter().filter(move |name| !later.contains(name))
     }
 
     /// All the files and folders that it writes.
-    pub fn results(&self) -> impl Iterator<Item = &String> {
+    pub fn results(&self) -> impl Iterator<Item = &str> {
         (0..self.sections.len()).flat_map(|index| self.results_of(index))
     }
 

@@ -7,7 +7,7 @@ use httomo_api::{DataType, Description, Kind, Method, Pattern, Region, Scan};
 
 use crate::base::error::{Error, Problem, Result};
 use crate::base::paths::is_inside_folder;
-use crate::output::Volume;
+use crate::output::{Output, SinkFolder};
 use crate::pipeline::{Findings, Step};
 
 /// Far beyond any detector, and small enough that no size in bytes overflows.
@@ -20,8 +20,8 @@ pub struct Stage {
     /// The data that reaches it, before any conversion of type.
     pub input: Scan,
     pub description: Description,
-    /// What it writes, if it is a sink that needs all ranks together.
-    pub volume: Option<Volume>,
+    /// What it writes, if it is a sink.
+    pub output: Option<Arc<dyn Output>>,
 }
 
 impl Stage {
@@ -74,7 +74,8 @@ pub fn stand_ins(stages: &[Stage]) -> Findings {
 }
 
 fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> {
-    let method = step.configure(findings)?;
+    let configured = step.configure(findings)?;
+    let method = configured.method;
     let mut description = method.describe(scan).map_err(|error| step.blame(&error))?;
     let shape = description.output.shape;
     let values = shape.iter().try_fold(1usize, |product, &length| product.checked_mul(length));
@@ -107,20 +108,24 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
     {
         description = description.watch([0.0; 2], "are 0");
     }
-    Ok(Stage { step: step.clone(), volume: Volume::of(&*method, scan), method, input: scan.clone(), description })
+    let output: Option<Arc<dyn Output>> = match (configured.writer, &description.kind, &description.folder) {
+        (Some(writer), ..) => Some(writer.output(scan).map_err(|error| step.blame(&error))?),
+        (None, Kind::Sink, Some(name)) => Some(Arc::new(SinkFolder {
+            name: name.clone(),
+            bytes: description.output.place(Pattern::Projection).bytes(),
+        })),
+        (None, Kind::Sink, None) => return Err(step.blame(&httomo_api::Error::new("a sink needs a folder")).into()),
+        _ => None,
+    };
+    Ok(Stage { step: step.clone(), output, method, input: scan.clone(), description })
 }
 
 fn name_clashes(stages: &[Stage]) -> Vec<Problem> {
     let mut taken = BTreeSet::new();
     let mut problems = Vec::new();
     for stage in stages {
-        let folder = stage.description.folder.as_ref().filter(|_| stage.description.kind == Kind::Sink);
-        for name in folder
-            .into_iter()
-            .chain(&stage.step.result_file)
-            .chain(stage.volume.iter().map(|volume| &volume.name))
-            .filter(|&name| !taken.insert(name))
-        {
+        let names = stage.output.iter().map(|output| output.name()).chain(stage.step.result_file.as_deref());
+        for name in names.filter(|&name| !taken.insert(name)) {
             problems.push(
                 stage
                     .step

@@ -27,6 +27,7 @@ use crate::base::error::{FileResult, Result};
 use crate::base::paths::sync_folder;
 use crate::cluster::Cluster;
 use crate::execute::Partials;
+use crate::output::SyncTracker;
 
 /// One rank's part of one attempt at a run.
 pub struct Record {
@@ -103,13 +104,6 @@ impl Record {
         self.sync_journal()
     }
 
-    /// Has each later sync include a file or folder, for as long as it is open.
-    pub fn track(&self, file: &Arc<File>) {
-        let mut tracked = self.tracked.lock();
-        tracked.retain(|file| file.strong_count() > 0);
-        tracked.push(Arc::downgrade(file));
-    }
-
     /// Makes all that has been noted so far survive a crash of the node.
     pub fn sync(&self) -> Result<()> {
         let mut synced = self.synced.lock();
@@ -176,6 +170,18 @@ impl Record {
         cluster.barrier();
         self.remove_stores("");
         cluster.on_root(|| self.shelf.label(identity, Standing::Finished { results }))
+    }
+}
+
+impl SyncTracker for Record {
+    fn track(&self, file: &Arc<File>) {
+        let mut tracked = self.tracked.lock();
+        tracked.retain(|file| file.strong_count() > 0);
+        tracked.push(Arc::downgrade(file));
+    }
+
+    fn discard(&self) {
+        Record::discard(self);
     }
 }
 

@@ -7,7 +7,7 @@ use httomo_api::{Declaration, Info};
 pub use self::name::Name;
 use crate::base::error::{Error, did_you_mean, suggest};
 use crate::cluster::Cluster;
-use crate::output::{SaveToImages, SaveVolume};
+use crate::output::{self, OutputDeclaration};
 use crate::plugin::{self, Function, Loaded, Plugin, Python};
 use crate::scan::{self, LoaderDeclaration};
 
@@ -34,7 +34,7 @@ pub struct Miss {
 impl Registry {
     pub fn builtin() -> Self {
         let mut methods = httomo_builtin::methods();
-        methods.extend([Declaration::of::<SaveToImages>(), Declaration::of::<SaveVolume>()]);
+        methods.extend(output::methods().map(|output| output.method));
         let (plugins, origins, functions) = Default::default();
         Self { methods, loaders: scan::loaders(), plugins, plugin_bytes: 0, origins, functions, python: None }
     }
@@ -88,6 +88,11 @@ impl Registry {
     /// The Python function of this name, if it is one.
     pub fn function(&self, name: Name) -> Option<&'static Function> {
         self.functions.iter().copied().find(|function| Name::all(&function.info).any(|own| own == name))
+    }
+
+    /// The method of this name, if it writes through an output of its own.
+    pub fn output(&self, name: Name) -> Option<OutputDeclaration> {
+        output::methods().into_iter().find(|output| Name::all(&output.method.info).any(|own| own == name))
     }
 
     fn names(&self) -> impl Iterator<Item = Name> {

@@ -1,11 +1,14 @@
 //! The method that saves a volume.
 
+use std::sync::Arc;
+
 use httomo_api::{Context, DataType, Description, Error, Info, Method, Result, Role, Scan};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Chunking, Volume, VolumeFormat};
 use crate::base::paths::is_plain_name;
+use crate::output::{Output, OutputMethod};
 use crate::scan::Legend;
 
 const METRES_PER_MICROMETRE: f64 = 1e-6;
@@ -93,5 +96,11 @@ impl Method for SaveVolume {
 
     fn prepare(&self, _: Context<'_>) -> Result<Role> {
         Ok(Role::Pass)
+    }
+}
+
+impl OutputMethod for SaveVolume {
+    fn output(&self, input: &Scan) -> Result<Arc<dyn Output>> {
+        Ok(Arc::new(self.volume(input)?))
     }
 }

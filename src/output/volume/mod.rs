@@ -16,8 +16,8 @@ mod tests;
 mod writer;
 mod zarr;
 
-use std::any::Any;
 use std::path::Path;
+use std::sync::Arc;
 
 use httomo_api::{Context, Description, Error, Info, Memory, Method, Pattern, Result, Role, Scan};
 use schemars::JsonSchema;
@@ -27,8 +27,8 @@ use self::bricks::Bricks;
 use self::grid::{Grid, Triple};
 use self::level::Level;
 pub use self::method::SaveVolume;
-pub use self::writer::VolumeWriter;
 use super::files::MAX_HDF5_CHUNK_BYTES;
+use super::{Output, OutputMethod};
 use crate::base::size::{self, MIB};
 use crate::scan::{Legend, Number, Views};
 
@@ -70,7 +70,7 @@ pub enum Chunking {
     Cubes,
 }
 
-/// An array to write. As a method it is a sink, which the executor serves with a [`VolumeWriter`].
+/// An array to write. As a method, it is the one step of `rechunk`.
 #[derive(Clone)]
 pub struct Volume {
     /// Of its file or folder.
@@ -88,12 +88,6 @@ pub struct Volume {
 }
 
 impl Volume {
-    /// What a method writes of `scan`, if it writes a volume.
-    pub fn of(method: &dyn Method, scan: &Scan) -> Option<Self> {
-        let method: &dyn Any = method;
-        method.downcast_ref().cloned().or_else(|| method.downcast_ref::<SaveVolume>()?.volume(scan).ok())
-    }
-
     fn grid(&self) -> Grid {
         let brick = match self.chunking {
             Chunking::Projections => [1, usize::MAX, usize::MAX],
@@ -142,5 +136,11 @@ impl Method for Volume {
 
     fn prepare(&self, _: Context<'_>) -> Result<Role> {
         Ok(Role::Pass)
+    }
+}
+
+impl OutputMethod for Volume {
+    fn output(&self, _: &Scan) -> Result<Arc<dyn Output>> {
+        Ok(Arc::new(self.clone()))
     }
 }

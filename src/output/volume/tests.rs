@@ -6,7 +6,7 @@ use ndarray::{Array3, s};
 use super::*;
 use crate::base::chunks::chunk;
 use crate::cluster::threads::launch;
-use crate::output::{Provenance, RunFolder};
+use crate::output::{OutputContext, Provenance, RunFolder, Untracked};
 use crate::scan::Verbatim;
 
 /// Several bricks along each axis, with a last one of odd length.
@@ -29,12 +29,22 @@ fn write(parent: &Path, volume: &Volume, ranks: usize, length: usize) -> PathBuf
     let all = Block::new(place, bytemuck::cast_slice(values.as_slice().unwrap())).unwrap();
     launch(ranks, |cluster| {
         let folder = RunFolder::create(parent, Some(&name), cluster).unwrap();
-        let writer = VolumeWriter::create(volume, Provenance::default(), false, &folder, cluster).unwrap();
+        let (provenance, tracker) = (Provenance::default(), &Untracked);
+        let context = OutputContext {
+            cluster,
+            folder: &folder,
+            scratch: parent,
+            provenance,
+            resumes: false,
+            tracker,
+            sink: None,
+        };
+        let mut writer = volume.open(context).unwrap();
         let own = chunk(SHAPE[0], cluster.rank(), ranks);
         for start in own.clone().step_by(length).rev() {
             writer.write(&all.part(start..own.end.min(start + length)).unwrap()).unwrap();
         }
-        writer.finish(cluster).unwrap();
+        writer.finish().unwrap();
         folder.complete(&volume.name, cluster).unwrap();
     });
     assert_eq!(parent.join(&name).read_dir().unwrap().count(), 1, "only the volume is left");

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::sync::Arc;
 
 use httomo_api::Block;
 
@@ -11,43 +10,62 @@ use super::level::Level;
 use super::{Volume, VolumeFormat, deflate, nexus, zarr};
 use crate::base::error::{FileResult, Result};
 use crate::base::h5;
-use crate::base::paths::remove;
-use crate::base::paths::sync_folder;
+use crate::base::paths::{remove, sync_folder};
 use crate::cluster::Cluster;
 use crate::output::files::reserve;
-use crate::output::{Provenance, RunFolder};
+use crate::output::{Output, OutputContext, OutputWriter, Provenance, RunFolder, SyncTracker};
 
-pub struct VolumeWriter<'a> {
-    volume: &'a Volume,
-    provenance: Provenance,
-    folder: &'a RunFolder,
-    bricks: Bricks,
-}
+impl Output for Volume {
+    fn name(&self) -> &str {
+        &self.name
+    }
 
-impl<'a> VolumeWriter<'a> {
-    /// Makes room for the bricks, or goes on with those of an earlier attempt if `resumes`. All ranks call this.
-    pub fn create(
-        volume: &'a Volume,
-        provenance: Provenance,
-        resumes: bool,
-        folder: &'a RunFolder,
-        cluster: &dyn Cluster,
-    ) -> Result<Self> {
-        let (path, mut placement) = (folder.partial(&volume.name), volume.placement(folder));
-        let is_in_hdf5 = volume.format == VolumeFormat::Hdf5 && !volume.compress;
+    fn disk_bytes(&self) -> [usize; 2] {
+        let bytes = match self.format {
+            VolumeFormat::Hdf5 => self.grid().bytes(),
+            VolumeFormat::Zarr => Level::all(self, Path::new("")).iter().map(|level| level.shards.grid.bytes()).sum(),
+        };
+        [bytes, bytes << usize::from(self.compress)]
+    }
+
+    fn can_resume(&self) -> bool {
+        true
+    }
+
+    fn has_partial(&self, folder: &RunFolder, _: usize) -> bool {
+        self.placement(folder).paths.iter().all(|path| path.exists())
+    }
+
+    fn open<'a>(&'a self, context: OutputContext<'a>) -> Result<Box<dyn OutputWriter + 'a>> {
+        let OutputContext { cluster, folder, provenance, resumes, tracker, .. } = context;
+        let (path, mut placement) = (folder.partial(&self.name), self.placement(folder));
+        let is_in_hdf5 = self.format == VolumeFormat::Hdf5 && !self.compress;
         placement.start = cluster.on_root(|| {
             if !resumes {
                 // A rank that has outlived its run may still be writing to the old files.
                 placement.paths.iter().chain([&path]).try_for_each(|path| remove(path).cannot("replace", path))?;
-                if is_in_hdf5 { lay_out(volume, &provenance, &path) } else { placement.create() }?;
+                if is_in_hdf5 { lay_out(self, &provenance, &path) } else { placement.create() }?;
             }
             let start = is_in_hdf5.then(|| nexus::brick_offset(&path)).transpose();
             start.map(Option::unwrap_or_default).map_err(|error| h5::reason(&error)).cannot("write", &path)
         })?;
-        Ok(Self { volume, provenance, folder, bricks: placement.open()? })
+        let bricks = placement.open()?;
+        bricks.files.iter().for_each(|file| tracker.track(file));
+        Ok(Box::new(VolumeWriter { volume: self, provenance, folder, cluster, tracker, bricks }))
     }
+}
 
-    pub fn write(&self, block: &Block<'_>) -> Result<()> {
+struct VolumeWriter<'a> {
+    volume: &'a Volume,
+    provenance: Provenance,
+    folder: &'a RunFolder,
+    cluster: &'a dyn Cluster,
+    tracker: &'a dyn SyncTracker,
+    bricks: Bricks,
+}
+
+impl OutputWriter for VolumeWriter<'_> {
+    fn write(&mut self, block: &Block<'_>) -> Result<()> {
         let along = self.volume.along(block.place.pattern);
         self.bricks.scatter(block, along)?;
         if !self.volume.compress {
@@ -56,22 +74,16 @@ impl<'a> VolumeWriter<'a> {
         Ok(())
     }
 
-    /// What a sync of the slices written so far has to include. They stay open until the volume is finished.
-    pub fn handles(&self) -> &[Arc<File>] {
-        &self.bricks.files
-    }
-
-    /// Syncs the bricks, unless they are only there to be encoded.
-    pub fn sync(&self) -> Result<()> {
-        if self.volume.compress { Ok(()) } else { self.bricks.sync() }
-    }
-
-    /// Encodes and syncs the volume, which is then ready for its name. All ranks call this.
-    pub fn finish(self, cluster: &dyn Cluster) -> Result<()> {
-        let (Self { volume, provenance, folder, bricks }, path) = (&self, self.folder.partial(&self.volume.name));
+    fn finish(self: Box<Self>) -> Result<()> {
+        let Self { volume, ref provenance, folder, cluster, tracker, ref bricks } = *self;
+        let path = folder.partial(&volume.name);
+        // Bricks that are only there to be encoded need no sync.
+        if !volume.compress {
+            tracker.check(bricks.sync())?;
+        }
         match volume.format {
             VolumeFormat::Zarr => zarr::fill(&path, volume, provenance, bricks.shared(cluster)?, cluster),
-            VolumeFormat::Hdf5 if !volume.compress => bricks.sync(),
+            VolumeFormat::Hdf5 if !volume.compress => Ok(()),
             VolumeFormat::Hdf5 => {
                 cluster.on_root(|| lay_out(volume, provenance, &path))?;
                 deflate::fill(&path, &bricks.shared(cluster)?, cluster)?;
@@ -101,19 +113,5 @@ impl Volume {
             VolumeFormat::Hdf5 if self.compress => in_file(&format!("{}.bricks", self.name)),
             VolumeFormat::Hdf5 => in_file(&self.name),
         }
-    }
-
-    /// Whether the files that an earlier attempt gave its blocks to are there.
-    pub fn is_begun(&self, folder: &RunFolder) -> bool {
-        self.placement(folder).paths.iter().all(|path| path.exists())
-    }
-
-    /// The bytes on disk that it is sure to need at once, and the most that it may.
-    pub fn disk_bytes(&self) -> [usize; 2] {
-        let bytes = match self.format {
-            VolumeFormat::Hdf5 => self.grid().bytes(),
-            VolumeFormat::Zarr => Level::all(self, Path::new("")).iter().map(|level| level.shards.grid.bytes()).sum(),
-        };
-        [bytes, bytes << usize::from(self.compress)]
     }
 }
