@@ -1,5 +1,6 @@
 //! ASTRA's filtered back-projection.
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
 use httomo_kernels::fft::best_length;
 use httomo_kernels::gridding::{Disc, Filtering, Geometry, Window};
@@ -78,6 +79,10 @@ impl Method for Fbp2d {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.fbp(context.scan)?.role(context.scan))
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.fbp(context.scan)?.device_role(context.scan, target, None)
     }
 }
 

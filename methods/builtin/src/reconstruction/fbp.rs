@@ -2,7 +2,9 @@
 
 use std::f64::consts::PI;
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
+use httomo_device::gridding::{self as device, GriddingPlan, RayWeights};
 use httomo_kernels::fft::Footprint;
 use httomo_kernels::gridding::{Filtering, Geometry, Gridding, Window, ramp};
 use httomo_kernels::simd::Level;
@@ -38,7 +40,11 @@ impl Fbp {
     pub fn describe(&self, input: &Scan) -> Result<Description> {
         let [height, width] = self.geometry.shape;
         let description = Description::map(input).shape([height, input.shape[1], width]);
-        Ok(super::with_footprint(description, Pattern::Sinogram, self.footprint(input.shape[0])?))
+        let description = super::with_footprint(description, Pattern::Sinogram, self.footprint(input.shape[0])?);
+        Ok(match self.device_plan(input) {
+            Some(plan) => description.on_device(|_| plan.form()),
+            None => description,
+        })
     }
 
     pub fn role(&self, scan: &Scan) -> Role {
@@ -47,6 +53,27 @@ impl Fbp {
             kernel.reconstruct(input.values()?, output.values()?);
             Ok(())
         })
+    }
+
+    /// The device form of [`Self::role`], which can also weight the sinograms.
+    pub fn device_role(&self, scan: &Scan, target: DeviceContext<'_>, weights: Option<RayWeights<'_>>) -> Result<Role> {
+        let plan =
+            self.device_plan(scan).ok_or_else(|| Error::new("a slice is too large for a device; use --device cpu"))?;
+        let kernel = device::Gridding::new(target, &plan, &scan.angles, &self.gains(scan.angles.len()), weights)?;
+        Ok(Role::DeviceMap(Box::new(kernel)))
+    }
+
+    /// Multiplies the result by `scale`.
+    pub fn scaled(self, scale: f64) -> Self {
+        let unscaled = self.response;
+        Self {
+            response: Box::new(move |period| unscaled(period).into_iter().map(|gain| gain * scale).collect()),
+            ..self
+        }
+    }
+
+    fn device_plan(&self, scan: &Scan) -> Option<GriddingPlan> {
+        GriddingPlan::new(&self.geometry, &self.filtering, scan.shape[0])
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
 use httomo_kernels::gridding::{Filtering, Geometry, Window};
 use schemars::JsonSchema;
@@ -58,6 +59,10 @@ impl Method for LpRec {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.fbp(context.scan)?.role(context.scan))
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.fbp(context.scan)?.device_role(context.scan, target, None)
     }
 }
 

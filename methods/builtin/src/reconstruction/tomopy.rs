@@ -1,5 +1,6 @@
 //! TomoPy's `recon`.
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
 use httomo_kernels::fft::best_length;
 use httomo_kernels::gridding::{Filtering, Geometry, Window, ramp};
@@ -118,6 +119,13 @@ impl Method for Recon {
             Some(algorithm) => self.iterations.plan(algorithm, &geometry, scan)?.role(),
             None => self.fbp(geometry)?.role(scan),
         })
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        if self.algorithm()?.iterative().is_some() {
+            return Err(Error::parameter("algorithm", "only gridrec and fbp run on a device"));
+        }
+        self.fbp(self.geometry(context.scan)?)?.device_role(context.scan, target, None)
     }
 }
 

@@ -15,7 +15,7 @@
 // ROOM           the float2 of local memory, a multiple of 32
 
 // More values than this cannot stay in registers anyway, and unrolled loops over them take minutes to compile.
-#if SLOTS <= 64
+#if SLOTS <= 40
 #define LONG_LOOP UNROLL
 #else
 #define LONG_LOOP _Pragma("unroll 1")

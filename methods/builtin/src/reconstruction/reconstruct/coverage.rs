@@ -2,6 +2,8 @@
 
 use std::f64::consts::{PI, TAU};
 
+use httomo_device::gridding::RayWeights;
+
 use crate::turn::{Circle, is_full_turn};
 
 /// Views nearer to each other than this share of a step are repeats, and share their weight.
@@ -36,6 +38,11 @@ impl Coverage {
             [1.0 - alone, if offset > 0.0 { alone } else { 0.0 }]
         };
         Self { views: views.collect(), columns: (0..columns).map(column).collect() }
+    }
+
+    /// What a device needs to do as [`Self::weigh`] does.
+    pub fn weights(&self) -> RayWeights<'_> {
+        RayWeights { views: &self.views, columns: &self.columns }
     }
 
     pub fn weigh(&self, view: usize, line: &[f32], weighted: &mut [f32]) {

@@ -3,6 +3,7 @@
 mod coverage;
 mod staging;
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
 use httomo_kernels::denoise::{Scheme, TotalVariation};
 use httomo_kernels::fft::best_length;
@@ -230,5 +231,14 @@ impl Method for Reconstruct {
             }
         };
         Staging::role(inner, preparation, self.describe(scan)?.batch, self.scale(scan)?)
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        if self.algorithm != Algorithm::Fbp {
+            return Err(Error::parameter("algorithm", "only fbp runs on a device"));
+        }
+        let (scan, frame) = (context.scan, self.frame(context.scan)?);
+        let coverage = Coverage::new(&scan.angles, frame.columns, frame.centre);
+        self.fbp(&frame).scaled(self.scale(scan)?.into()).device_role(scan, target, Some(coverage.weights()))
     }
 }

@@ -29,9 +29,13 @@ impl Staging {
     pub fn describe(mut description: Description, input: &Scan, added: [usize; 2]) -> Description {
         let [views, _, columns] = input.shape;
         let copy = views * (columns + added[0] + added[1]) * size_of::<f32>();
+        let weights = size_of::<[f32; 2]>() * (views + columns);
         for cut in description.cuts.iter_mut().flatten() {
-            cut.memory =
-                cut.memory + Memory::per_slice(copy) + Memory::fixed(size_of::<[f32; 2]>() * (views + columns));
+            cut.memory = cut.memory + Memory::per_slice(copy) + Memory::fixed(weights);
+        }
+        // A device weights the rows as it filters them, and needs no copies.
+        for form in description.device.iter_mut().flatten() {
+            form.host += weights;
         }
         description
     }

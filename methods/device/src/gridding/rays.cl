@@ -1,0 +1,31 @@
+// From lines [slice][view][kept], padded with zeros, to the samples of their rays. Needs the FFT and layout.cl.
+//
+// A group takes two rays. Slices change fastest among groups, so that those in flight complete each other's cache
+// lines.
+
+INLINE float2 sample_of(float2 value, float2 factor, Ray ray, int bin) {
+    const float half_turns = 2.0f * ray.turns * bin;
+    value = times(value, factor);
+    return times(ray.source & 1 ? conjugate(value) : value, pair(cospi(half_turns), sinpi(half_turns)));
+}
+
+KERNEL(THREADS) sample_rays(__global const float2* restrict twiddles, __global const float* restrict lines,
+                            __global float2* restrict samples, __global const Ray* restrict rays,
+                            __global const float2* restrict factors, uint slices, int views, int kept, int bins) {
+    __local float2 room[ROOM];
+    float2 x[SLOTS], y[SLOTS];
+    const uint slice = (uint)get_group_id(0) % slices;
+    const int ray = (uint)get_group_id(0) / slices * 2, next = min(ray + 1, views - 1);
+    __global const float* upper = lines + ((size_t)slice * views + rays[ray].source / 2) * kept;
+    __global const float* lower = lines + ((size_t)slice * views + rays[next].source / 2) * kept;
+
+    EACH_INPUT x[slot] = index < kept ? pair(upper[index], lower[index]) : pair(0.0f, 0.0f);
+    fft(x, room, twiddles);
+    separate(x, y, room);
+    EACH_OUTPUT if (IN_HALF) {
+        const float2 factor = factors[index];
+        samples[interleaved(ray * bins + index, slice, slices)] = sample_of(x[slot], factor, rays[ray], index);
+        if (next > ray)
+            samples[interleaved(next * bins + index, slice, slices)] = sample_of(y[slot], factor, rays[next], index);
+    }
+}
