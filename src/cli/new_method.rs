@@ -34,7 +34,8 @@ const PYTHON: &Files = &files!("templates/python/" => "": "README.md", "my_metho
 const PIPELINE: &Files = &files!("templates/" => "": "pipeline.yaml");
 const HEADER: &Files = &files!("api/include/" => "": "httomo.h");
 const API: &Files = &files!("api/src/" => "httomo-api/src/":
-    "abi/export.rs", "abi/mod.rs", "abi/wire.rs", "block.rs", "calibration.rs", "declaration.rs", "description.rs",
+    "abi/export.rs", "abi/growth.rs", "abi/mod.rs", "abi/wire.rs",
+    "block.rs", "calibration.rs", "declaration.rs", "description.rs",
     "device/driver.rs", "device/form.rs", "device/memory.rs", "device/mod.rs", "device/program.rs", "element.rs",
     "error.rs", "info.rs", "lib.rs", "method.rs", "parameters.rs", "region.rs", "role.rs", "scan.rs",
     "testing/allocator.rs", "testing/device.rs", "testing/mod.rs", "testing/sample.rs", "testing/trial.rs");

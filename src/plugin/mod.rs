@@ -3,6 +3,7 @@
 
 mod library;
 mod locate;
+mod log;
 mod python;
 
 use std::collections::BTreeMap;

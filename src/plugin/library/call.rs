@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use httomo_api::abi::{Call, Function, IMPORTANCES, Job, RawScan, c_text, fields, items};
+use httomo_api::abi::{Call, Function, IMPORTANCES, Job, RawMethod, RawScan, c_text, fields, items};
 use httomo_api::{Error, Fields, Importance, Report, Result, Scan};
 use ndarray::ArrayView2;
 use parking_lot::{Mutex, MutexGuard};
@@ -78,6 +78,7 @@ pub unsafe fn invoke(
         curve,
         set_fields,
         parallel,
+        method_size: size_of::<RawMethod>(),
     };
     fill(&mut call);
     let status = RawScan::lend(scan, |scan| {

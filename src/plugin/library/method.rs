@@ -8,19 +8,19 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use httomo_api::abi::{Call, Function, RawBlock, RawBytes, RawMethod, WireDescription, frames};
 use httomo_api::{
-    Block, BlockMut, Context, DataType, Description, Error, Factory, Info, Kind, Map, Measure, Method, Pattern, Report,
-    Result, Role, Scan, SideOutputs, Sink,
+    Block, BlockMut, Context, DataType, Description, Error, Factory, Importance, Info, Kind, Map, Measure, Method,
+    Pattern, Report, Result, Role, Scan, SideOutputs, Sink,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::call::{Answer, Parameters, invoke};
-use crate::execute::Log;
 use crate::plugin::in_plugin;
+use crate::plugin::log::MethodLog;
 
 /// One method of a library.
 pub struct Exported {
-    pub raw: &'static RawMethod,
+    pub raw: RawMethod,
     pub info: Info,
     pub schema: Value,
     pub path: String,
@@ -57,7 +57,7 @@ impl Configured {
         fill: impl FnOnce(&mut Call),
     ) -> Result<Answer> {
         let function = function.ok_or_else(|| self.fault(format!("it has no `{name}` function")))?;
-        let log = Log::new(self.exported.info.name, None);
+        let log = MethodLog { method: self.exported.info.name };
         let fill = |call: &mut Call| {
             call.data = self.exported.raw.data;
             fill(call);
@@ -162,7 +162,7 @@ struct Prepared {
 
 impl Prepared {
     fn raw(&self) -> &'static RawMethod {
-        self.method.exported.raw
+        &self.method.exported.raw
     }
 
     /// # Safety
@@ -225,6 +225,12 @@ impl Sink for Prepared {
     fn write(&self, block: Block<'_>) -> Result<()> {
         self.give(("write", self.raw().write), &block).map(drop)
     }
+
+    fn close(&self) -> Result<()> {
+        let close @ Some(_) = self.raw().close else { return Ok(()) };
+        // SAFETY: this function needs only the state.
+        unsafe { self.call(("close", close), None, |_| {}) }.map(drop)
+    }
 }
 
 impl Drop for Prepared {
@@ -232,7 +238,7 @@ impl Drop for Prepared {
         if let (Some(_), release @ Some(_)) = (&self.state, self.raw().release) {
             // SAFETY: this function needs only the state, which is not used again.
             if let Err(error) = unsafe { self.call(("release", release), None, |_| {}) } {
-                tracing::warn!("{}: {error}", self.method.exported.info.name);
+                MethodLog { method: self.method.exported.info.name }.say(Importance::Warning, &error.to_string());
             }
         }
     }

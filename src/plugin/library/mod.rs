@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char};
 use std::path::Path;
 
 use httomo_api::Declaration;
-use httomo_api::abi::{self, Entry, RawMethod, RawPlugin, WireDeclaration};
+use httomo_api::abi::{self, Entry, Growing, RawMethod, RawPlugin, WireDeclaration};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use serde_json::json;
 
@@ -34,7 +34,7 @@ pub fn load(path: &Path) -> Result<Loaded> {
     Ok(Loaded { plugin, methods, functions: Vec::new(), is_package: false, bytes })
 }
 
-fn table(path: &Path) -> Result<&'static RawPlugin> {
+fn table(path: &Path) -> Result<RawPlugin> {
     // SAFETY: the user asked for this library's code to run. Binding every symbol now turns a missing
     // one into an error here, rather than a crash in mid-run.
     let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }.map_err(|error| {
@@ -46,13 +46,13 @@ fn table(path: &Path) -> Result<&'static RawPlugin> {
         Problem::new(format!("it lacks the symbol `{}`", abi::ENTRY.to_string_lossy()))
             .help("A plugin defines it, as httomo.h says, or uses `httomo_api::export!`.".to_owned())
     })?;
-    // SAFETY: in every version of the ABI, a table starts with these two fields and is never freed.
-    let (table, size, version) = unsafe {
+    // SAFETY: in every version of the ABI, a table starts with its size and version, and is never freed.
+    let (table, version) = unsafe {
         let table = entry();
         if table.is_null() {
             return Err(Error::new("its entry point gave no table of methods"));
         }
-        (table, (*table).size, (*table).abi_version)
+        (table, (*table).abi_version)
     };
     if version != abi::VERSION {
         let message = format!("it is built for ABI version {version}, and this program has version {}", abi::VERSION);
@@ -60,23 +60,19 @@ fn table(path: &Path) -> Result<&'static RawPlugin> {
             .help("`httomo-rs new-method` writes the API to build it with.".to_owned())
             .into());
     }
-    if size < size_of::<RawPlugin>() {
-        return Err(Error::new("the `size` of its table is not `sizeof(httomo_plugin)`"));
-    }
-    // SAFETY: the table has all the fields that we know.
-    Ok(unsafe { &*table })
+    // SAFETY: it is a table of our version of the ABI.
+    unsafe { RawPlugin::read(table) }
+        .ok_or_else(|| Error::new("the `size` of its table is not `sizeof(httomo_plugin)`"))
 }
 
 /// # Safety
 /// `entry` is null, or a `httomo_method` that is never freed.
 unsafe fn declare(entry: *const RawMethod, plugin: &Plugin) -> Result<Declaration> {
-    // SAFETY: the size comes first, and says that the rest is there.
-    let (raw, json) = unsafe {
-        if entry.is_null() || (*entry).size < size_of::<RawMethod>() {
-            return Err(Error::new("the `size` of one of its methods is not `sizeof(httomo_method)`"));
-        }
-        (&*entry, text((*entry).declaration).unwrap_or_default())
-    };
+    // SAFETY: the caller vouches for it.
+    let raw = unsafe { RawMethod::read(entry) }
+        .ok_or_else(|| Error::new("the `size` of one of its methods is not `sizeof(httomo_method)`"))?;
+    // SAFETY: the header promises text.
+    let json = unsafe { text(raw.declaration) }.unwrap_or_default();
     let declared: WireDeclaration = serde_json::from_str(&json)
         .map_err(|error| Error::new(format!("the declaration of one of its methods cannot be read: {error}")))?;
     let (info, schema) = (declared.info(), declared.parameters.unwrap_or_else(|| json!({})));

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use httomo_api::{Error, Result};
+use httomo_api::{Error, Importance, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -17,6 +17,7 @@ use super::DECORATOR;
 use super::shared::Shared;
 use crate::base::size;
 use crate::cluster;
+use crate::plugin::log::log;
 
 /// In the order of their imports. The last one serves.
 const MODULES: [(&str, &str); 4] = [
@@ -102,7 +103,7 @@ impl Worker {
         match serde_json::from_slice::<Result<T, Raised>>(&line) {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(Raised { message, trace })) => {
-                tracing::debug!("{trace}");
+                log(Importance::Debug, &trace);
                 Err(Error::new(message))
             }
             Err(error) => {

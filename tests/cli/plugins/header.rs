@@ -5,8 +5,8 @@ use std::mem::offset_of;
 use httomo_api::abi::*;
 use httomo_api::{DataType, Importance, Pattern};
 
-use super::compile;
-use crate::harness::Bench;
+use super::{RELEASED, compile};
+use crate::harness::{Bench, repository};
 
 /// C conditions that hold if both sides have the same fields, and if those that had their offsets
 /// fixed by a release still have them.
@@ -39,9 +39,9 @@ fn the_header_is_in_step_and_has_only_grown() {
         layout!(Call = "httomo_call": size @ 0, host @ 8, data @ 16, state @ 24, parameters @ 32, scan @ 40,
             pattern @ 48, threads @ 56, folder @ 64, fields @ 72, field_count @ 80, input @ 88, output @ 96, partials @ 104,
             partial_count @ 112, reply @ 120, fail @ 128, number @ 136, text @ 144, say @ 152, picture @ 160,
-            curve @ 168, set_fields @ 176, parallel @ 184),
+            curve @ 168, set_fields @ 176, parallel @ 184, method_size @ 192),
         layout!(RawMethod = "httomo_method": size @ 0, declaration @ 8, data @ 16, describe @ 24, prepare @ 32,
-            map @ 40, partial @ 48, finish @ 56, write @ 64, release @ 72),
+            map @ 40, partial @ 48, finish @ 56, write @ 64, release @ 72, close @ 80),
         layout!(RawPlugin = "httomo_plugin": size @ 0, abi_version @ 8, version @ 16, methods @ 24, method_count @ 32),
         codes(
             &DATA_TYPES,
@@ -53,9 +53,28 @@ fn the_header_is_in_step_and_has_only_grown() {
             [("DEBUG", Importance::Debug), ("INFO", Importance::Info), ("WARNING", Importance::Warning)],
         ),
         vec![format!("HTTOMO_ABI_VERSION == {VERSION}")],
+        // These stand in arrays, whose stride an older plugin cannot learn.
+        vec!["sizeof(httomo_exposure) == 24".to_owned(), "sizeof(httomo_bytes) == 16".to_owned()],
     ];
+    assert_in_c(conditions.into_iter().flatten(), &[]);
+}
+
+#[test]
+fn the_least_sizes_are_those_of_the_released_header() {
+    let sizes = [
+        ("scan", RawScan::FIRST_SIZE),
+        ("block", RawBlock::FIRST_SIZE),
+        ("call", Call::FIRST_SIZE),
+        ("method", RawMethod::FIRST_SIZE),
+        ("plugin", RawPlugin::FIRST_SIZE),
+    ];
+    let conditions = sizes.map(|(name, size)| format!("sizeof(httomo_{name}) == {size}"));
+    assert_in_c(conditions, &[&format!("-I{}", repository(RELEASED).display())]);
+}
+
+fn assert_in_c(conditions: impl IntoIterator<Item = String>, flags: &[&str]) {
     let checks: String =
-        conditions.iter().flatten().map(|check| format!("_Static_assert({check}, \"{check}\");\n")).collect();
+        conditions.into_iter().map(|check| format!("_Static_assert({check}, \"{check}\");\n")).collect();
     let bench = Bench::new();
-    compile(&bench, &bench.write("layout.c", format!("#include \"httomo.h\"\n{checks}")), "layout.so", &[]);
+    compile(&bench, &bench.write("layout.c", format!("#include \"httomo.h\"\n{checks}")), "layout.so", flags);
 }

@@ -6,13 +6,14 @@ use super::{built_library, compile};
 use crate::harness::{Bench, PROGRAM, repository, simulated};
 use crate::launcher::mpirun;
 
-const SHAPE: [usize; 3] = [31, 5, 48];
+pub const SHAPE: [usize; 3] = [31, 5, 48];
+pub const SINK: &str = r#"{"role": "sink", "sinogram": {}, "folder": "marks"}"#;
 
-fn probe(bench: &Bench, library: &str, flags: &[&str]) {
+pub fn probe(bench: &Bench, library: &str, flags: &[&str]) {
     compile(bench, &repository("tests/cli/plugins/probe.c"), library, flags);
 }
 
-fn described(method: &str, description: &str) -> String {
+pub fn described(method: &str, description: &str) -> String {
     format!("- {{method: {method}, parameters: {{as: '{description}'}}}}\n")
 }
 
@@ -55,8 +56,7 @@ fn c_can_measure_write_and_fail() {
     let bench = Bench::new();
     probe(&bench, "probe.so", &[]);
     let measure = r#"{"role": "measure", "projection": {}, "stand_ins": {"total": 0}, "folder": "pictures"}"#;
-    let sink = r#"{"role": "sink", "sinogram": {}, "folder": "marks"}"#;
-    let pipeline = simulated(SHAPE) + &described("total", measure) + &described("other", sink);
+    let pipeline = simulated(SHAPE) + &described("total", measure) + &described("other", SINK);
     let outcome = bench.run("good", &pipeline, 2, "--plugin probe.so --save-all").succeeded();
     assert_eq!(outcome.files("marks"), ["0", "1", "2", "3", "4"]);
     assert_eq!(outcome.tiff("pictures/corner.tif"), ndarray::array![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]);

@@ -3,6 +3,7 @@
 mod header;
 mod libraries;
 mod python;
+mod releases;
 mod scaffolds;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,9 @@ use std::sync::OnceLock;
 use ndarray::s;
 
 use crate::harness::{Bench, repository};
+
+/// The folder with the header of the first release.
+const RELEASED: &str = "tests/cli/plugins/released";
 
 /// An interpreter with the packages of `tests/requirements.txt`, which are installed if need be.
 fn interpreter() -> &'static str {

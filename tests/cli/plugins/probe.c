@@ -13,6 +13,20 @@
 #define MODULE "probe"
 #endif
 
+/* Each table is followed by a function that no host knows. It is a part of the table only with LONGER_TABLES. */
+#define FOLLOWED(type) struct { type table; httomo_function unknown; }
+#ifdef LONGER_TABLES
+#define SIZE(type) sizeof(FOLLOWED(type))
+#else
+#define SIZE(type) sizeof(type)
+#endif
+#ifndef METHOD_SIZE
+#define METHOD_SIZE SIZE(httomo_method)
+#endif
+#ifndef PLUGIN_SIZE
+#define PLUGIN_SIZE SIZE(httomo_plugin)
+#endif
+
 /* Each method describes itself as its parameter says. */
 #define DECLARE(name, more)                                                                                            \
     "{\"name\": \"" name "\", \"modules\": [\"" MODULE "\"], " more                                                    \
@@ -20,6 +34,10 @@
 
 static int describe(httomo_call *call)
 {
+#ifdef NEEDS_CLOSE
+    if (!HTTOMO_HOST_CALLS(call, close))
+        return call->fail(call, NULL, "the host is too old");
+#endif
     return httomo_replyf(call, "%s", call->text(call, "as"));
 }
 
@@ -65,19 +83,37 @@ static int give_up(httomo_call *call)
     return call->input->first == 0 ? 0 : 7;
 }
 
+static int unknown(httomo_call *call)
+{
+    return call->fail(call, NULL, "the host called a function beyond those that it knows");
+}
+
+#ifdef FAILING_CLOSE
+static int close_files(httomo_call *call)
+{
+    return call->fail(call, NULL, "the index does not fit");
+}
+#endif
+
 #ifdef NO_ENTRY
 #define httomo_entry another_name
 #endif
 
 const httomo_plugin *httomo_entry(void)
 {
-    static const httomo_method measure = {
-        .size = sizeof measure, .declaration = DECLARE(NAME, "\"side_outputs\": [\"total\"], "),
-        .describe = describe, .partial = partial, .finish = finish};
-    static const httomo_method other = {
-        .size = sizeof other, .declaration = DECLARE("other", ""),
-        .describe = describe, .write = write_block, .map = give_up};
-    static const httomo_method *const methods[] = {&measure, &other};
-    static const httomo_plugin plugin = {.size = sizeof plugin, .abi_version = ABI, .methods = methods, .method_count = 2};
-    return &plugin;
+    static const FOLLOWED(httomo_method) measure = {
+        {.size = METHOD_SIZE, .declaration = DECLARE(NAME, "\"side_outputs\": [\"total\"], "),
+         .describe = describe, .partial = partial, .finish = finish},
+        unknown};
+    static const FOLLOWED(httomo_method) other = {
+        {.size = METHOD_SIZE, .declaration = DECLARE("other", ""),
+#ifdef FAILING_CLOSE
+         .close = close_files,
+#endif
+         .describe = describe, .write = write_block, .map = give_up},
+        unknown};
+    static const httomo_method *const methods[] = {&measure.table, &other.table};
+    static const FOLLOWED(httomo_plugin) plugin = {
+        {.size = PLUGIN_SIZE, .abi_version = ABI, .methods = methods, .method_count = 2}, unknown};
+    return &plugin.table;
 }

@@ -43,6 +43,13 @@ fn the_rust_folder_builds_passes_its_test_and_runs() {
 }
 
 #[test]
+fn the_rust_folder_has_every_file_of_the_api() {
+    let bench = scaffold("rust");
+    let mut compare = Command::new("diff");
+    tool(&bench, "my_filter", compare.arg("-r").arg(repository("methods/api/src")).arg("httomo-api/src"));
+}
+
+#[test]
 fn the_c_folder_builds_passes_its_test_and_runs() {
     let bench = scaffold("c");
     bench.call("methods --plugin my_filter").refused(&["is not built", "`make`"]);
