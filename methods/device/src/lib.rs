@@ -4,6 +4,7 @@
 //! extensions, atomics, doubles or warp size, and at most 256 work-items and 32 KiB of local memory in a group. Tables
 //! come from `httomo-kernels`, so that both forms of a method share them.
 
+pub mod blocks;
 pub mod fft;
 pub mod geometry;
 pub mod gridding;

@@ -19,24 +19,11 @@ use parking_lot::Mutex;
 
 use super::failure::DeviceResult;
 use super::pinned::Pinned;
-use super::{Cache, DeviceInfo};
+use super::{Cache, DeviceInfo, KernelTime, timing};
 
 const PRELUDE: &str = include_str!("prelude.cl");
 /// Some drivers print their warnings to the terminal.
 const OPTIONS: &str = "-cl-std=CL1.2 -w";
-
-/// The launches of one kernel, added up.
-#[derive(Debug, Clone, PartialEq)]
-pub struct KernelTime {
-    /// Its name.
-    pub kernel: &'static str,
-    /// How often it ran.
-    pub launches: usize,
-    /// Its time on the device.
-    pub seconds: f64,
-    /// See [`Launch::bytes`].
-    pub bytes: usize,
-}
 
 struct Compiled {
     source: String,
@@ -51,8 +38,9 @@ pub struct OpenCl {
     allocations: AtomicUsize,
     /// The lock also keeps a kernel's arguments in place until it is launched.
     programs: Mutex<Vec<Compiled>>,
-    /// The launches since timing began, if it has.
-    timed: Mutex<Option<Vec<(Launch, Event)>>>,
+    /// The launches that may not have ended, and the times of those that have.
+    running: Mutex<Vec<(Launch, Event)>>,
+    times: Mutex<Vec<KernelTime>>,
     /// By [`Queue`].
     queues: [Arc<CommandQueue>; 3],
     context: Context,
@@ -66,29 +54,14 @@ impl OpenCl {
         let queue =
             |properties| CommandQueue::create_default(&context, properties).map(Arc::new).cannot("make a queue");
         let queues = [queue(CL_QUEUE_PROFILING_ENABLE)?, queue(0)?, queue(0)?];
-        let (buffers, allocations, programs, timed) = Default::default();
-        Ok(Self { buffers, allocations, programs, timed, queues, context, cache: Cache::of(info) })
+        let (buffers, allocations, programs, running, times) = Default::default();
+        Ok(Self { buffers, allocations, programs, running, times, queues, context, cache: Cache::of(info) })
     }
 
-    /// Runs `work`, and gives the time of each kernel that it launched, in the order of their first launches.
-    pub fn time_kernels<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, Vec<KernelTime>)> {
-        *self.timed.lock() = Some(Vec::new());
-        let outcome = work();
-        let launches = self.timed.lock().take().unwrap_or_default();
-        let (result, mut times) = (outcome?, Vec::<KernelTime>::new());
+    /// The time of each kernel since the last call.
+    pub fn take_kernel_times(&self) -> Result<Vec<KernelTime>> {
         self.finish()?;
-        for (Launch { kernel, bytes, .. }, event) in launches {
-            let start = event.profiling_command_start().cannot("time a kernel")?;
-            let seconds = event.profiling_command_end().cannot("time a kernel")?.saturating_sub(start) as f64 * 1e-9;
-            match times.iter_mut().find(|time| time.kernel == kernel) {
-                Some(time) => {
-                    (time.launches, time.seconds, time.bytes) =
-                        (time.launches + 1, time.seconds + seconds, time.bytes + bytes)
-                }
-                None => times.push(KernelTime { kernel, launches: 1, seconds, bytes }),
-            }
-        }
-        Ok((result, times))
+        Ok(std::mem::take(&mut self.times.lock()))
     }
 
     fn queue(&self, queue: Queue) -> &Arc<CommandQueue> {
@@ -202,13 +175,14 @@ impl Driver for OpenCl {
             )
         };
         let event = event.cannot(format_args!("run the kernel {name}"))?;
-        if let Some(timed) = &mut *self.timed.lock() {
-            timed.push((launch, event));
-        }
+        self.running.lock().push((launch, event));
         Ok(())
     }
 
     fn finish(&self) -> Result<()> {
-        self.queue(Queue::Kernels).finish().cannot("finish its kernels")
+        let launches = std::mem::take(&mut *self.running.lock());
+        self.queue(Queue::Kernels).finish().cannot("finish its kernels")?;
+        let mut times = self.times.lock();
+        launches.into_iter().try_for_each(|(launch, event)| timing::add(&mut times, launch, &event))
     }
 }

@@ -35,6 +35,8 @@ pub struct DeviceInfo {
     pub name: String,
     /// The versions of the driver and of OpenCL.
     pub driver: String,
+    /// What tells it from the other devices of its machine, if the driver says.
+    pub address: Option<String>,
     /// What it is.
     pub kind: DeviceKind,
     /// The bytes of its memory.
@@ -79,10 +81,22 @@ fn describe(device: Device) -> Result<DeviceInfo, ClError> {
     Ok(DeviceInfo {
         name: device.name()?.trim().to_owned(),
         driver: format!("{}, {}", device.driver_version()?.trim(), device.version()?.trim()),
+        address: address(&device),
         kind,
         memory: device.global_mem_size()? as usize,
         largest_buffer: device.max_mem_alloc_size()? as usize,
         shares_host_memory: kind == DeviceKind::Cpu || device.host_unified_memory().unwrap_or(false),
         device,
     })
+}
+
+fn address(device: &Device) -> Option<String> {
+    let extensions = device.extensions().ok()?;
+    if extensions.contains("cl_khr_device_uuid") {
+        Some(format!("{:x?}", device.uuid_khr().ok()?))
+    } else if extensions.contains("cl_amd_device_attribute_query") {
+        Some(device.pci_bus_id_amd().ok()?.to_string())
+    } else {
+        None
+    }
 }

@@ -5,14 +5,16 @@ mod driver;
 mod failure;
 mod list;
 mod pinned;
+mod timing;
 
 use std::sync::{Arc, OnceLock};
 
 use httomo_api::device::Device;
 
 pub use self::cache::Cache;
-pub use self::driver::{KernelTime, OpenCl};
+pub use self::driver::OpenCl;
 pub use self::list::{DeviceInfo, DeviceKind, devices};
+pub use self::timing::KernelTime;
 
 /// The first device of any kind, for tests. Each call counts its memory apart.
 ///
