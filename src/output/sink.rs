@@ -47,6 +47,7 @@ impl OutputWriter for SinkWriter<'_> {
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
+        self.sink.close()?;
         sync_all_in(&self.folder)
     }
 }
