@@ -1,9 +1,11 @@
 //! What all median filters do with their window.
 
+use httomo_api::device::{Device, DeviceForm};
 use httomo_api::*;
+use httomo_device::rank as on_device;
 use httomo_kernels::rank::{Ends, MedianFilter, Replace, Slab};
 use httomo_kernels::simd::Level;
-use ndarray::{Array2, Axis};
+use ndarray::{ArcArray2, Array2, Axis};
 
 /// A median filter, by `[angle, row, column]`.
 pub struct Median {
@@ -23,11 +25,14 @@ impl Median {
         let fields = if self.filters_fields { input.field_bytes() } else { 0 };
         let scratch = |pattern: Pattern, shape| MedianFilter::bytes_per_thread(pattern.arrange(self.window), shape);
         let for_fields = if self.filters_fields { scratch(Pattern::Projection, input.field_shape) } else { 0 };
-        Description::map(input).keeping(takes).dtype(gives).any_cut(|pattern| Cut {
+        let description = Description::map(input).keeping(takes).dtype(gives).any_cut(|pattern| Cut {
             halo: self.window[pattern.axis()] / 2,
             memory: Memory::fixed(fields)
                 + Memory::per_thread(scratch(pattern, input.place(pattern).slice_shape()).max(for_fields)),
-        })
+        });
+        let frame =
+            if self.filters_fields { input.field_shape.iter().product::<usize>() * size_of::<f32>() } else { 0 };
+        description.on_device(|_| DeviceForm { fixed: 2 * frame, host: fields, tolerance: 0.0, ..DeviceForm::PLAIN })
     }
 
     pub fn prepare(&self, context: Context<'_>) -> Role {
@@ -52,9 +57,43 @@ impl Median {
         })
     }
 
+    pub fn prepare_device(&self, context: Context<'_>, device: &Device) -> Result<Role> {
+        if self.filters_fields {
+            let filter = self.device_kernel(device, Pattern::Projection)?;
+            for field in context.fields.frames_mut() {
+                let mut values = Vec::with_capacity(field.len());
+                values.extend(field.iter().copied());
+                let frame = device.table(&values)?;
+                let filtered = device.buffer(frame.bytes())?;
+                filter.apply_f32(&frame, [1, field.nrows(), field.ncols()], &filtered)?;
+                filtered.read(0, &mut values)?;
+                *field = ArcArray2::from_shape_vec(field.dim(), values).expect("the frame keeps its size");
+            }
+        }
+        let filter = self.device_kernel(device, context.pattern)?;
+        Ok(Role::device_map(move |input, output| {
+            let (place, [lines, columns]) = (&input.place, input.place.slice_shape());
+            let first = output.place.slices.start - place.slices.start;
+            let slab = on_device::Slab {
+                buffer: input.buffer,
+                dtype: place.dtype,
+                shape: [place.slices.len(), lines, columns],
+                filtered: first..first + output.place.slices.len(),
+            };
+            filter.apply(slab, output.buffer, output.place.dtype)
+        }))
+    }
+
     fn kernel(&self, pattern: Pattern) -> MedianFilter {
-        let ends = pattern.arrange([0, 1, 2]).map(|axis| self.ends[axis]);
-        MedianFilter::new(Level::new(), pattern.arrange(self.window), ends, self.replace)
+        MedianFilter::new(Level::new(), pattern.arrange(self.window), self.ends_in(pattern), self.replace)
+    }
+
+    fn device_kernel(&self, device: &Device, pattern: Pattern) -> Result<on_device::MedianFilter> {
+        on_device::MedianFilter::new(device, pattern.arrange(self.window), self.ends_in(pattern), self.replace)
+    }
+
+    fn ends_in(&self, pattern: Pattern) -> [Ends; 3] {
+        pattern.arrange([0, 1, 2]).map(|axis| self.ends[axis])
     }
 }
 
@@ -72,6 +111,10 @@ macro_rules! median_method {
 
             fn prepare(&self, context: Context<'_>) -> Result<Role> {
                 Ok(self.median(context.scan).prepare(context))
+            }
+
+            fn prepare_device(&self, context: Context<'_>, target: device::DeviceContext<'_>) -> Result<Role> {
+                self.median(context.scan).prepare_device(context, target.device)
             }
         }
     };

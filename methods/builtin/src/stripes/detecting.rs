@@ -5,8 +5,8 @@ use httomo_kernels::stripes::{LargeStripes, Repair, SortingStages};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::sorting::{PAPER, window};
-use super::{GPU_MODULE, TOMOPY_MODULE, stripe_method};
+use super::sorting::window;
+use super::{GPU_MODULE, TOMOPY_MODULE, sorting_method};
 
 /// Removes stripes of every kind, in three stages: interpolates over dead and flickering columns,
 /// replaces large stripes, and then applies `remove_stripe_based_sorting`.
@@ -39,7 +39,7 @@ impl RemoveAllStripe {
     }
 }
 
-stripe_method!(RemoveAllStripe, "remove_all_stripe", GPU_MODULE, PAPER, ["{}"]);
+sorting_method!(RemoveAllStripe, "remove_all_stripe", GPU_MODULE, ["{}"]);
 
 /// Removes stripes of every kind, in three stages: interpolates over dead and flickering columns,
 /// divides every column by its gain and replaces large stripes, and then applies
@@ -67,7 +67,7 @@ impl TomopyRemoveAllStripe {
     }
 }
 
-stripe_method!(TomopyRemoveAllStripe, "remove_all_stripe", TOMOPY_MODULE, PAPER, [r#"{"la_size": 21, "sm_size": 5}"#]);
+sorting_method!(TomopyRemoveAllStripe, "remove_all_stripe", TOMOPY_MODULE, [r#"{"la_size": 21, "sm_size": 5}"#]);
 
 /// Interpolates over dead and flickering columns: those that vary much less, or much more, from
 /// angle to angle than their neighbours.
@@ -91,7 +91,7 @@ impl RemoveDeadStripe {
     }
 }
 
-stripe_method!(RemoveDeadStripe, "remove_dead_stripe", TOMOPY_MODULE, PAPER, [r#"{"norm": false}"#]);
+sorting_method!(RemoveDeadStripe, "remove_dead_stripe", TOMOPY_MODULE, [r#"{"norm": false}"#]);
 
 /// Finds the columns whose gain differs from their neighbours', and replaces them by a median of
 /// the sorted columns around them.
@@ -117,7 +117,7 @@ impl RemoveLargeStripe {
     }
 }
 
-stripe_method!(RemoveLargeStripe, "remove_large_stripe", TOMOPY_MODULE, PAPER, [r#"{"size": 21}"#]);
+sorting_method!(RemoveLargeStripe, "remove_large_stripe", TOMOPY_MODULE, [r#"{"size": 21}"#]);
 
 /// Finds the columns whose gain differs from their neighbours', and interpolates over them.
 #[derive(Deserialize, JsonSchema)]
@@ -143,7 +143,7 @@ impl Interpolation {
     }
 }
 
-stripe_method!(Interpolation, "remove_stripe_based_interpolation", TOMOPY_MODULE, PAPER, ["{}"]);
+sorting_method!(Interpolation, "remove_stripe_based_interpolation", TOMOPY_MODULE, ["{}"]);
 
 fn large(snr: f64, size: usize) -> LargeStripes {
     LargeStripes { snr, size, dropped: 0.1, normalise: true, repair: Repair::Median }

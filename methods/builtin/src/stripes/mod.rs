@@ -9,9 +9,11 @@ mod wavelet;
 
 use std::sync::{Mutex, PoisonError};
 
+use httomo_api::device::{DeviceContext, DeviceForm};
 use httomo_api::*;
+use httomo_device::stripes::StripeSorter;
 use httomo_kernels::simd::Level;
-use httomo_kernels::stripes::{Scratch, StripeFilter};
+use httomo_kernels::stripes::{Scratch, SortingStages, StripeFilter};
 
 pub fn methods() -> Vec<Declaration> {
     vec![
@@ -39,6 +41,23 @@ fn describe(filter: &dyn StripeFilter, input: &Scan) -> Description {
     Description::map(input).cut(Pattern::Sinogram, Memory::fixed(shared) + Memory::per_thread(per_thread))
 }
 
+/// Offers a device form, if there is one for sinograms of this size.
+fn with_form(description: Description, form: Option<DeviceForm>) -> Description {
+    match form {
+        Some(form) => description.on_device(|_| form),
+        None => description,
+    }
+}
+
+fn describe_sorting(stages: &SortingStages, input: &Scan) -> Description {
+    with_form(describe(stages, input), StripeSorter::form(stages, input.place(Pattern::Sinogram).slice_shape()))
+}
+
+fn prepare_sorting_on(target: DeviceContext<'_>, stages: &SortingStages, scan: &Scan) -> Result<Role> {
+    let sorter = StripeSorter::new(target, stages, scan.place(Pattern::Sinogram).slice_shape())?;
+    Ok(Role::DeviceMap(Box::new(sorter)))
+}
+
 fn prepare(filter: &dyn StripeFilter, scan: &Scan) -> Role {
     let shape @ [angles, columns] = scan.place(Pattern::Sinogram).slice_shape();
     let clean = Mutex::new(filter.cleaner(Level::new(), shape));
@@ -55,19 +74,36 @@ fn prepare(filter: &dyn StripeFilter, scan: &Scan) -> Role {
 /// Implements [`Method`] for a struct with a `filter(&self, &Scan) -> Result<impl StripeFilter>`.
 macro_rules! stripe_method {
     ($type:ty, $name:literal, $modules:expr, $paper:expr, $examples:expr) => {
+        super::stripe_method!($type, $name, $modules, $paper, $examples, super::describe, {});
+    };
+    ($type:ty, $name:literal, $modules:expr, $paper:expr, $examples:expr, $describe:path, { $($more:item)* }) => {
         impl Method for $type {
             fn info() -> Info {
                 Info::new($name, $modules).pattern(Pattern::Sinogram).cites($paper).examples(&$examples)
             }
 
             fn describe(&self, input: &Scan) -> Result<Description> {
-                Ok(super::describe(&self.filter(input)?, input))
+                Ok($describe(&self.filter(input)?, input))
             }
 
             fn prepare(&self, context: Context<'_>) -> Result<Role> {
                 Ok(super::prepare(&self.filter(context.scan)?, context.scan))
             }
+
+            $($more)*
         }
     };
 }
 use stripe_method;
+
+/// The same for a struct whose `filter` gives [`SortingStages`], which have a device form.
+macro_rules! sorting_method {
+    ($type:ty, $name:literal, $modules:expr, $examples:expr) => {
+        super::stripe_method!($type, $name, $modules, super::sorting::PAPER, $examples, super::describe_sorting, {
+            fn prepare_device(&self, context: Context<'_>, target: device::DeviceContext<'_>) -> Result<Role> {
+                super::prepare_sorting_on(target, &self.filter(context.scan)?, context.scan)
+            }
+        });
+    };
+}
+use sorting_method;

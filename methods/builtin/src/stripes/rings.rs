@@ -1,6 +1,8 @@
 //! Ring removal that leaves a good scan as it is.
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
+use httomo_device::stripes::{RingFilter, RingRules};
 use httomo_kernels::rank::{Ends, MedianFilter, Replace, Slab};
 use httomo_kernels::simd::Level;
 use ndarray::{Array2, Array3, ArrayView3, Axis, Zip, s};
@@ -32,6 +34,12 @@ fn windows(width: usize) -> [[usize; 3]; 2] {
     [[1, 1, 4 * width + 3], [1, 1, 2 * width + 1]]
 }
 
+impl RemoveRings {
+    fn rules(&self) -> RingRules {
+        RingRules { sectors: SECTORS, windows: windows(self.width) }
+    }
+}
+
 impl Method for RemoveRings {
     fn info() -> Info {
         Info::new("remove_rings", convention::MODULES).pattern(Pattern::Sinogram)
@@ -45,7 +53,8 @@ impl Method for RemoveRings {
         let per_thread = windows(self.width).map(|window| MedianFilter::bytes_per_thread(window, [SECTORS, columns]));
         let memory = Memory::per_thread(per_thread.iter().sum())
             + Memory::per_slice(COPIES * SECTORS * columns * size_of::<f32>());
-        Ok(Description::map(input).cut(Pattern::Sinogram, memory))
+        let form = RingFilter::form(self.rules(), [views, columns]);
+        Ok(super::with_form(Description::map(input).cut(Pattern::Sinogram, memory), form))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
@@ -62,6 +71,11 @@ impl Method for RemoveRings {
             });
             Ok(())
         }))
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        let filter = RingFilter::new(target, self.rules(), context.scan.place(Pattern::Sinogram).slice_shape())?;
+        Ok(Role::DeviceMap(Box::new(filter)))
     }
 }
 

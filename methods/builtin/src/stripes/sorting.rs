@@ -5,7 +5,7 @@ use httomo_kernels::stripes::{SortingStages, Window};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{GPU_MODULE, TOMOPY_MODULE, stripe_method};
+use super::{GPU_MODULE, TOMOPY_MODULE, sorting_method};
 
 pub(super) const PAPER: &str = "Vo, Atwood and Drakopoulos, Superior techniques for eliminating ring artifacts in \
     X-ray micro-tomography, Optics Express 26, 28396 (2018)";
@@ -32,7 +32,7 @@ impl Sorting {
     }
 }
 
-stripe_method!(Sorting, "remove_stripe_based_sorting", GPU_MODULE, PAPER, ["{}", r#"{"size": 4, "dim": 2}"#]);
+sorting_method!(Sorting, "remove_stripe_based_sorting", GPU_MODULE, ["{}", r#"{"size": 4, "dim": 2}"#]);
 
 /// Removes narrow stripes, partial ones too: sorts each column over angle, takes a median across
 /// the columns, and undoes the sort.
@@ -55,7 +55,7 @@ impl TomopySorting {
     }
 }
 
-stripe_method!(TomopySorting, "remove_stripe_based_sorting", TOMOPY_MODULE, PAPER, ["{}"]);
+sorting_method!(TomopySorting, "remove_stripe_based_sorting", TOMOPY_MODULE, ["{}"]);
 
 pub(super) fn only_small(scan: &Scan, size: Option<usize>, dim: u8) -> Result<SortingStages> {
     let columns = scan.shape[2];

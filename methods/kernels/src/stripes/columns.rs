@@ -4,12 +4,8 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
+use super::rules::{BAND, EDGE_COLUMNS, MEAN_WINDOW};
 use crate::boundary::Boundary;
-
-/// The angles that a thread takes at a time. Partial sums follow it, and not the thread count.
-const BAND: usize = 32;
-/// The angles in the running mean that roughness is measured from.
-const MEAN_WINDOW: usize = 10;
 
 /// The size of the scratch for [`roughness`], in values.
 pub(super) fn partial_sums([angles, columns]: [usize; 2]) -> usize {
@@ -79,11 +75,12 @@ pub(super) fn divide(sinogram: &mut [f32], gains: &[f32]) {
     });
 }
 
-/// Replaces flagged columns by a line between the nearest others. The outer two on each side stay.
+/// Replaces flagged columns by a line between the nearest others. The outermost ones stay.
 pub(super) fn interpolate(sinogram: &mut [f32], flagged: &[bool]) {
     let columns = flagged.len();
-    let good: Vec<usize> =
-        (0..columns).filter(|&column| !flagged[column] || column < 2 || column + 2 >= columns).collect();
+    let good: Vec<usize> = (0..columns)
+        .filter(|&column| !flagged[column] || column < EDGE_COLUMNS || column + EDGE_COLUMNS >= columns)
+        .collect();
     let gaps: Vec<[usize; 2]> = good.array_windows().copied().filter(|[left, right]| right - left > 1).collect();
     sinogram.par_chunks_mut(columns).with_min_len(BAND).for_each(|row| {
         for &[left, right] in &gaps {

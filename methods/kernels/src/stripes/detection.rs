@@ -1,12 +1,14 @@
 //! Finding the columns that stand out (Vo, Atwood and Drakopoulos 2018).
 
+use super::rules::{LEAST_NOISE, fitted_ranks};
+
 /// Flags the ratios that lie far beyond a line through the middle half of their sorted values,
 /// and the neighbours of those. The line's range is the noise that `snr` is measured against.
 pub(super) fn outliers(ratios: &[f32], snr: f64) -> Vec<bool> {
     let count = ratios.len();
     let mut sorted: Vec<f32> = ratios.to_vec();
     sorted.sort_unstable_by(|a, b| b.total_cmp(a));
-    let middle = count / 4..count.saturating_sub(count / 4 + 1);
+    let middle = fitted_ranks(count);
     if middle.len() < 2 {
         return vec![false; count];
     }
@@ -16,7 +18,7 @@ pub(super) fn outliers(ratios: &[f32], snr: f64) -> Vec<bool> {
     };
     let (mean, slope) = (sum(&|_, y| y) / middle.len() as f64, sum(&|x, y| x * y) / sum(&|x, _| x * x));
     let (top, bottom) = (mean - slope * centre, mean + slope * ((count - 1) as f64 - centre));
-    let noise = (top - bottom).abs().max(1e-6);
+    let noise = (top - bottom).abs().max(LEAST_NOISE);
     let stands_out = |extreme: f32, fitted: f64| (f64::from(extreme) - fitted).abs() / noise >= snr;
     let (any_high, any_low) = (stands_out(sorted[0], top), stands_out(sorted[count - 1], bottom));
     let margin = noise * snr / 2.0;

@@ -10,6 +10,7 @@ mod modes;
 mod munch;
 mod product;
 mod profiles;
+pub mod rules;
 mod smooth;
 mod sorting;
 mod wavelet;

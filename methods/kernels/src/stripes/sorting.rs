@@ -9,7 +9,7 @@ use fearless_simd::Level;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
-use super::{Cleaner, Scratch, StripeFilter, columns, detection};
+use super::{Cleaner, Scratch, StripeFilter, columns, detection, rules};
 use crate::buffer::Buffer;
 use crate::rank::{ColumnSorter, Ends, MedianFilter, Replace, Slab, SlidingMedian, Table};
 
@@ -76,7 +76,8 @@ impl SortingStages {
         sorting + square + longest.map_or(0, SlidingMedian::bytes_per_thread)
     }
 
-    fn sorts(&self) -> bool {
+    /// Whether any stage sorts the columns.
+    pub fn sorts(&self) -> bool {
         self.large.is_some() || self.small.is_some()
     }
 }
@@ -180,9 +181,9 @@ impl StripeSorter {
         let [angles, columns] = self.shape;
         self.sort(sinogram, &|_| true);
         self.sliding.apply(large.size, self.sorted.view(), self.medians.view_mut());
-        let dropped = ((0.5 * large.dropped * angles as f64) as usize).min((angles - 1) / 2);
+        let ranks = rules::kept_ranks(large.dropped, angles);
         let mean = |table: &Table, column: usize| {
-            let kept = table.view().slice_move(s![column, dropped..angles - dropped]);
+            let kept = table.view().slice_move(s![column, ranks.clone()]);
             columns::mean(self.level, kept.to_slice().expect("columns are contiguous"))
         };
         let gain = |column| detection::ratio(mean(&self.sorted, column), mean(&self.medians, column));
