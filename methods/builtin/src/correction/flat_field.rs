@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
+use httomo_device::pixel::FieldCorrection;
 use httomo_kernels::pixel::{Counts, FlatField};
 use httomo_kernels::simd::Level;
 use ndarray::{ArcArray2, s};
@@ -62,7 +64,7 @@ impl Method for DarkFlatFieldCorrection {
             let problem = format!("the lower bound, {lower}, must be less than the upper bound, {upper}");
             return Err(Error::parameter(name, problem));
         }
-        let description = describe(input)?;
+        let description = describe(input)?.on_device(|_| FieldCorrection::form(input.field_shape));
         Ok(match self.clipping_warning {
             true => description.watch([lower, upper], "were clipped to `lower_bound` or `upper_bound`"),
             false => description,
@@ -71,6 +73,10 @@ impl Method for DarkFlatFieldCorrection {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(correct(self.kernel(), context.fields))
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        correct_on_device(self.kernel(), context.fields, target)
     }
 }
 
@@ -96,13 +102,20 @@ pub(super) enum Averaging {
     Median,
 }
 
+impl Normalize {
+    fn kernel(&self) -> FlatField {
+        let upper = self.cutoff.unwrap_or(f32::INFINITY);
+        FlatField { dark_scale: 1.0, flat_scale: 1.0, least_beam: 1e-6, upper, lower: f32::NEG_INFINITY }
+    }
+}
+
 impl Method for Normalize {
     fn info() -> Info {
         Info::new("normalize", &["tomopy.prep.normalize"]).pattern(Pattern::Projection)
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        let description = describe(input)?;
+        let description = describe(input)?.on_device(|_| FieldCorrection::form(input.field_shape));
         Ok(match self.averaging {
             Averaging::Mean => description,
             Averaging::Median => description
@@ -111,9 +124,11 @@ impl Method for Normalize {
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        let upper = self.cutoff.unwrap_or(f32::INFINITY);
-        let kernel = FlatField { dark_scale: 1.0, flat_scale: 1.0, least_beam: 1e-6, upper, lower: f32::NEG_INFINITY };
-        Ok(correct(kernel, context.fields))
+        Ok(correct(self.kernel(), context.fields))
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        correct_on_device(self.kernel(), context.fields, target)
     }
 }
 
@@ -142,6 +157,10 @@ pub fn span(place: &Place, pattern: Pattern) -> Range<usize> {
 /// The input of a correction.
 pub fn counts<'a>(input: &Block<'a>) -> Result<Counts<'a>> {
     Ok(if input.place.dtype == DataType::U16 { Counts::U16(input.view()?) } else { Counts::F32(input.view()?) })
+}
+
+fn correct_on_device(kernel: FlatField, fields: &Fields, target: DeviceContext<'_>) -> Result<Role> {
+    Ok(Role::DeviceMap(Box::new(FieldCorrection::new(target.device, kernel, fields.dark.view(), fields.flat.view())?)))
 }
 
 fn correct(kernel: FlatField, fields: &Fields) -> Role {

@@ -1,9 +1,11 @@
 //! Dark and flat correction that follows the beam through the scan.
 
+use httomo_api::device::{DeviceContext, DeviceForm};
 use httomo_api::*;
+use httomo_device::pixel::DriftCorrection;
 use httomo_kernels::pixel::{Blend, DeadPixels, DriftingBeam};
 use httomo_kernels::simd::Level;
-use ndarray::s;
+use ndarray::{ArcArray2, s};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -31,7 +33,29 @@ pub struct FlatField {
     floor: f32,
 }
 
+/// What both forms of the correction work from.
+struct Tables {
+    dark: ArcArray2<f32>,
+    flats: Vec<ArcArray2<f32>>,
+    blends: Vec<Blend>,
+    dead: DeadPixels,
+}
+
 impl FlatField {
+    fn tables(&self, context: &Context<'_>) -> Result<Tables> {
+        let Fields { dark, flat, series, .. } = &*context.fields;
+        if !flat.iter().zip(dark).any(|(flat, dark)| flat > dark) {
+            return Err(Error::new("the flat is nowhere brighter than the dark; without flats, use `normalize_bg`"));
+        }
+        let flats: Vec<_> =
+            if series.is_empty() { vec![contiguous(flat)] } else { series.iter().map(contiguous).collect() };
+        let blends = self.blends(context.scan)?;
+        if blends.iter().any(|blend| blend.flats[1] >= flats.len()) {
+            return Err(Error::new("the series of flats are not loaded"));
+        }
+        Ok(Tables { dark: contiguous(dark), flats, blends, dead: DeadPixels::find(dark.view(), flat.view()) })
+    }
+
     /// What multiplies the beam in each of `frames`: the projections, and then the series.
     fn doses(&self, frames: &[Exposure]) -> Result<Vec<f64>> {
         let readings = |read: fn(&Exposure) -> Option<f64>| -> Option<Vec<f64>> {
@@ -92,22 +116,17 @@ impl Method for FlatField {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        let bytes = size_of_val(&self.blends(input)?[..]) + DeadPixels::bytes(input.field_shape);
-        Ok(describe(input)?.any_cut(|_| Memory::fixed(bytes)))
+        let blends = self.blends(input)?;
+        let bytes = size_of_val(&blends[..]) + DeadPixels::bytes(input.field_shape);
+        let form = DriftCorrection::form(input.field_shape, &blends);
+        Ok(describe(input)?
+            .any_cut(|_| Memory::fixed(bytes))
+            .on_device(|_| DeviceForm { host: bytes + form.host, ..form }))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        let Fields { dark, flat, series, .. } = &*context.fields;
-        if !flat.iter().zip(dark).any(|(flat, dark)| flat > dark) {
-            return Err(Error::new("the flat is nowhere brighter than the dark; without flats, use `normalize_bg`"));
-        }
-        let dead = DeadPixels::find(dark.view(), flat.view());
-        let flats: Vec<_> =
-            if series.is_empty() { vec![contiguous(flat)] } else { series.iter().map(contiguous).collect() };
-        let (level, dark, blends, floor) = (Level::new(), contiguous(dark), self.blends(context.scan)?, self.floor);
-        if blends.iter().any(|blend| blend.flats[1] >= flats.len()) {
-            return Err(Error::new("the series of flats are not loaded"));
-        }
+        let Tables { dark, flats, blends, dead } = self.tables(&context)?;
+        let (level, floor) = (Level::new(), self.floor);
         Ok(Role::map(move |input, output| {
             let [views, rows] = Pattern::ALL.map(|pattern| span(&input.place, pattern));
             let flats: Vec<_> = flats.iter().map(|flat| flat.slice(s![rows.clone(), ..])).collect();
@@ -117,5 +136,12 @@ impl Method for FlatField {
             dead.fill(first_row, output);
             Ok(())
         }))
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        let Tables { dark, flats, blends, dead } = self.tables(&context)?;
+        let flats: Vec<_> = flats.iter().map(|flat| flat.view()).collect();
+        let beam = DriftingBeam { dark: dark.view(), flats: &flats, blends: &blends, floor: self.floor };
+        Ok(Role::DeviceMap(Box::new(DriftCorrection::new(target.device, beam, &dead)?)))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
+use httomo_device::geometry::SplineWarp;
 use httomo_kernels::boundary::Boundary;
 use httomo_kernels::geometry::{Interpolation, RadialModel, Warp};
 use httomo_kernels::simd::Level;
@@ -10,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::coefficients::Coefficients;
-use super::{counts_or_floats, transfer};
+use super::{counts_or_floats, transfer, with_device_warp};
 
 /// Undoes the radial distortion of the detector's lens, with coefficients from Discorpy.
 ///
@@ -109,6 +111,7 @@ impl Method for DistortionCorrection {
             .examples(&[
                 r#"{"xcenter": 70.3, "ycenter": 20.6, "list_fact": [1.004, -3e-4, -2e-6]}"#,
                 r#"{"xcenter": 47, "ycenter": 12.5, "list_fact": [0.98, 4e-4], "order": 1, "mode": "nearest"}"#,
+                r#"{"xcenter": 80, "ycenter": 18, "list_fact": [1.01], "order": 4, "mode": "grid-constant"}"#,
             ])
     }
 
@@ -126,17 +129,23 @@ impl Method for DistortionCorrection {
             description =
                 description.notice("`xcenter`, `ycenter` and `list_fact` have no effect beside `metadata_path`");
         }
-        Ok(description)
+        Ok(with_device_warp(description, self.interpolation()))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         let [_, rows, columns] = context.scan.shape;
-        let warp = Warp::new(Level::new(), &self.model(context.scan)?, [rows, columns], self.interpolation());
+        let warp = Warp::new(Level::new(), &self.model(context.scan)?.sources([rows, columns], self.interpolation()));
         Ok(Role::map(move |input, output| {
             let first_rows =
                 [&input.place, &output.place].map(|place| place.pattern.arrange([place.slices.start, 0, 0])[1]);
             warp.apply(first_rows, transfer(input, output)?);
             Ok(())
         }))
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        let ([_, rows, columns], model) = (context.scan.shape, self.model(context.scan)?);
+        let sources = model.sources([rows, columns], self.interpolation());
+        Ok(Role::DeviceMap(Box::new(SplineWarp::new(target, &sources, context.pattern)?)))
     }
 }

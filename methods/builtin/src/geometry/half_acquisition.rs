@@ -1,6 +1,8 @@
 //! Stitching a full turn with an offset axis into a wide half turn.
 
+use httomo_api::device::{DeviceContext, DeviceForm};
 use httomo_api::*;
+use httomo_device::geometry::Stitcher;
 use httomo_kernels::geometry::{Join, Side};
 use httomo_kernels::simd::Level;
 use schemars::JsonSchema;
@@ -68,6 +70,10 @@ impl Method for Sino360To180 {
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(stitch(self.join(context.scan)?))
     }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        Ok(Role::DeviceMap(Box::new(Stitcher::new(target.device, self.join(context.scan)?)?)))
+    }
 }
 
 /// Joins the two half turns of a 360° scan with an offset axis into one wider half turn.
@@ -109,6 +115,10 @@ impl Method for TomopySino360To180 {
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(stitch(self.join(context.scan)?))
     }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        Ok(Role::DeviceMap(Box::new(Stitcher::new(target.device, self.join(context.scan)?)?)))
+    }
 }
 
 fn too_wide(overlap: f64, columns: usize) -> Error {
@@ -125,7 +135,8 @@ fn describe(join: Join, input: &Scan) -> Result<Description> {
         .shape([angles / 2, rows, join.width(columns)])
         .sampled(input, 2, 0.0, 1.0)
         .angles(input.angles[..input.angles.len() / 2].to_vec())
-        .cut(Pattern::Sinogram, Cut::default());
+        .cut(Pattern::Sinogram, Cut::default())
+        .on_device(|_| DeviceForm::PLAIN);
     Ok(expect_turn(description, input, 360.0))
 }
 

@@ -15,7 +15,8 @@ pub(crate) mod tilt;
 
 pub(crate) use half_acquisition::{AxisSide, HALF_ACQUISITION_PAPER};
 use httomo_api::*;
-use httomo_kernels::geometry::Transfer;
+use httomo_device::geometry::SplineWarp;
+use httomo_kernels::geometry::{Interpolation, Transfer};
 
 pub fn methods() -> Vec<Declaration> {
     vec![
@@ -43,6 +44,15 @@ fn transfer<'a>(input: Block<'a>, output: BlockMut<'a>) -> Result<Transfer<'a>> 
         DataType::U16 => Transfer::U16(input.view()?, output.view()?),
         _ => Transfer::F32(input.view()?, output.view()?),
     })
+}
+
+/// Offers a warp's device form, if the device can index its projections.
+fn with_device_warp(description: Description, interpolation: Interpolation) -> Description {
+    let [_, rows, columns] = description.output.shape;
+    if !SplineWarp::fits([rows, columns], interpolation) {
+        return description;
+    }
+    description.on_device(|pattern| SplineWarp::form([rows, columns], interpolation, pattern))
 }
 
 /// Gives `axis` a new length, and allows the cuts along the others.

@@ -1,12 +1,15 @@
 //! Straightening a tilted axis.
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
+use httomo_device::geometry::SplineWarp;
 use httomo_kernels::boundary::Boundary;
-use httomo_kernels::geometry::{Interpolation, Transfer, Warp};
+use httomo_kernels::geometry::{Interpolation, Sources, Transfer, Warp};
 use httomo_kernels::simd::Level;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::with_device_warp;
 use crate::convention::{self, STEEPEST_TILT, middle_row};
 use crate::reconstruction::checked_centre;
 
@@ -27,6 +30,18 @@ pub struct CorrectTilt {
     center: f64,
 }
 
+impl CorrectTilt {
+    fn sources(&self, scan: &Scan) -> Sources<impl Fn([f64; 2]) -> [f64; 2] + Sync> {
+        let (sin, cos) = self.tilt.to_radians().sin_cos();
+        Sources {
+            shape: [scan.shape[1], scan.shape[2]],
+            interpolation: CUBIC,
+            centre: [middle_row(scan), self.center],
+            seen_at: move |[down, across]: [f64; 2]| [down * cos - across * sin, across * cos + down * sin],
+        }
+    }
+}
+
 impl Method for CorrectTilt {
     fn info() -> Info {
         Info::new("correct_tilt", convention::MODULES)
@@ -40,19 +55,19 @@ impl Method for CorrectTilt {
         let (fixed, per_thread) = Warp::bytes([rows, columns], CUBIC);
         let (sin, cos) = self.tilt.to_radians().sin_cos();
         let reach = CUBIC.reach(sin.abs() * columns as f64 + (1.0 - cos) * rows as f64);
-        Ok(Description::map(input)
-            .cut(Pattern::Projection, Memory { fixed, per_thread, per_slice: 0 })
-            .row_reach(reach))
+        let description = Description::map(input).cut(Pattern::Projection, Memory { fixed, per_thread, per_slice: 0 });
+        Ok(with_device_warp(description.row_reach(reach), CUBIC))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        let (scan, (sin, cos)) = (context.scan, self.tilt.to_radians().sin_cos());
-        let turned = |[down, across]: [f64; 2]| [down * cos - across * sin, across * cos + down * sin];
-        let pivot = [middle_row(scan), self.center];
-        let warp = Warp::around(Level::new(), pivot, [scan.shape[1], scan.shape[2]], CUBIC, turned);
+        let warp = Warp::new(Level::new(), &self.sources(context.scan));
         Ok(Role::map(move |input, output| {
             warp.apply([0; 2], Transfer::F32(input.view()?, output.view()?));
             Ok(())
         }))
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        Ok(Role::DeviceMap(Box::new(SplineWarp::new(target, &self.sources(context.scan), context.pattern)?)))
     }
 }

@@ -1,5 +1,6 @@
 //! A grey scale that outliers do not spoil.
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
 use httomo_kernels::pixel::{Bar, Histogram, percentile};
 use httomo_kernels::workspaces::Workspaces;
@@ -108,5 +109,9 @@ impl Method for Rescale {
 
     fn prepare(&self, _: Context<'_>) -> Result<Role> {
         Ok(rescale::role(self.range))
+    }
+
+    fn prepare_device(&self, _: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        rescale::device_role(self.range, target)
     }
 }

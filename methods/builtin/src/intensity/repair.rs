@@ -1,6 +1,8 @@
 //! Replacing values that later steps cannot use.
 
+use httomo_api::device::{DeviceContext, DeviceForm};
 use httomo_api::*;
+use httomo_device::pixel::ByteCopy;
 use httomo_kernels::pixel::{Unwanted, replace};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -30,7 +32,8 @@ impl Method for DataChecker {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        let mut description = Description::map(input).keeping(input.dtype).any_cut(|_| Cut::default());
+        let mut description =
+            Description::map(input).keeping(input.dtype).any_cut(|_| Cut::default()).on_device(|_| DeviceForm::PLAIN);
         description.checked = self.infsnans_correct;
         if self.zeros_warning {
             description = description.watch([0.0; 2], "are 0");
@@ -51,6 +54,11 @@ impl Method for DataChecker {
             pieces.for_each(|(output, input)| output.copy_from_slice(input));
             Ok(())
         }))
+    }
+
+    fn prepare_device(&self, _: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        let copy = ByteCopy::new(target.device)?;
+        Ok(Role::device_map(move |input, output| copy.apply(input.buffer, output.buffer, input.place.bytes())))
     }
 }
 

@@ -1,6 +1,8 @@
 //! Conversion to integers.
 
+use httomo_api::device::{DeviceContext, DeviceForm};
 use httomo_api::*;
+use httomo_device::pixel::Quantiser;
 use httomo_kernels::pixel::{Integers, quantise};
 use httomo_kernels::simd::Level;
 use schemars::JsonSchema;
@@ -64,6 +66,10 @@ impl Method for RescaleToInt {
     fn prepare(&self, _: Context<'_>) -> Result<Role> {
         Ok(role(self.limits()?))
     }
+
+    fn prepare_device(&self, _: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        device_role(self.limits()?, target)
+    }
 }
 
 /// A map to integers of 8, 16 or 32 bits.
@@ -74,7 +80,12 @@ pub fn describe(input: &Scan, [low, high]: [f64; 2], bits: u32) -> Description {
         _ => DataType::U32,
     };
     let slope = (high - low) / (256f64.powi(dtype.size() as i32) - 1.0);
-    Description::map(input).quantised(input, slope, low).dtype(dtype).unchecked().any_cut(|_| Cut::default())
+    Description::map(input)
+        .quantised(input, slope, low)
+        .dtype(dtype)
+        .unchecked()
+        .any_cut(|_| Cut::default())
+        .on_device(|_| DeviceForm::PLAIN)
 }
 
 /// Maps `limits` to the ends of the integers' range.
@@ -89,4 +100,9 @@ pub fn role(limits: [f64; 2]) -> Role {
         quantise(level, limits, input.values()?, output);
         Ok(())
     })
+}
+
+/// The same on a device.
+pub fn device_role(limits: [f64; 2], target: DeviceContext<'_>) -> Result<Role> {
+    Ok(Role::DeviceMap(Box::new(Quantiser::new(target.device, limits)?)))
 }

@@ -1,6 +1,10 @@
 //! Statistics of the whole dataset.
 
+use std::ops::Range;
+
+use httomo_api::device::{DeviceBlock, DeviceContext, DeviceMeasure};
 use httomo_api::*;
+use httomo_device::pixel::Summariser;
 use httomo_kernels::pixel::Summary;
 use httomo_kernels::simd::Level;
 use rayon::prelude::*;
@@ -25,11 +29,18 @@ impl Method for CalculateStats {
 
     fn describe(&self, input: &Scan) -> Result<Description> {
         let stand_in = publish(Summary { min: 0.0, max: 1.0, sum: 1.0, count: 2 });
-        Ok(Description::measure(input, None, stand_in).any_cut(|_| Cut::default()))
+        Ok(Description::measure(input, None, stand_in)
+            .any_cut(|_| Cut::default())
+            .on_device(|pattern| Summariser::form(input.place(pattern).slice_shape())))
     }
 
     fn prepare(&self, _: Context<'_>) -> Result<Role> {
         Ok(Role::Measure(Box::new(Statistics(Level::new()))))
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        let summariser = Summariser::new(target, context.scan.place(context.pattern).slice_shape())?;
+        Ok(Role::DeviceMeasure(Box::new(DeviceStatistics(summariser))))
     }
 }
 
@@ -61,9 +72,25 @@ impl Measure for Statistics {
     }
 
     fn finish(&self, partials: Vec<Vec<u8>>, report: &dyn Report) -> Result<SideOutputs> {
-        let all = partials.iter().map(|bytes| bytemuck::pod_read_unaligned(bytes)).fold(Summary::EMPTY, Summary::merge);
-        let (min, max, mean) = (f64::from(all.min), f64::from(all.max), all.mean());
-        report.say(Importance::Debug, &format!("Global min {min:?}, Global max {max:?}, Global mean {mean:?}"));
-        Ok(publish(all))
+        Ok(finish(&partials, report))
     }
+}
+
+struct DeviceStatistics(Summariser);
+
+impl DeviceMeasure for DeviceStatistics {
+    fn partials(&self, block: DeviceBlock<'_>, slices: Range<usize>) -> Result<Vec<Vec<u8>>> {
+        Ok(self.0.apply(&block, slices)?.iter().map(|summary| bytemuck::bytes_of(summary).to_vec()).collect())
+    }
+
+    fn finish(&self, partials: Vec<Vec<u8>>, report: &dyn Report) -> Result<SideOutputs> {
+        Ok(finish(&partials, report))
+    }
+}
+
+fn finish(partials: &[Vec<u8>], report: &dyn Report) -> SideOutputs {
+    let all = partials.iter().map(|bytes| bytemuck::pod_read_unaligned(bytes)).fold(Summary::EMPTY, Summary::merge);
+    let (min, max, mean) = (f64::from(all.min), f64::from(all.max), all.mean());
+    report.say(Importance::Debug, &format!("Global min {min:?}, Global max {max:?}, Global mean {mean:?}"));
+    publish(all)
 }

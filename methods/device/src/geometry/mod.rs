@@ -1,1 +1,8 @@
 //! Moving pixels.
+
+mod source_map;
+mod stitch;
+mod warp;
+
+pub use stitch::Stitcher;
+pub use warp::SplineWarp;

@@ -1,9 +1,9 @@
 //! The negative logarithm.
 
 use httomo_api::Result;
-use httomo_api::device::{Buffer, Device, Launch, Program};
+use httomo_api::device::{Buffer, Device, Program};
 
-const THREADS: usize = 256;
+use super::{flat_launch, program};
 
 /// Computes `-ln(x)`.
 pub struct MinusLog(Program);
@@ -11,13 +11,11 @@ pub struct MinusLog(Program);
 impl MinusLog {
     /// Compiles the kernel.
     pub fn new(device: &Device) -> Result<Self> {
-        device.program(&[include_str!("logarithm.cl")], &[("THREADS", THREADS)]).map(Self)
+        program(device).map(Self)
     }
 
     /// Maps the first `count` floats.
     pub fn apply(&self, input: &Buffer, output: &Buffer, count: usize) -> Result<()> {
-        let launch =
-            Launch { kernel: "minus_log", groups: [count.div_ceil(THREADS), 1, 1], threads: THREADS, bytes: 8 * count };
-        self.0.run(launch, &[input, output, &count])
+        self.0.run(flat_launch("minus_log", count, 8 * count), &[input, output, &count])
     }
 }

@@ -1,8 +1,6 @@
 //! Undoing a lens's radial distortion (Vo, Atwood and Drakopoulos 2015).
 
-use fearless_simd::Level;
-
-use super::{Interpolation, Warp};
+use super::{Interpolation, Sources, Warp};
 use crate::boundary::Boundary;
 
 /// A pixel at distance `r` from the centre is seen at `r Σ factors[i] r^i`.
@@ -18,6 +16,19 @@ impl RadialModel {
     #[inline(always)]
     fn gain(&self, radius: f64) -> f64 {
         self.factors.iter().rev().fold(0.0, |sum, factor| sum * radius + factor)
+    }
+
+    /// The map that undoes the distortion.
+    pub fn sources(
+        &self,
+        shape: [usize; 2],
+        interpolation: Interpolation,
+    ) -> Sources<impl Fn([f64; 2]) -> [f64; 2] + Sync> {
+        let seen_at = |[down, across]: [f64; 2]| {
+            let gain = self.gain((down * down + across * across).sqrt());
+            [gain * down, gain * across]
+        };
+        Sources { shape, interpolation, centre: self.centre, seen_at }
     }
 
     /// Radii that cover an image of this shape closely, with the gain at each.
@@ -45,13 +56,5 @@ impl Warp {
         let [_, [furthest_row, _]] = model.distances(shape);
         let moves = model.gains(shape).map(|(radius, gain)| (gain - 1.0).abs() * radius.min(furthest_row));
         interpolation.reach(moves.fold(0.0, f64::max).min(shape[0] as f64)).min(shape[0])
-    }
-
-    /// Undoes a radial distortion.
-    pub fn new(level: Level, model: &RadialModel, shape: [usize; 2], interpolation: Interpolation) -> Self {
-        Self::around(level, model.centre, shape, interpolation, |[down, across]| {
-            let gain = model.gain((down * down + across * across).sqrt());
-            [gain * down, gain * across]
-        })
     }
 }

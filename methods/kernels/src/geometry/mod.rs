@@ -3,6 +3,7 @@
 mod binning;
 mod distortion;
 mod resample;
+mod sources;
 pub(crate) mod spline;
 mod stitch;
 mod warp;
@@ -10,8 +11,9 @@ mod warp;
 pub use binning::average_groups;
 pub use distortion::RadialModel;
 pub use resample::{Tap, resample};
+pub use sources::{Interpolation, Sources};
 pub use stitch::{Join, Side, close_seam};
-pub use warp::{Interpolation, Warp};
+pub use warp::Warp;
 
 use ndarray::{ArrayView1, ArrayView3, ArrayViewMut1, ArrayViewMut3};
 

@@ -25,7 +25,7 @@ const NEGLIGIBLE: f64 = 1e-7;
 #[derive(Debug, Clone)]
 pub(crate) struct Prefilter {
     /// The distance to the two outer taps, and their weight.
-    stages: Vec<(usize, f32)>,
+    pub stages: Vec<(usize, f32)>,
 }
 
 impl Prefilter {

@@ -10,8 +10,9 @@ use fearless_simd_macros::simd;
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis};
 use rayon::prelude::*;
 
+use super::sources::within;
 use super::spline::{Prefilter, weights};
-use super::{Pixel, Transfer, line, line_mut};
+use super::{Interpolation, Pixel, Sources, Transfer, line, line_mut};
 use crate::boundary::Boundary;
 use crate::buffer::Buffer;
 use crate::workspaces::Workspaces;
@@ -24,26 +25,7 @@ const ROWS_PER_JOB: usize = 64;
 /// How many projections share a tile's part of the map while it is in cache.
 const ANGLES_PER_JOB: usize = 8;
 
-/// How to read between the pixels.
-#[derive(Debug, Clone, Copy)]
-pub struct Interpolation {
-    /// Of the B-spline, 0 to 5.
-    pub order: usize,
-    /// How the spline continues past the edges, or none for zeros.
-    pub boundary: Option<Boundary>,
-}
-
 impl Interpolation {
-    /// How far a pixel reads along an axis on which it moves by `distance`.
-    pub fn reach(&self, distance: f64) -> usize {
-        distance.ceil() as usize + self.footprint() / 2 + 2
-    }
-
-    /// The values that one pixel reads along an axis.
-    fn footprint(&self) -> usize {
-        self.order + 1 + 2 * Prefilter::new(self.order).margin()
-    }
-
     fn tile_capacity(&self, [rows, columns]: [usize; 2]) -> usize {
         TILE_CAPACITY.min((rows + self.footprint()) * (columns + self.footprint() + LANES))
     }
@@ -83,27 +65,15 @@ impl Warp {
         (8 * shape[0] * width, 4 * (interpolation.tile_capacity(shape) + LANES + width))
     }
 
-    /// Any smooth map: `seen_at` says where each pixel comes from, both counted from `centre`.
-    pub fn around(
-        level: Level,
-        centre: [f64; 2],
-        shape: [usize; 2],
-        interpolation: Interpolation,
-        seen_at: impl Fn([f64; 2]) -> [f64; 2] + Sync,
-    ) -> Self {
+    /// Makes the table of the `sources`.
+    pub fn new(level: Level, sources: &Sources<impl Fn([f64; 2]) -> [f64; 2] + Sync>) -> Self {
+        let Sources { shape, interpolation, .. } = *sources;
         let width = shape[1] + LANES;
         let mut map = Buffer::zeroed(2 * shape[0] * width);
-        // A spline of even order changes its taps halfway between two samples.
-        let offset = if interpolation.order.is_multiple_of(2) { 0.5 } else { 0.0 };
-        let source = |axis: usize, distance: f64| {
-            (centre[axis] + distance).max(0.0).min((shape[axis] - 1) as f64) as f32 + offset
-        };
-        map.par_chunks_mut(2 * width).enumerate().for_each(|(row, sources)| {
-            let (rows, columns) = sources.split_at_mut(width);
-            let down = row as f64 - centre[0];
-            for (index, (row, column)) in rows.iter_mut().zip(columns).enumerate() {
-                let seen = seen_at([down, index as f64 - centre[1]]);
-                (*row, *column) = (source(0, seen[0]), source(1, seen[1]));
+        map.par_chunks_mut(2 * width).enumerate().for_each(|(row, line)| {
+            let (rows, columns) = line.split_at_mut(width);
+            for (index, (source_row, source_column)) in rows.iter_mut().zip(columns).enumerate() {
+                [*source_row, *source_column] = sources.of([row, index]);
             }
         });
         let prefilter = Prefilter::new(interpolation.order);
@@ -168,8 +138,7 @@ impl Warp {
     fn find_coefficients<T: Pixel>(&self, tile: &Tile, image: ArrayView2<'_, T>, first_row: usize, values: &mut [f32]) {
         let ([rows, stride], margin) = (tile.extent, self.prefilter.margin());
         let boundary = self.interpolation.boundary;
-        let [top, left] =
-            [0, 1].map(|axis| tile.sources[axis].start as isize - (self.interpolation.order / 2 + margin) as isize);
+        let [top, left] = [0, 1].map(|axis| tile.sources[axis].start as isize - self.interpolation.lead() as isize);
         let values = &mut values[..rows * stride];
         for (row, values) in (top..).zip(values.chunks_exact_mut(stride)) {
             match within(boundary, row, self.shape[0]) {
@@ -234,11 +203,6 @@ fn halves(pixels: [Range<usize>; 2]) -> [[Range<usize>; 2]; 2] {
     let [mut first, mut second] = [pixels.clone(), pixels];
     (first[axis].end, second[axis].start) = (middle, middle);
     [second, first]
-}
-
-#[inline]
-fn within(boundary: Option<Boundary>, index: isize, len: usize) -> Option<usize> {
-    boundary.map(|boundary| boundary.index(index, len)).or((0..len as isize).contains(&index).then_some(index as usize))
 }
 
 #[simd]

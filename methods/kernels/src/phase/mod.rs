@@ -33,6 +33,37 @@ impl PaddedAxis {
     }
 }
 
+/// The two parts of a filter's denominator, which is `down[i] + across[j]`. The largest factor is 1.
+pub struct Terms<F> {
+    periods: [usize; 2],
+    gain: f64,
+    term: F,
+}
+
+impl<F: Fn(usize, usize) -> f64> Terms<F> {
+    /// For `gain / (1 + term(height, i) + term(width, j))`, where `term(period, bin)` is not negative.
+    pub fn new(axes: [PaddedAxis; 2], term: F) -> Self {
+        let periods = axes.map(|axis| axis.period());
+        let least = |period| (0..period).map(|bin| term(period, bin)).fold(f64::INFINITY, f64::min);
+        Self { periods, gain: 1.0 + least(periods[0]) + least(periods[1]), term }
+    }
+
+    /// `down` at a bin and at its mirror.
+    pub fn down(&self, bin: usize) -> [f32; 2] {
+        self.with_mirror(self.periods[0], bin, 1.0)
+    }
+
+    /// `across` at a bin and at its mirror.
+    pub fn across(&self, bin: usize) -> [f32; 2] {
+        self.with_mirror(self.periods[1], bin, 0.0)
+    }
+
+    fn with_mirror(&self, period: usize, bin: usize, constant: f64) -> [f32; 2] {
+        // Dividing the terms by the gain, and capping them, keeps products of two within float32.
+        [bin, (period - bin) % period].map(|bin| ((constant + (self.term)(period, bin)) / self.gain).min(1e18) as f32)
+    }
+}
+
 /// Multiplies the spectrum of edge-padded images by `gain / (1 + down[i] + across[j])`, and keeps
 /// the real part. The padding's own rows are never transformed.
 pub struct Lorentzian {
@@ -86,18 +117,14 @@ impl Lorentzian {
         }
     }
 
-    /// `term(period, bin)` gives `down` and `across`, and is not negative. The largest factor is 1.
+    /// See [`Terms::new`] for `term`.
     pub fn new(level: Level, axes: [PaddedAxis; 2], term: impl Fn(usize, usize) -> f64) -> Self {
         let (lanes, [height, width]) = (lanes(level), axes.map(|axis| axis.period()));
         let sizes = Sizes::new(lanes, axes);
-        let least = |period| (0..period).map(|bin| term(period, bin)).fold(f64::INFINITY, f64::min);
-        let gain = 1.0 + least(height) + least(width);
-        // Dividing the terms by the gain, and capping them, keeps products of two within float32.
-        let scaled = |term: f64| (term / gain).min(1e18) as f32;
+        let terms = Terms::new(axes, term);
         let down = Fft::new(level, height);
         let column_term = |index: usize| {
-            let bin = (index / (2 * lanes) * lanes + index % lanes) % width;
-            scaled(term(width, if index % (2 * lanes) < lanes { bin } else { (width - bin) % width }))
+            terms.across((index / (2 * lanes) * lanes + index % lanes) % width)[index % (2 * lanes) / lanes]
         };
         let share = |bin: usize| match 2 * bin {
             twice if twice == 0 || twice == width => 0.5,
@@ -106,7 +133,7 @@ impl Lorentzian {
         };
         Self {
             axes,
-            row_terms: down.scrambled(|bin| [bin, (height - bin) % height].map(|bin| scaled(1.0 + term(height, bin)))),
+            row_terms: down.scrambled(|bin| terms.down(bin)),
             column_terms: (0..sizes.strips * 2 * lanes).map(column_term).collect(),
             shares: (0..sizes.strips * lanes).map(share).collect(),
             // Splitting a band doubles the spectrum, and so does adding a factor to its mirror's.

@@ -1,5 +1,7 @@
 //! Pixels that do not answer to the beam.
 
+use std::ops::Range;
+
 use ndarray::{ArrayView2, ArrayViewMut3, Zip};
 use rayon::prelude::*;
 
@@ -33,11 +35,16 @@ impl DeadPixels {
         Self((0..dark.nrows()).into_par_iter().map(of_row).collect())
     }
 
+    /// The runs of dead columns in a row. A live column lies on both sides of each.
+    pub fn clusters(&self, row: usize) -> impl Iterator<Item = Range<usize>> {
+        self.0[row].chunk_by(|a, b| a + 1 == *b).map(|run| run[0] as usize..run[0] as usize + run.len())
+    }
+
     /// Interpolates them along the rows of `[angle, row, column]`, which start at `first_row`.
     pub fn fill(&self, first_row: usize, mut values: ArrayViewMut3<'_, f32>) {
         Zip::indexed(values.rows_mut()).par_for_each(|(_, row), mut line| {
-            for cluster in self.0[first_row + row].chunk_by(|a, b| a + 1 == *b) {
-                let (before, steps) = (cluster[0] as usize - 1, cluster.len() + 1);
+            for cluster in self.clusters(first_row + row) {
+                let (before, steps) = (cluster.start - 1, cluster.len() + 1);
                 let (start, rise) = (line[before], (line[before + steps] - line[before]) / steps as f32);
                 (1..steps).for_each(|step| line[before + step] = start + rise * step as f32);
             }

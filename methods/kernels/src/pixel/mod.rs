@@ -22,7 +22,7 @@ pub use flat_field::{Counts, FlatField};
 pub use histogram::{Bar, Histogram, percentile};
 pub(crate) use logarithm::ln;
 pub use logarithm::minus_log;
-pub use quantise::{Integers, quantise};
+pub use quantise::{Integers, Ramp, quantise};
 pub use select::{Unwanted, otsu_threshold, replace, threshold};
 pub use summary::Summary;
 

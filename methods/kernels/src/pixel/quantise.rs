@@ -14,27 +14,37 @@ pub enum Integers<'a> {
     U32(&'a mut [u32]),
 }
 
-#[derive(Clone, Copy)]
-struct Ramp {
-    low: f32,
-    high: f32,
-    factor: f32,
-    top: f32,
+/// `(value - low) * factor`, for values that have been clipped to `low..=high`.
+#[derive(Debug, Clone, Copy)]
+pub struct Ramp {
+    /// The value that becomes 0.
+    pub low: f32,
+    /// The value that becomes `top`.
+    pub high: f32,
+    /// Integers for each unit of the values.
+    pub factor: f32,
+    /// The largest result.
+    pub top: f32,
+}
+
+impl Ramp {
+    /// From `low..=high` to `0..=top`.
+    pub fn new([low, high]: [f64; 2], top: u32) -> Self {
+        let factor = if high > low { (f64::from(top) / (high - low)).min(f32::MAX.into()) } else { 1.0 };
+        Self { low: low as f32, high: high as f32, factor: factor as f32, top: top as f32 }
+    }
 }
 
 /// Maps `low..=high` linearly onto all values of the output's type, rounding down. Values outside
 /// are clipped, and NaN and infinity count as 0.
-pub fn quantise(level: Level, [low, high]: [f64; 2], input: &[f32], output: Integers<'_>) {
-    let ramp = |top: f64| {
-        let factor = if high > low { (top / (high - low)).min(f32::MAX.into()) } else { 1.0 };
-        Ramp { low: low as f32, high: high as f32, factor: factor as f32, top: top as f32 }
-    };
+pub fn quantise(level: Level, limits: [f64; 2], input: &[f32], output: Integers<'_>) {
+    let ramp = |top| Ramp::new(limits, top);
     // Adding 2^23 leaves a small whole number in the low bits. Unlike a saturating cast, it vectorises.
     let low_bits = |value: f32| (value.floor() + 8_388_608.0).to_bits();
     match output {
         Integers::U8(output) => convert(level, ramp(u8::MAX.into()), input, output, |value| low_bits(value) as u8),
         Integers::U16(output) => convert(level, ramp(u16::MAX.into()), input, output, |value| low_bits(value) as u16),
-        Integers::U32(output) => convert(level, ramp(u32::MAX.into()), input, output, |value| value as u32),
+        Integers::U32(output) => convert(level, ramp(u32::MAX), input, output, |value| value as u32),
     }
 }
 

@@ -10,7 +10,7 @@ const BOUNDARIES: [Option<Boundary>; 5] =
 
 fn warped(level: Level, model: &RadialModel, interpolation: Interpolation, input: &Array3<f32>) -> Array3<f32> {
     let mut output = Array3::zeros(input.dim());
-    let warp = Warp::new(level, model, [input.dim().1, input.dim().2], interpolation);
+    let warp = Warp::new(level, &model.sources([input.dim().1, input.dim().2], interpolation));
     warp.apply([0, 0], Transfer::F32(input.view(), output.view_mut()));
     output
 }
@@ -80,7 +80,7 @@ fn tiles_and_bands_of_rows_give_the_same_bits() {
         let model = RadialModel { centre: [-20.0, 700.0], factors };
         let whole = warped(Level::new(), &model, interpolation, &input);
         let (warp, halo) =
-            (Warp::new(Level::new(), &model, shape, interpolation), Warp::halo(&model, shape, interpolation));
+            (Warp::new(Level::new(), &model.sources(shape, interpolation)), Warp::halo(&model, shape, interpolation));
         for start in (0..shape[0]).step_by(15) {
             let reach = start.saturating_sub(halo)..(start + 15 + halo).min(shape[0]);
             let mut band = Array3::zeros([2, 15, shape[1]]);
@@ -94,7 +94,7 @@ fn tiles_and_bands_of_rows_give_the_same_bits() {
 fn counts_survive_the_identity() {
     let input = noise([1, 9, 40]).mapv(|value| (value * 70_000.0) as u16);
     let (model, mut output) = (RadialModel { centre: [4.0, 20.0], factors: vec![1.0] }, Array3::zeros(input.dim()));
-    let warp = Warp::new(Level::new(), &model, [9, 40], Interpolation { order: 3, boundary: None });
+    let warp = Warp::new(Level::new(), &model.sources([9, 40], Interpolation { order: 3, boundary: None }));
     warp.apply([0, 0], Transfer::U16(input.view(), output.view_mut()));
     assert_eq!(output, input);
 }
