@@ -201,6 +201,50 @@ fn distortion_is_corrected_by_rows_and_in_several_batches() {
     }
 }
 
+/// HTTomo's filter, with columns and rows of padding on each side.
+fn padded_by(pad_x_y: [usize; 2]) -> Value {
+    json!({"calculate_padding_value_method": "use_pad_x_y", "pad_x_y": pad_x_y, "ratio_delta_beta": 2})
+}
+
+#[test]
+fn tiny_projections_are_phase_filtered() {
+    // All are padded to 8 x 16, since each length is compiled anew. Odd sizes get more padding after than before.
+    for shape in [[2, 5, 9], [1, 6, 12]] {
+        compare("paganin_filter_savu_legacy", json!({"ratio_delta_beta": 5}), &sample(shape, DataType::F32), 2);
+    }
+    compare("httomolibgpu.paganin_filter", padded_by([1, 0]), &sample([1, 1, 9], DataType::F32), 1);
+}
+
+#[test]
+fn phase_filters_work_in_several_batches_and_keep_nan_within_its_projection() {
+    let mut sample = sample([35, 5, 9], DataType::F32);
+    sample.data[[17, 4, 2]] = f32::NAN;
+    for [got, _] in compare("httomolib.prep.paganin_filter", json!({"alpha": 0.1}), &sample, usize::MAX) {
+        assert_eq!(got.data.iter().filter(|value| value.is_nan()).count(), 5 * 9);
+    }
+}
+
+#[test]
+fn only_an_enormous_padding_has_no_device_form() {
+    let methods = httomo_builtin::methods();
+    let method = methods.iter().find(|method| method.info.name == "paganin_filter").unwrap();
+    let mut sample = sample([1, 1, 1], DataType::F32);
+    sample.scan.shape = [7200, 8192, 8192];
+    for (parameters, expected) in [(json!({}), true), (padded_by([4099, 1]), true), (padded_by([65_536, 0]), false)] {
+        let trial = Trial::new(method, &parameters.to_string(), &sample).unwrap();
+        assert_eq!(trial.description.device[0].is_some(), expected, "{parameters}");
+    }
+}
+
+#[test]
+#[ignore = "it takes long; scripts/test-device runs it"]
+fn full_size_phase_filters() {
+    let sample = sample(PROJECTIONS, DataType::F32);
+    compare("httomolibgpu.paganin_filter", json!({}), &sample, 2);
+    compare("httomolibgpu.paganin_filter", padded_by([101, 100]), &sample, 2);
+    compare("paganin", json!({"pixel_size": 1.3, "distance": 0.3, "energy": 20}), &sample, 2);
+}
+
 #[test]
 #[ignore = "it takes long; scripts/test-device runs it"]
 fn full_size_sinograms() {

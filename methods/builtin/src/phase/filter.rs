@@ -2,7 +2,9 @@
 
 use std::f64::consts::PI;
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
+use httomo_device::phase::LorentzianFilter;
 use httomo_kernels::phase::{Lorentzian, PaddedAxis};
 use httomo_kernels::simd::Level;
 
@@ -33,6 +35,8 @@ pub struct PhaseFilter {
     pub decay: f64,
     pub axes: [PaddedAxis; 2],
     pub minus_log: bool,
+    /// `frequency(period, bin)` is k.
+    pub frequency: fn(usize, usize) -> f64,
 }
 
 impl PhaseFilter {
@@ -42,27 +46,34 @@ impl PhaseFilter {
             return Err(Error::new(problem));
         }
         let description = Description::map(input).row_reach((REACH * self.decay).ceil() as usize);
-        Ok(with_footprint(description, Pattern::Projection, Lorentzian::footprint(Level::new(), self.axes)))
+        let description =
+            with_footprint(description, Pattern::Projection, Lorentzian::footprint(Level::new(), self.axes));
+        Ok(match LorentzianFilter::form(self.axes) {
+            Some(form) => description.on_device(|_| form),
+            None => description,
+        })
     }
 
-    /// On HTTomo's and TomoPy's grid of frequencies.
+    fn term(&self, period: usize, bin: usize) -> f64 {
+        (self.decay * (self.frequency)(period, bin)).powi(2)
+    }
+
     pub fn role(self) -> Role {
-        self.role_on(inclusive_frequency)
-    }
-
-    /// With `frequency(period, bin)` as k.
-    pub fn role_on(self, frequency: fn(usize, usize) -> f64) -> Role {
-        let Self { decay, axes, minus_log } = self;
-        let kernel = Lorentzian::new(Level::new(), axes, |period, bin| (decay * frequency(period, bin)).powi(2));
+        let kernel = Lorentzian::new(Level::new(), self.axes, |period, bin| self.term(period, bin));
         Role::map(move |input, output| {
-            kernel.apply(input.values()?, output.values()?, minus_log);
+            kernel.apply(input.values()?, output.values()?, self.minus_log);
             Ok(())
         })
     }
+
+    pub fn device_role(self, target: DeviceContext<'_>) -> Result<Role> {
+        let kernel = LorentzianFilter::new(target, self.axes, |period, bin| self.term(period, bin), self.minus_log)?;
+        Ok(Role::DeviceMap(Box::new(kernel)))
+    }
 }
 
-/// The frequencies run evenly from -π to π inclusive, so no bin of an even period is at 0.
-fn inclusive_frequency(period: usize, bin: usize) -> f64 {
+/// HTTomo's and TomoPy's frequencies run evenly from -π to π inclusive, so no bin of an even period is at 0.
+pub fn inclusive_frequency(period: usize, bin: usize) -> f64 {
     let rank = (bin + period.div_ceil(2)) % period;
     PI * ((2 * rank + 1) as f64 - period as f64) / (period - 1).max(1) as f64
 }

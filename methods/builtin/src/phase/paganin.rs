@@ -1,12 +1,13 @@
 //! HTTomo's three Paganin filters.
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
 use httomo_kernels::fft::fast_length;
 use httomo_kernels::phase::PaddedAxis;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::filter::{CITATION, LARGEST_PAD, PhaseFilter, decay};
+use super::filter::{CITATION, LARGEST_PAD, PhaseFilter, decay, inclusive_frequency};
 
 /// HTTomo's frequencies are this many times the physical ones.
 const FREQUENCY_SCALE: f64 = 2.0;
@@ -84,7 +85,12 @@ impl Paganin {
                 return Err(Error::parameter("pad_x_y", "use_pad_x_y needs it, as [columns, rows]"));
             }
         };
-        Ok(PhaseFilter { decay: FREQUENCY_SCALE * self.beam.decay(), axes, minus_log: true })
+        Ok(PhaseFilter {
+            decay: FREQUENCY_SCALE * self.beam.decay(),
+            axes,
+            minus_log: true,
+            frequency: inclusive_frequency,
+        })
     }
 }
 
@@ -113,6 +119,10 @@ impl Method for Paganin {
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.filter(context.scan)?.role())
     }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.filter(context.scan)?.device_role(target)
+    }
 }
 
 /// Single-distance phase retrieval, with `ratio_delta_beta` as strong as in Savu and in Paganin's formula.
@@ -127,7 +137,12 @@ pub struct SavuPaganin {
 
 impl SavuPaganin {
     fn filter(&self, scan: &Scan) -> PhaseFilter {
-        PhaseFilter { decay: self.beam.decay(), axes: padded_to_power_of_two(scan), minus_log: true }
+        PhaseFilter {
+            decay: self.beam.decay(),
+            axes: padded_to_power_of_two(scan),
+            minus_log: true,
+            frequency: inclusive_frequency,
+        }
     }
 }
 
@@ -145,6 +160,10 @@ impl Method for SavuPaganin {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.filter(context.scan).role())
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.filter(context.scan).device_role(target)
     }
 }
 
@@ -172,7 +191,12 @@ impl CpuPaganin {
     fn filter(&self, scan: &Scan) -> PhaseFilter {
         let Self { pixel_size, dist, energy, alpha } = *self;
         let beam = Beam { pixel_size: pixel_size * 1e4, distance: dist / 100.0, energy, ratio_delta_beta: 1.0 / alpha };
-        PhaseFilter { decay: FREQUENCY_SCALE * beam.decay(), axes: padded_to_power_of_two(scan), minus_log: true }
+        PhaseFilter {
+            decay: FREQUENCY_SCALE * beam.decay(),
+            axes: padded_to_power_of_two(scan),
+            minus_log: true,
+            frequency: inclusive_frequency,
+        }
     }
 }
 
@@ -190,5 +214,9 @@ impl Method for CpuPaganin {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.filter(context.scan).role())
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.filter(context.scan).device_role(target)
     }
 }

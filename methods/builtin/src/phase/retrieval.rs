@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
 use httomo_kernels::fft::best_length;
 use httomo_kernels::phase::PaddedAxis;
@@ -48,7 +49,8 @@ impl Paganin {
             let added = best_length(len + 2 * ((REACH * decay).ceil() as usize).min(2 * len)) - len;
             PaddedAxis { len, edges: [added / 2, added - added / 2] }
         };
-        Ok(PhaseFilter { decay, axes: [scan.shape[1], scan.shape[2]].map(padded), minus_log: false })
+        let frequency = |period: usize, bin: usize| TAU * bin.min(period - bin) as f64 / period as f64;
+        Ok(PhaseFilter { decay, axes: [scan.shape[1], scan.shape[2]].map(padded), minus_log: false, frequency })
     }
 }
 
@@ -66,6 +68,10 @@ impl Method for Paganin {
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        Ok(self.filter(context.scan)?.role_on(|period, bin| TAU * bin.min(period - bin) as f64 / period as f64))
+        Ok(self.filter(context.scan)?.role())
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.filter(context.scan)?.device_role(target)
     }
 }

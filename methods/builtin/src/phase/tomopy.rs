@@ -2,12 +2,13 @@
 
 use std::f64::consts::{PI, TAU};
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
 use httomo_kernels::phase::PaddedAxis;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::filter::{CITATION, LARGEST_PAD, PhaseFilter, wavelength};
+use super::filter::{CITATION, LARGEST_PAD, PhaseFilter, inclusive_frequency, wavelength};
 
 /// Single-distance phase retrieval by Paganin's filter. It gives transmission, so `minus_log` should follow.
 #[derive(Deserialize, JsonSchema)]
@@ -43,7 +44,8 @@ impl RetrievePhase {
             PaddedAxis { len, edges: [added / 2; 2] }
         });
         // TomoPy's frequencies are in cycles, not radians.
-        Ok(PhaseFilter { decay: (fresnel_area / (4.0 * PI * self.alpha)).sqrt() / TAU, axes, minus_log: false })
+        let decay = (fresnel_area / (4.0 * PI * self.alpha)).sqrt() / TAU;
+        Ok(PhaseFilter { decay, axes, minus_log: false, frequency: inclusive_frequency })
     }
 }
 
@@ -61,5 +63,9 @@ impl Method for RetrievePhase {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.filter(context.scan)?.role())
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.filter(context.scan)?.device_role(target)
     }
 }
