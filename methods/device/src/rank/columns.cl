@@ -38,8 +38,8 @@ INLINE void compare(long *held, uint start, int stage, int steps) {
 // It takes HELD_BITS steps in registers for each trip through local memory. The view is the low half of what is
 // compared, which breaks ties. A group reads down a column, and shares those cache lines with its neighbours.
 KERNEL(THREADS) sort_columns(__global const float *restrict sinograms, __global float *restrict sorted,
-                             __global ushort *restrict order, __global const int *restrict wanted, int every_line, int first,
-                             int slices, int views, int columns, int run_bits) {
+                             __global ushort *restrict order, __global const int *restrict wanted, int every_line,
+                             int first, int slices, int views, int columns, int run_bits) {
     __local long tile[TILE];
     const uint item = get_local_id(0), first_line = get_group_id(0) * (TILE >> run_bits), lines = slices * columns;
     const uint first_view = get_group_id(1) * TILE, run_mask = (1 << run_bits) - 1;

@@ -154,7 +154,8 @@ INLINE int bisect(__global const void *restrict input, int counts, bool inside, 
         // the next key at or below it.
         const uint next = pivot + 1;
         uint at_most = 0, nearest = UINT_MAX, farthest = 0;
-        FOR_EACH_KEY((at_most += key <= pivot, nearest = min(nearest, key - next), farthest = max(farthest, key - next)))
+        FOR_EACH_KEY((at_most += key <= pivot, nearest = min(nearest, key - next),
+                      farthest = max(farthest, key - next)))
         if (at_most > rank) high = next + farthest;
         else low = next + nearest;
     }

@@ -47,7 +47,8 @@ KERNEL(THREADS) total_roughness(__global const float *restrict sums, __global fl
 }
 
 // Replaces the usual roughness around each column by the ratio of the column's own to it.
-KERNEL(THREADS) roughness_ratios(__global const float *restrict roughness, __global float *restrict usual, int columns) {
+KERNEL(THREADS) roughness_ratios(__global const float *restrict roughness, __global float *restrict usual,
+                                 int columns) {
     const int column = get_global_id(0), at = get_group_id(2) * columns + column;
     if (column < columns) usual[at] = ratio(roughness[at], usual[at]);
 }
@@ -61,7 +62,8 @@ KERNEL(THREADS) column_gains(__global const float *restrict sorted, __global con
     for (int rank = start + get_local_id(0); rank < end; rank += THREADS)
         own = add_exactly(own, sorted[line * views + rank]), usual = add_exactly(usual, medians[line * views + rank]);
     add_over_group(sums, own, usual);
-    if (get_local_id(0) == 0) gains[line] = ratio(rounded_mean(sums[0], end - start), rounded_mean(sums[1], end - start));
+    if (get_local_id(0) == 0)
+        gains[line] = ratio(rounded_mean(sums[0], end - start), rounded_mean(sums[1], end - start));
 }
 
 // Puts a slice's ratios in falling order. They are few, so each work-item counts those that precede its own.
