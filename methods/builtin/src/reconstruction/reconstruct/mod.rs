@@ -207,6 +207,7 @@ impl Method for Reconstruct {
             .examples(&[
                 r#"{"center": 77, "per": "cm", "pixel_size": 2, "filter": "hann"}"#,
                 r#"{"center": 77, "algorithm": "cgls", "iterations": 1, "size": 31, "pad": 2}"#,
+                r#"{"center": 77, "algorithm": "tv", "iterations": 1, "size": 31, "pad": 0}"#,
             ])
     }
 
