@@ -7,7 +7,6 @@ mod base;
 mod cli;
 mod cluster;
 mod execute;
-mod job;
 #[cfg(test)]
 #[path = "../tests/cli/launcher.rs"]
 mod launcher;
@@ -18,10 +17,9 @@ mod plugin;
 mod record;
 mod registry;
 mod report;
+mod run;
 mod scan;
-mod starter;
 mod store;
-mod sweep;
 
 #[doc(hidden)]
 pub use cli::main;

@@ -13,8 +13,55 @@ pub fn reason(error: &hdf5::Error) -> String {
 
 /// HDF5 extends a file only as it closes it, and keeps the system's reason only in a flush.
 pub fn close(file: hdf5::File) -> hdf5::Result<()> {
-    file.flush()?;
+    if let Err(error) = file.flush() {
+        // Closing a file that could not be written crashes HDF5, so it stays open.
+        std::mem::forget(file);
+        return Err(error);
+    }
     file.close()
+}
+
+/// A dataset that is being written, with its file. If a failure drops it, the file is closed where that is safe.
+pub struct OpenDataset {
+    /// None only while it is dropped.
+    open: Option<(Dataset, hdf5::File)>,
+    /// Whether all ranks have opened the file together, so that one of them cannot close it alone.
+    is_shared: bool,
+}
+
+impl OpenDataset {
+    pub fn new(file: hdf5::File, name: &str, is_shared: bool) -> hdf5::Result<Self> {
+        Ok(Self { open: Some((file.dataset(name)?, file)), is_shared })
+    }
+
+    pub fn dataset(&self) -> &Dataset {
+        &self.open.as_ref().expect("only closing takes the dataset").0
+    }
+
+    pub fn close(mut self) -> hdf5::Result<()> {
+        self.close_file()
+    }
+
+    fn close_file(&mut self) -> hdf5::Result<()> {
+        let Some((dataset, file)) = self.open.take() else { return Ok(()) };
+        // Closing a dataset writes too, so it must not be tried on a file that cannot be written.
+        if let Err(error) = file.flush() {
+            std::mem::forget((dataset, file));
+            return Err(error);
+        }
+        drop(dataset);
+        file.close()
+    }
+}
+
+impl Drop for OpenDataset {
+    fn drop(&mut self) {
+        if self.is_shared {
+            std::mem::forget(self.open.take());
+        } else {
+            self.close_file().ok();
+        }
+    }
 }
 
 /// Where the first HDF5 chunk of a dataset lies, if all the others follow it in order.

@@ -1,7 +1,7 @@
 //! Checking names, and small operations on files and folders.
 
 use std::fs::{self, File};
-use std::io::Result as IoResult;
+use std::io::{Result as IoResult, Write};
 use std::path::{Component, Path};
 
 /// Leaves room for the rest of a file name.
@@ -10,6 +10,23 @@ const MAX_NAME_BYTES: usize = 160;
 /// Makes the names in a folder survive a crash, on the file systems that can.
 pub fn sync_folder(path: &Path) {
     File::open(path).and_then(|folder| folder.sync_all()).ok();
+}
+
+/// Replaces a file in such a way that readers, even after a crash, find all of the old one or all of the new one.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> IoResult<()> {
+    let partial = path.with_added_extension("partial");
+    let write = || {
+        let mut file = File::create(&partial)?;
+        file.write_all(bytes)?;
+        file.sync_all()?;
+        fs::rename(&partial, path)
+    };
+    if let Err(error) = write() {
+        fs::remove_file(&partial).ok();
+        return Err(error);
+    }
+    sync_folder(Path::new(".").join(path).parent().unwrap_or(Path::new(".")));
+    Ok(())
 }
 
 /// Removes a file or a folder, if there is one.

@@ -21,17 +21,24 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn about(text: &Text) -> impl Fn(Error) -> Self {
-        |error| Self { error, text: Some(text.clone()) }
+    pub fn new(error: Error, text: Option<Text>) -> Self {
+        Self { error, text }
     }
 
-    /// For an error that every rank has. It is shown before any of them leaves, which ends the rest.
-    pub fn shown_once(self, cluster: &dyn Cluster) -> Self {
-        if cluster.is_root() {
-            self.show();
-        }
+    pub fn about(text: &Text) -> impl Fn(Error) -> Self {
+        |error| Self::new(error, Some(text.clone()))
+    }
+
+    /// A failure with nothing left to show. It waits for rank 0 to have shown it, since a rank that leaves ends the rest.
+    pub fn after_showing(cluster: &dyn Cluster) -> Self {
         cluster.barrier();
         Error(Vec::new()).into()
+    }
+
+    /// The first line of what is shown.
+    pub fn headline(&self) -> String {
+        let first = self.error.0.first().map(|problem| Report::new(problem, self.text.as_ref()).message);
+        first.unwrap_or_default().lines().next().unwrap_or_default().to_owned()
     }
 
     pub fn show(&self) {

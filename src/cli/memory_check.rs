@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::failure::Failure;
 use super::options::{MAX_RANKS, Options, count};
-use super::plan::{ranks_on_this_node, suppose};
+use super::plan::{planned_job, ranks_on_this_node};
 use super::print;
 use crate::base::size::GIB;
 use crate::plan::Plan;
@@ -26,7 +26,7 @@ pub struct MemoryCheck {
 impl MemoryCheck {
     pub fn run(&self) -> Result<(), Failure> {
         let ranks = self.nprocs;
-        let job = suppose(&self.pipeline, Some(&self.input), &self.options, [ranks, ranks_on_this_node(ranks)])?;
+        let job = planned_job(&self.pipeline, Some(&self.input), &self.options, [ranks, ranks_on_this_node(ranks)])?;
         let per_rank = job.plans().into_iter().map(Plan::peak_bytes).max().unwrap_or(0);
         print(format_args!(
             "Estimated peak CPU memory usage for {ranks} process run: {:.3} GB",

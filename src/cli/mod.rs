@@ -5,36 +5,32 @@ mod check;
 mod failure;
 mod init;
 mod inspect;
-mod log;
 mod manual;
 mod memory_check;
 mod methods;
-mod monitor;
 mod monitoring;
 mod new_method;
 mod options;
 mod plan;
 mod plugins;
-mod premises;
 mod process;
 mod progress;
 mod rechunk;
 mod run;
-mod sections;
-mod sentinels;
 mod shell;
 mod simulate;
-mod trace;
-mod watch;
+mod terminal;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use httomo_api::Importance;
 
 use self::failure::Failure;
 use crate::base::error::guarded;
 use crate::pipeline::pipeline_schema;
+use crate::report::user_line;
 
 /// Tomography pipelines on CPUs, from a laptop to a cluster.
 #[derive(Parser)]
@@ -78,14 +74,14 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(arguments: Arguments) -> Result<(), Failure> {
-    match arguments.command.filter(|_| !arguments.version) {
+    match if arguments.version { None } else { arguments.command } {
         Some(Command::Run(command)) => return command.run(),
         Some(Command::Batch(command)) => return command.run(),
         Some(Command::Check(command)) => return command.run(),
         Some(Command::Plan(command)) => return command.run(),
         Some(Command::MemoryCheck(command)) => return command.run(),
         Some(Command::Rechunk(command)) => return command.run(),
-        Some(Command::Init(command)) => command.run()?,
+        Some(Command::Init(command)) => return command.run(),
         Some(Command::Inspect(command)) => command.run()?,
         Some(Command::Simulate(command)) => command.run()?,
         Some(Command::Methods(command)) => command.run()?,
@@ -96,6 +92,10 @@ fn dispatch(arguments: Arguments) -> Result<(), Failure> {
         None => print(env!("CARGO_PKG_VERSION")),
     }
     Ok(())
+}
+
+fn print_notes(notes: &[(Importance, String)]) {
+    notes.iter().filter_map(|(importance, note)| user_line(*importance, note, 0)).for_each(print);
 }
 
 /// Prints a line. A reader that has gone, such as `head`, is no reason to fail.

@@ -4,24 +4,17 @@ use std::path::Path;
 
 use clap::builder::TypedValueParser;
 use clap::{Args, ValueEnum};
-use serde_json::{Map, json};
 
+use super::failure::Failure;
 use super::plugins::Plugins;
 use crate::base::error::Result;
 use crate::base::paths::is_plain_name;
-use crate::base::size::{self, MIB};
-use crate::cluster::Share;
-use crate::job::{Order, Saving};
+use crate::base::size;
+use crate::cluster::Cluster;
 use crate::output::ResultFormat;
 use crate::pipeline::{Format, Text};
-use crate::plan::Resources;
-use crate::registry::Registry;
+use crate::run::{Limits, PlanOptions, Saving};
 
-/// Measured: the program, its libraries, open files and the plan.
-const PROGRAM_BYTES: usize = 30 * MIB;
-/// What MPI adds, and what it adds for each peer.
-const MPI_BYTES: usize = 20 * MIB;
-const PEER_BYTES: usize = 128 << 10;
 const MAX_THREADS: u64 = 4096;
 pub const MAX_RANKS: u64 = 1 << 16;
 
@@ -32,7 +25,7 @@ enum IntermediateFormat {
 
 // What a rank may use. A doc comment would become the help of the commands that have these.
 #[derive(Args)]
-pub struct Limits {
+pub struct LimitArguments {
     /// The most memory for each rank's whole process, such as 512M or 1.5G; 0 leaves it to what is free
     #[arg(long, value_name = "SIZE", default_value = "0", value_parser = size::parse, help_heading = "Resources")]
     max_memory: usize,
@@ -41,13 +34,13 @@ pub struct Limits {
     max_cpu_slices: Option<usize>,
     /// Threads for each rank [default: the rank's share of the cores]
     #[arg(long, value_name = "N", value_parser = count(MAX_THREADS), help_heading = "Resources")]
-    pub threads: Option<usize>,
+    threads: Option<usize>,
 }
 
 #[derive(Args)]
 pub struct Options {
     #[command(flatten)]
-    pub limits: Limits,
+    limits: LimitArguments,
 
     /// Make only three slices, near the top, in the middle and near the bottom, as images
     #[arg(long, help_heading = "Results")]
@@ -92,22 +85,10 @@ fn stem(text: &str) -> Result<String, &'static str> {
     if is_plain_name(text) { Ok(text.to_owned()) } else { Err("it must be a short file name, with no `/`") }
 }
 
-impl Limits {
-    pub fn resources(&self, share: &Share, ranks: usize) -> Resources {
-        let (budget, budget_origin) = match self.max_memory {
-            cap @ 1.. if cap <= share.memory => (cap, "--max-memory".to_owned()),
-            _ => (share.memory, share.memory_origin.clone()),
-        };
-        Resources {
-            ranks,
-            threads: self.threads.unwrap_or(share.most_threads),
-            budget,
-            budget_origin,
-            held: PROGRAM_BYTES
-                + if ranks > 1 || crate::cluster::is_launched() { MPI_BYTES + ranks * PEER_BYTES } else { 0 },
-            max_slices: self.max_cpu_slices,
-            results: ResultFormat::Chunked(1),
-        }
+impl LimitArguments {
+    pub fn resolve(&self) -> Limits {
+        let memory = (self.max_memory > 0).then_some(self.max_memory);
+        Limits { memory, slices: self.max_cpu_slices, threads: self.threads }
     }
 }
 
@@ -119,28 +100,19 @@ impl Options {
         }
     }
 
-    /// Loads the plugins.
-    pub fn registry(&self, text: &Text, share: &Share) -> Result<Registry> {
-        self.plugins.registry_for(text, self.limits.resources(share, 1).budget)
+    /// Fails on all ranks or on none.
+    pub fn text_on_all_ranks(&self, pipeline: &Path, cluster: &dyn Cluster) -> Result<Text, Failure> {
+        cluster.agree(self.text(pipeline)).map_err(|error| {
+            if cluster.is_root() {
+                Failure::from(error).show();
+            }
+            Failure::after_showing(cluster)
+        })
     }
 
-    pub fn order<'a>(
-        &self,
-        text: &'a Text,
-        input: Option<&'a Path>,
-        share: &Share,
-        ranks: usize,
-        registry: &Registry,
-    ) -> Order<'a> {
-        let subset = self
-            .continuous_scan_subset
-            .iter()
-            .map(|ends| ("continuous_scan_subset".to_owned(), json!({ "start": ends.first(), "stop": ends.last() })));
-        let resources = self.limits.resources(share, ranks);
-        Order {
-            text,
-            input,
-            overrides: subset.collect::<Map<_, _>>(),
+    pub fn resolve(&self) -> PlanOptions {
+        PlanOptions {
+            limits: self.limits.resolve(),
             saving: Saving {
                 quick: self.quick,
                 all: self.save_all,
@@ -148,21 +120,10 @@ impl Options {
                 reconstruction_stem: self.recon_filename_stem.clone(),
                 sweep_bits: self.bits_sweep_images,
             },
-            resources: Resources {
-                results: self.result_format(),
-                held: resources.held + registry.plugin_bytes,
-                ..resources
-            },
-            plugins: registry.plugins.clone(),
+            results: self.result_format(),
+            frames: self.continuous_scan_subset.as_deref().and_then(|ends| ends.try_into().ok()),
+            plugins: self.plugins.resolve(),
         }
-    }
-
-    /// Narrows them to one run of a batch, with a rank's share of its node.
-    pub fn confine(&mut self, frames: Option<[u64; 2]>, threads: usize, memory: usize) {
-        self.continuous_scan_subset = frames.map(Vec::from).or(self.continuous_scan_subset.take());
-        let limits = &mut self.limits;
-        limits.threads.get_or_insert(threads);
-        limits.max_memory = if (1..memory).contains(&limits.max_memory) { limits.max_memory } else { memory };
     }
 
     fn result_format(&self) -> ResultFormat {
@@ -174,7 +135,7 @@ impl Options {
         }
     }
 
-    pub fn notice(&self) -> Option<&'static str> {
+    pub fn warning(&self) -> Option<&'static str> {
         let is_overruled = self.compress_intermediate && self.frames_per_chunk.abs() != 1;
         is_overruled.then_some("--frames-per-chunk has no effect: a compressed result has one slice in each HDF5 chunk")
     }

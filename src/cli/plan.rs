@@ -4,14 +4,12 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use super::failure::Failure;
-use super::log::user_line;
 use super::options::{MAX_RANKS, Options, count};
-use super::print;
-use super::sections::{details, methods, overview};
+use super::{print, print_notes};
 use crate::base::size;
-use crate::cluster::Share;
-use crate::job::{Course, Job};
 use crate::plan::Plan;
+use crate::plan::text::{details, methods, overview};
+use crate::run::{self, Job, RunMode};
 
 /// Show the sections, blocks and memory of a run, without running it
 #[derive(clap::Args)]
@@ -43,26 +41,29 @@ impl ShowPlan {
         let mut files = self.files.clone();
         files.sort_by_key(|path| !is_pipeline(path));
         let on_node = self.ranks_per_node.map_or(ranks_on_this_node(self.ranks), |ranks| ranks.min(self.ranks));
-        let job = suppose(
+        let job = planned_job(
             &files[0],
             self.input.as_ref().or(files.get(1)).map(PathBuf::as_path),
             &self.options,
             [self.ranks, on_node],
         )?;
-        job.notes.iter().filter_map(|(importance, note)| user_line(*importance, note)).for_each(print);
-        match &job.course {
-            Course::Once(plan) => print_plan(plan),
-            Course::Quick(quick) => quick.plans().for_each(print_plan),
-            Course::Sweep(sweep) => {
+        print_notes(&job.notes);
+        match &job.mode {
+            RunMode::Full(plan) => print_plan(plan),
+            RunMode::Quick(quick) => quick.plans().for_each(print_plan),
+            RunMode::Sweep(sweep) => {
                 let titles = [
                     "Ahead of the sweep".to_owned(),
                     "Once".to_owned(),
                     format!("For each of {} values of {}", sweep.values.len(), sweep.subject),
                 ];
                 for (title, plan) in
-                    titles.iter().zip([sweep.ahead.as_ref(), Some(&sweep.shared), sweep.variants.first()])
+                    titles.iter().zip([sweep.ahead.plan.as_ref(), Some(&sweep.shared), sweep.variants.first()])
                 {
-                    plan.inspect(|_| print(format_args!("\n== {title}"))).into_iter().for_each(print_plan);
+                    if let Some(plan) = plan {
+                        print(format_args!("\n== {title}"));
+                        print_plan(plan);
+                    }
                 }
             }
         }
@@ -75,17 +76,14 @@ pub fn ranks_on_this_node(ranks: usize) -> usize {
 }
 
 /// The job as it would be on `ranks`, of which `on_node` share a node like this one.
-pub fn suppose(
+pub fn planned_job(
     pipeline: &Path,
     input: Option<&Path>,
     options: &Options,
     [ranks, on_node]: [usize; 2],
 ) -> Result<Job, Failure> {
     let text = options.text(pipeline)?;
-    let share = Share::supposing(on_node)?;
-    let registry = options.registry(&text, &share)?;
-    let order = options.order(&text, input, &share, ranks, &registry);
-    Job::new(order.parse(&registry), &order).map_err(Failure::about(&text))
+    run::plan_job(&text, input, &options.resolve(), ranks, on_node).map_err(Failure::about(&text))
 }
 
 fn print_plan(plan: &Plan) {

@@ -1,14 +1,22 @@
 //! Settings of the whole process, and leaving it.
 
 use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::base::cancel::Cancel;
+use crate::base::events::Events;
+use crate::report::Logs;
 
 const OPEN_FILES: u64 = 8192;
 
 pub fn set_up() {
-    // Panics are caught and reported as errors. Where they happened is for the debug log.
-    std::panic::set_hook(Box::new(|panic| tracing::debug!("{panic}")));
+    // Panics are caught and reported as errors.
+    std::panic::set_hook(Box::new(|_| {}));
     // SAFETY: no handler is installed. A file-size limit then fails the write, which can be reported.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     tune_allocator();
@@ -43,7 +51,31 @@ pub fn trim_allocator() {
     };
 }
 
-pub fn ignores(signal: i32) -> bool {
+/// Where a panic happened is for the debug log of the run.
+pub fn log_panics_in(folder: &Path, rank: usize) {
+    if let Ok(logs) = Logs::open(folder, rank) {
+        std::panic::set_hook(Box::new(move |panic| (&logs as &dyn Events).debug(panic.to_string())));
+    }
+}
+
+/// From now on, the signals that would end the process cancel the run instead.
+pub fn cancel_on_signals(cancel: Cancel) {
+    // A process that is told to ignore a hang-up, as by nohup, keeps doing so.
+    let heeded = [SIGTERM, SIGINT].into_iter().chain((!ignores(SIGHUP)).then_some(SIGHUP));
+    let on_signal = cancel.clone();
+    let listening = Signals::new(heeded).and_then(|mut signals| {
+        std::thread::Builder::new().spawn(move || {
+            for signal in signals.forever() {
+                on_signal.request(signal_hook::low_level::signal_name(signal).unwrap_or("a signal"));
+            }
+        })
+    });
+    if let Err(error) = listening {
+        cancel.request(&format!("a failure to listen for signals: {error}"));
+    }
+}
+
+fn ignores(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
@@ -55,6 +87,14 @@ pub fn ignores(signal: i32) -> bool {
 pub fn end_with_parent() {
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM)).ok();
+}
+
+pub fn exit_failed_after(delay: Duration) {
+    let exit = move || {
+        std::thread::sleep(delay);
+        exit_failed()
+    };
+    std::thread::Builder::new().spawn(exit).ok();
 }
 
 /// Exits with 1 at once. HDF5's exit handler would hang on a file that other ranks hold open, or

@@ -1,27 +1,17 @@
-//! `run`: all ranks plan and agree, and only then is anything written.
+//! `run`: one pipeline on one scan.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Instant;
 
 use clap::error::ErrorKind;
-use parking_lot::Mutex;
 
 use super::failure::Failure;
-use super::monitoring::Monitoring;
+use super::monitoring::MonitorArguments;
 use super::options::Options;
-use super::premises::{Address, Premises, Resume};
-use super::progress::Progress;
-use super::watch::Watch;
-use super::{log, print, sentinels};
-use crate::base::error::{Error, FileResult, Result, guarded};
-use crate::cluster::{self, Cluster, Share};
-use crate::execute::{self, Executor, Observer};
-use crate::job::Job;
+use super::print;
+use super::terminal::Terminal;
+use crate::cluster;
 use crate::pipeline::Text;
-use crate::record::{Identity, Record};
-use crate::report::Report;
+use crate::run::{DEFAULT_PEER_TIMEOUT, Outcome, Resume, RunRequest};
 
 const USAGE: &str = "httomo-rs run PIPELINE [--input SCAN] [--output DIR] [OPTIONS]\n       httomo-rs run INPUT PIPELINE OUT_DIR [OPTIONS]";
 const SYSLOG_PORT: u16 = 514;
@@ -58,11 +48,11 @@ pub struct Settings {
     #[command(flatten)]
     pub options: Options,
     /// End the run when a rank has given no sign of life for this long; 0 waits for ever
-    #[arg(long, value_name = "SECONDS", default_value_t = sentinels::PEER_TIMEOUT, help_heading = "Resources")]
-    pub peer_timeout: u32,
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_PEER_TIMEOUT, help_heading = "Resources")]
+    peer_timeout: u32,
 
     #[command(flatten)]
-    pub monitoring: Monitoring,
+    monitoring: MonitorArguments,
     /// Also send the debug log to this host, as GELF over TCP
     #[arg(long, value_name = "HOST", help_heading = "Monitoring")]
     syslog_host: Option<String>,
@@ -78,29 +68,24 @@ pub struct Settings {
     mpi_abort_hook: bool,
 }
 
-/// What to run, and where to.
-pub struct Errand<'a> {
-    pub pipeline: &'a Path,
-    pub input: Option<&'a Path>,
-    pub parent: &'a Path,
-    pub name: Option<&'a Path>,
-    pub resume: Resume,
-}
-
-/// A job that every rank has planned, and the places that it writes to.
-struct Ready {
-    job: Job,
-    identity: Identity,
-    share: Share,
-    premises: Premises,
-    progress: Arc<Progress>,
-}
-
 impl Run {
     pub fn run(&self) -> Result<(), Failure> {
         let (input, pipeline, parent) = self.paths();
-        let resume = if self.resume { Resume::Strictly } else { Resume::Never };
-        self.settings.run(&Errand { pipeline, input, parent, name: self.output_folder_name.as_deref(), resume })
+        let cluster = &*cluster::join()?;
+        let text = self.settings.options.text_on_all_ranks(pipeline, cluster)?;
+        let request = RunRequest {
+            input: input.map(Path::to_owned),
+            output: parent.to_owned(),
+            folder_name: self.output_folder_name.clone(),
+            resume: if self.resume { Resume::Strictly } else { Resume::Never },
+            ..self.settings.request(text.clone())
+        };
+        let outcome =
+            Terminal { text: Some(text), ..Terminal::default() }.attach(cluster, |runner| runner.run(&request))?;
+        if cluster.is_root() {
+            show_outcome(&outcome);
+        }
+        Ok(())
     }
 
     /// The scan, the pipeline and the parent of the run folder.
@@ -115,134 +100,36 @@ impl Run {
 }
 
 impl Settings {
-    pub fn run(&self, errand: &Errand<'_>) -> Result<(), Failure> {
-        let cluster = cluster::join()?;
-        let outcome = cluster.agree(self.options.text(errand.pipeline)).map_err(Failure::from).and_then(|text| {
-            let ready = self.prepare(&text, errand, &*cluster).map_err(Failure::about(&text))?;
-            match &ready.premises.record {
-                Some(record) => self.execute(&ready, record, &text, &*cluster),
-                None if cluster.is_root() => {
-                    print(format_args!("The run in {} is already finished.", ready.premises.folder.path().display()));
-                }
-                None => {}
-            }
-            Ok(())
-        });
-        outcome.map_err(|failure| failure.shown_once(&*cluster))
-    }
-
-    /// Fails on all ranks or on none.
-    fn prepare(&self, text: &Text, errand: &Errand<'_>, cluster: &dyn Cluster) -> Result<Ready> {
-        let share = Share::of(cluster)?;
-        let registry = cluster.agree(self.options.registry(text, &share))?.agree(cluster)?;
-        let order = self.options.order(text, errand.input, &share, cluster.size(), &registry);
-        let job = cluster.agree(guarded(|| Job::new(order.parse(&registry), &order)))?;
-        let seen = cluster.share(&(crc32c::crc32c(text.content.as_bytes()), job.opened.scan.shape))?;
-        if let Some(rank) = seen.iter().position(|other| *other != seen[0]) {
-            return Err(Error::new(format!("rank {rank} sees another pipeline or scan than rank 0 does")));
+    pub fn request(&self, pipeline: Text) -> RunRequest {
+        RunRequest {
+            options: self.options.resolve(),
+            scratch: self.reslice_dir.clone(),
+            peer_timeout: self.peer_timeout,
+            monitoring: self.monitoring.resolve(),
+            syslog: self.syslog_host.clone().map(|host| (host, self.syslog_port.unwrap_or(SYSLOG_PORT))),
+            warnings: self.warnings(),
+            ..RunRequest::new(pipeline)
         }
-        let identity = cluster.on_root(|| Ok(job.identity(&order)))?;
-        let &Errand { parent, name, resume, .. } = errand;
-        let address = Address { parent, name, scratch: self.reslice_dir.as_deref(), resume };
-        let premises = address.take(&job, &identity, &share, cluster)?;
-        let folder = &premises.folder;
-        cluster.on_root(|| self.monitoring.check_files(&job))?;
-        cluster.on_root(|| copy_pipeline(&job, text, folder.path()))?;
-        let progress = Arc::new(Progress::new(cluster.is_root()));
-        let syslog = self.syslog_host.as_deref().map(|host| (host, self.syslog_port.unwrap_or(SYSLOG_PORT)));
-        cluster.agree(log::start(folder.path(), cluster.rank(), progress.clone(), syslog))?;
-        Ok(Ready { job, identity, share, premises, progress })
     }
 
-    /// Returns only if the run succeeds.
-    fn execute(&self, ready: &Ready, record: &Record, text: &Text, cluster: &dyn Cluster) {
-        let Ready { job, identity, share, premises: Premises { folder, scratch, warnings, .. }, progress } = ready;
-        let started = Instant::now();
-        if cluster.is_root() {
-            tracing::info!("{}{}", log::OPENING, folder.path().join(log::USER_LOG).display());
-            tracing::debug!(
-                "httomo-rs {}, started as {:?}",
-                env!("CARGO_PKG_VERSION"),
-                std::env::args_os().collect::<Vec<_>>()
-            );
-            job.notes.iter().for_each(|(importance, note)| execute::log(*importance, note));
-            self.notices(job, share, cluster).chain(warnings.clone()).for_each(|notice| tracing::warn!("{notice}"));
+    /// Warnings of options without effect.
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if self.gpu_id.is_some() {
+            warnings.push("--gpu-id has no effect: the run is on the CPU");
         }
-        let timings = self.monitoring.needs_timings(job).then(Mutex::default);
-        let watch = Watch {
-            cluster,
-            folder,
-            record: Some(record),
-            text,
-            progress,
-            timings,
-            ledger: Default::default(),
-            has_failed: false.into(),
-        };
-        let executor = Executor {
-            cluster,
-            observer: &watch,
-            folder,
-            scratch,
-            threads: self.options.limits.threads.unwrap_or(share.threads),
-            record: Some(record),
-            provenance: &|findings| job.provenance(findings),
-        };
-        let work = || {
-            let (outcome, earlier) = (job.run(&executor)?, record.past.attempts);
-            let warnings = if cluster.is_root() { log::warnings(folder.path(), earlier + 1) } else { Vec::new() };
-            let seconds = started.elapsed().as_secs_f64();
-            Report { job, text, outcome, warnings, is_resumed: earlier > 0, seconds }.write(
-                &watch.ledger,
-                folder,
-                cluster,
-            )?;
-            record.close(identity, folder.completed(), cluster)?;
-            let seconds = started.elapsed().as_secs_f64();
-            tracing::info!("Pipeline finished. Took {seconds:.3}s");
-            match &watch.timings {
-                Some(timings) => self.monitoring.report(&(std::mem::take(&mut *timings.lock()), seconds), cluster),
-                None => Ok(()),
-            }
-        };
-        sentinels::around(&watch, self.peer_timeout, || guarded(work).unwrap_or_else(|error| watch.fail(error)));
-    }
-
-    fn notices(&self, job: &Job, share: &Share, cluster: &dyn Cluster) -> impl Iterator<Item = String> {
-        let idle_cores = (share.bound_cores < share.launcher_cores).then(|| {
-            format!(
-                "the launcher has bound the ranks to {} of this node's {} cores, and the rest stay idle; start mpirun with --bind-to none",
-                share.bound_cores, share.launcher_cores
-            )
-        });
-        let unused = [
-            (
-                self.peer_timeout > 0 && cluster.size() > 1 && !cluster.has_pulse(),
-                "--peer-timeout has no effect: this MPI library lacks MPI_THREAD_MULTIPLE",
-            ),
-            (self.gpu_id.is_some(), "--gpu-id has no effect: the run is on the CPU"),
-            (
-                self.syslog_port.is_some() && self.syslog_host.is_none(),
-                "--syslog-port has no effect without --syslog-host",
-            ),
-        ];
-        unused
-            .into_iter()
-            .chain(self.monitoring.unused(job))
-            .filter(|&(applies, _)| applies)
-            .map(|(_, notice)| notice)
-            .chain(self.options.notice())
-            .map(str::to_owned)
-            .chain(idle_cores)
+        if self.syslog_port.is_some() && self.syslog_host.is_none() {
+            warnings.push("--syslog-port has no effect without --syslog-host");
+        }
+        warnings.into_iter().chain(self.options.warning()).map(str::to_owned).collect()
     }
 }
 
-fn copy_pipeline(job: &Job, text: &Text, folder: &Path) -> Result<()> {
-    let path = folder.join(text.name().file_name().unwrap_or("pipeline.yaml".as_ref()));
-    // Running an earlier copy, or into the pipeline's own folder, must not rewrite the original.
-    let original = text.path.as_ref().and_then(|original| fs::canonicalize(original).ok());
-    if original.is_some() && original == fs::canonicalize(&path).ok() {
-        return Ok(());
+pub fn show_outcome(outcome: &Outcome) {
+    if outcome.was_finished_before {
+        print(format_args!("The run in {} is already finished.", outcome.folder.display()));
     }
-    fs::write(&path, job.pipeline.filled_in(text, job.input.as_deref())?).cannot("write", &path)
+    if let Some(text) = &outcome.monitor_text {
+        print(text);
+    }
 }

@@ -34,8 +34,11 @@ pub trait Cluster: Sync {
     /// A short message from every rank, in their order.
     fn all_gather(&self, message: &[u8]) -> Vec<Vec<u8>>;
 
-    /// Makes HDF5 open a file together with the other ranks.
-    fn open_together(&self, _: &mut hdf5::FileBuilder) {}
+    /// What a library needs to open a file together with the other ranks, if there are any.
+    #[cfg(feature = "mpi")]
+    fn communicator(&self) -> Option<::mpi::ffi::MPI_Comm> {
+        None
+    }
 
     /// Whether [`pulse`](Self::pulse) works.
     fn has_pulse(&self) -> bool {

@@ -115,10 +115,8 @@ impl Cluster for World {
             .collect()
     }
 
-    fn open_together(&self, builder: &mut hdf5::FileBuilder) {
-        if self.size() > 1 {
-            builder.fapl().mpio(SimpleCommunicator::world().as_raw(), None);
-        }
+    fn communicator(&self) -> Option<mpi::ffi::MPI_Comm> {
+        (self.size() > 1).then(|| SimpleCommunicator::world().as_raw())
     }
 
     fn has_pulse(&self) -> bool {

@@ -9,16 +9,14 @@ use httomo_api::{Block, BlockMut, Element, Error as MethodError, Role, with_elem
 use rayon::prelude::*;
 
 use super::pool::{Lease, Pool};
-use super::screen::{Tally, screen};
+use super::screen::screen;
 use super::section::SectionRun;
 use super::write::Parcel;
 use crate::base::error::Result;
 use crate::plan::{Producer, Station};
+use crate::record::{Partials, Tally};
 
 const CONVERSION_PIECE: usize = 1 << 16;
-
-/// By stage and slice, what slices gave a measure.
-pub type Partials = BTreeMap<usize, BTreeMap<usize, Vec<u8>>>;
 
 /// What blocks leave behind, by stage.
 #[derive(Default)]

@@ -1,13 +1,15 @@
 //! The one executor: it streams the blocks of a plan, section by section.
 
+mod announce;
 mod compute;
-mod observer;
 mod pool;
 mod report;
 mod resume;
 mod screen;
 mod section;
+mod stop;
 mod stream;
+mod threads;
 mod write;
 
 use std::collections::BTreeMap;
@@ -15,14 +17,13 @@ use std::path::Path;
 
 use httomo_api::Fields;
 
-pub use self::compute::Partials;
-pub use self::observer::{Activity, Lane, Observer, Timing};
-pub use self::report::{Curve, Log, log};
+pub use self::report::Curve;
 use self::resume::Start;
-pub use self::screen::Tally;
 use self::section::SectionRun;
-pub use self::section::thread_pool;
+pub use self::stop::{Cause, Stop};
+pub use self::threads::thread_pool;
 use crate::base::error::{Error, Result};
+use crate::base::events::{Event, Events};
 use crate::cluster::Cluster;
 use crate::output::{Provenance, RunFolder};
 use crate::pipeline::Findings;
@@ -31,11 +32,14 @@ use crate::record::{Entry, Record};
 use crate::scan::{self, Source};
 use crate::store::Store;
 
-/// What a run has around it.
+/// What is needed to run a plan.
 #[derive(Clone, Copy)]
 pub struct Executor<'a> {
     pub cluster: &'a dyn Cluster,
-    pub observer: &'a dyn Observer,
+    pub events: &'a dyn Events,
+    pub stop: &'a Stop,
+    /// Whether its plans run once for each value of a sweep. It then reports only their costs and warnings.
+    pub is_repeated: bool,
     pub folder: &'a RunFolder,
     /// Where stores go when they do not fit in memory.
     pub scratch: &'a Path,
@@ -49,15 +53,17 @@ pub struct Executor<'a> {
 
 /// What steps leave for later ones, beside the data.
 #[derive(Clone)]
-pub struct Legacy {
+pub struct CarriedState {
+    /// The dark and the flat.
     pub fields: Fields,
     pub findings: Findings,
 }
 
 impl Executor<'_> {
     /// Runs a plan on all ranks of the cluster. Gives the store that the plan keeps, if any.
-    pub fn run(&self, plan: &Plan, source: &dyn Source, legacy: &mut Legacy) -> Result<Option<Store>> {
-        let starts = resume::survey(self, plan, &mut legacy.findings)?;
+    pub fn run(&self, plan: &Plan, source: &dyn Source, state: &mut CarriedState) -> Result<Option<Store>> {
+        let starts = resume::survey(self, plan, &mut state.findings)?;
+        self.announce_side_outputs(plan, &state.findings);
         let mut folders = BTreeMap::new();
         for (name, keeps_files) in resume::open_folders(plan, &starts) {
             let path = self.folder.partial(name);
@@ -66,15 +72,19 @@ impl Executor<'_> {
         }
         let (mut plan, mut store, mut filled_by) = (plan.clone(), None, None);
         for (index, Start { is_finished, earlier }) in starts.into_iter().enumerate() {
-            plan = plan.revised(&legacy.findings, index)?;
+            self.check_stop()?;
+            plan = plan.revised(&state.findings, index)?;
             if is_finished {
-                plan.results_of(index).for_each(|name| self.folder.keep(name));
+                plan.results_of(index).for_each(|name| self.announce_output(name));
                 plan.sections[index].layout.keep_only_the_store();
             }
             plan.sections[index].done = earlier.iter().flat_map(|earlier| earlier.done.clone()).collect();
             // A section that is passed over may still change the dark and flat.
-            let run = SectionRun::start(self, &plan, index, &folders, &mut legacy.fields)?;
-            let Some(earlier) = earlier else { continue };
+            let run = SectionRun::start(self, &plan, index, &folders, &mut state.fields)?;
+            let Some(earlier) = earlier else {
+                self.events.send(&Event::SectionSkipped(self.section_info(&plan, index)));
+                continue;
+            };
             let route = &plan.sections[index].route;
             let saved;
             let input: &dyn Source = match (route.input, &store) {
@@ -88,9 +98,10 @@ impl Executor<'_> {
                 }
                 (Input::Store(_), None) => return Err(Error::new("a section reads a store that none has filled")),
             };
-            let filled = run.run(input, earlier, &mut legacy.findings)?;
+            let filled = run.run(input, earlier, &mut state.findings)?;
+            self.announce_side_outputs(&plan, &state.findings);
             if !is_finished {
-                self.complete(&plan, index, &legacy.findings)?;
+                self.complete(&plan, index, &state.findings)?;
             }
             if route.probe.is_none() {
                 self.release(std::mem::replace(&mut filled_by, route.output.map(|_| index)))?;
@@ -100,11 +111,36 @@ impl Executor<'_> {
         Ok(store)
     }
 
-    /// Gives a section's results their names, and notes that it is finished.
+    /// Stops the run. The thread that fails calls this at once, since the others may be waiting for a peer.
+    pub fn fail(&self, error: Error) {
+        if !self.stop.set(Cause::Failure, &error) {
+            self.events.debug(format!("also failed: {error}"));
+        }
+    }
+
+    /// Fails if the run is stopping. It first syncs the finished blocks, since the error will close their files.
+    pub fn check_stop(&self) -> Result<()> {
+        let checked = self.stop.check();
+        if let (Err(_), Some(record)) = (&checked, self.record) {
+            record.sync().ok();
+        }
+        checked
+    }
+
+    /// Gives a file or folder its final name. All ranks call this.
+    pub fn complete_output(&self, name: &str) -> Result<()> {
+        self.folder.complete(name, self.cluster)?;
+        self.announce_output(name);
+        Ok(())
+    }
+
+    /// Gives a section's results their final names, and notes that it is finished.
     fn complete(&self, plan: &Plan, section: usize, findings: &Findings) -> Result<()> {
         for name in plan.results_of(section) {
-            self.folder.complete(name, self.cluster)?;
-            self.record.into_iter().for_each(Record::count_as_progress);
+            self.complete_output(name)?;
+            if let Some(record) = self.record {
+                record.count_as_progress();
+            }
         }
         self.cluster.on_root(|| match self.record {
             Some(record) => record.note(&Entry::Finished { section, findings: findings.clone() }, &[]),
@@ -112,6 +148,7 @@ impl Executor<'_> {
         })
     }
 
+    /// Removes the store that a section has filled.
     fn release(&self, filled_by: Option<usize>) -> Result<()> {
         self.record.zip(filled_by).map_or(Ok(()), |(record, section)| record.release(section, self.cluster.rank()))
     }

@@ -1,4 +1,4 @@
-//! What methods and loaders say goes to the log.
+//! What a measure says, draws and plots while it finishes.
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -7,16 +7,9 @@ use httomo_api::{Error, Importance, Measure, Report, Result, SideOutputs};
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
+use crate::base::events::Events;
 use crate::base::paths::is_plain_name;
 use crate::output::{ImageFormat, write_image};
-
-pub fn log(importance: Importance, line: &str) {
-    match importance {
-        Importance::Debug => tracing::debug!("{line}"),
-        Importance::Info => tracing::info!("{line}"),
-        Importance::Warning => tracing::warn!("{line}"),
-    }
-}
 
 /// Where a curve stands among side outputs. No method's own has such a name.
 const CURVE: &str = "/curve";
@@ -35,18 +28,19 @@ impl Curve {
     }
 }
 
-pub struct Log<'a> {
+pub struct MethodReport<'a> {
+    events: &'a dyn Events,
     method: &'a str,
     folder: Option<&'a Path>,
     curve: OnceLock<Curve>,
 }
 
-impl<'a> Log<'a> {
-    pub fn new(method: &'a str, folder: Option<&'a Path>) -> Self {
-        Self { method, folder, curve: OnceLock::new() }
+impl<'a> MethodReport<'a> {
+    pub fn new(method: &'a str, folder: Option<&'a Path>, events: &'a dyn Events) -> Self {
+        Self { events, method, folder, curve: OnceLock::new() }
     }
 
-    /// What a measure finds, with its curve, which is thus kept for as long.
+    /// The measure's side outputs. Its curve is added to them, so that a resumed run still has it.
     pub fn finish(&self, measure: &dyn Measure, partials: Vec<Vec<u8>>) -> Result<SideOutputs> {
         let mut found = measure.finish(partials, self)?;
         found.extend(self.curve.get().and_then(|curve| Some((CURVE.to_owned(), serde_json::to_value(curve).ok()?))));
@@ -54,11 +48,11 @@ impl<'a> Log<'a> {
     }
 }
 
-impl Report for Log<'_> {
+impl Report for MethodReport<'_> {
     fn say(&self, importance: Importance, line: &str) {
         match importance {
-            Importance::Warning => log(importance, &format!("{}: {line}", self.method)),
-            _ => log(importance, line),
+            Importance::Warning => self.events.say(importance, format!("{}: {line}", self.method)),
+            _ => self.events.say(importance, line),
         }
     }
 

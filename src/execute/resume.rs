@@ -8,7 +8,7 @@ use super::compute::Harvest;
 use crate::base::error::Result;
 use crate::pipeline::Findings;
 use crate::plan::{Input, Plan, Section};
-use crate::record::{Effort, Entry, Passed, Record};
+use crate::record::{Entry, FinishedBlock, Record, SectionAttempt};
 use crate::store::Part;
 
 pub struct Start {
@@ -57,7 +57,8 @@ pub fn survey(executor: &Executor<'_>, plan: &Plan, findings: &mut Findings) -> 
     }
     record.partials.lock().clear();
     for (index, (_, (done, slices))) in starts.iter().rev().enumerate() {
-        tracing::info!("Resuming: section {index} keeps {done} of {slices} {}s", plan.sections[index].route.pattern);
+        let pattern = plan.sections[index].route.pattern;
+        executor.events.info(format!("Resuming: section {index} keeps {done} of {slices} {pattern}s"));
     }
     Ok(starts.into_iter().rev().map(|(start, _)| start).collect())
 }
@@ -101,7 +102,7 @@ impl Survey<'_> {
         let found = self.recover(index, is_finished).filter(|earlier| !earlier.done.is_empty());
         if cluster.share(&found.is_some())?.contains(&false) {
             let entry = if is_finished { None } else { Some(Entry::Restarted { section: index }) };
-            cluster.on_root(|| entry.map_or(Ok(()), |entry| self.record.swear(&entry)))?;
+            cluster.on_root(|| entry.map_or(Ok(()), |entry| self.record.note_and_sync(&entry)))?;
             return Ok(Earlier::default());
         }
         Ok(found.unwrap_or_default())
@@ -110,12 +111,12 @@ impl Survey<'_> {
     fn recover(&self, index: usize, is_finished: bool) -> Option<Earlier> {
         let (section, cluster) = (&self.plan.sections[index], self.executor.cluster);
         let mut earlier = Earlier::default();
-        for effort in &self.record.past.sections.get(&index)?.efforts {
-            let blocks = counted(effort, section);
+        for attempt in &self.record.past.sections.get(&index)?.attempts {
+            let blocks = counted(attempt, section);
             let rounds: Vec<Vec<Range<usize>>> =
                 blocks.iter().map(|blocks| blocks.iter().map(|block| block.slices.clone()).collect()).collect();
             if let Some(store) = section.route.output.filter(|_| rounds.iter().any(|blocks| !blocks.is_empty())) {
-                let path_of = |rank| self.record.store_path(index, Some(effort), rank);
+                let path_of = |rank| self.record.store_path(index, Some(attempt), rank);
                 let written = &section.layout.last().place;
                 earlier.parts.extend(self.plan.stores[store].recover(written, &rounds, path_of, cluster)?);
             }
@@ -145,7 +146,7 @@ impl Survey<'_> {
 }
 
 /// By rank, the blocks that count. A block's tiles go to all ranks, so a store needs all to have ended the round.
-fn counted<'a>(effort: &'a Effort, section: &Section) -> Vec<&'a [Passed]> {
-    let rounds = effort.blocks.iter().map(Vec::len).min().filter(|_| section.route.output.is_some());
-    effort.blocks.iter().map(|blocks| &blocks[..rounds.unwrap_or(blocks.len())]).collect()
+fn counted<'a>(attempt: &'a SectionAttempt, section: &Section) -> Vec<&'a [FinishedBlock]> {
+    let rounds = attempt.blocks.iter().map(Vec::len).min().filter(|_| section.route.output.is_some());
+    attempt.blocks.iter().map(|blocks| &blocks[..rounds.unwrap_or(blocks.len())]).collect()
 }

@@ -6,24 +6,11 @@ use httomo_api::{BlockMut, DataType, Description, Element, Result, with_element}
 use httomo_kernels::pixel::census;
 use httomo_kernels::simd::Level;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+
+use crate::record::Tally;
 
 /// Values that stay in cache between being counted and being mended.
 const PIECE: usize = 1 << 15;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tally {
-    pub zeroed: usize,
-    pub watched: usize,
-}
-
-impl Add for Tally {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { zeroed: self.zeroed + other.zeroed, watched: self.watched + other.watched }
-    }
-}
 
 impl Tally {
     /// What to tell the user, given the tally of a step's whole output.

@@ -1,4 +1,4 @@
-//! One section: its methods are prepared, its blocks streamed, and its ranks' findings joined.
+//! One section: its methods are prepared, its blocks streamed, and the measures of its ranks are joined.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,18 +6,20 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use httomo_api::{Context, Fields, Kind, Place, Role};
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPool;
 
-use super::observer::{Activity, Lane, Timing};
-use super::report::Log;
+use super::report::MethodReport;
 use super::resume::Earlier;
-use super::screen::Tally;
+use super::threads::thread_pool;
 use super::write::Writer;
 use super::{Executor, stream};
 use crate::base::chunks::chunk;
-use crate::base::error::{Error, Result, guarded};
+use crate::base::error::{Result, guarded};
+use crate::base::events::{DeviceUsage, Event};
+use crate::base::timing::{Activity, Lane, Timing};
 use crate::pipeline::Findings;
 use crate::plan::{Plan, Section, Stage};
+use crate::record::Tally;
 use crate::scan::Source;
 use crate::store::Store;
 
@@ -53,8 +55,8 @@ impl<'a> SectionRun<'a> {
                 let mut scan = stage.input.clone();
                 scan.dtype = stage.description.takes;
                 let context = Context::new(&scan, section.route.pattern, fields, run.folder_of(stage));
-                let role = run.chore(format!("prepare {}", stage.step.name.method), || {
-                    run.workers.install(|| blamed(stage, || stage.method.prepare(context)))
+                let role = run.once(format!("prepare {}", stage.step.name.method), || {
+                    run.workers.install(|| in_step(stage, || stage.method.prepare(context)))
                 })?;
                 run.roles.insert(index, role);
             }
@@ -62,16 +64,14 @@ impl<'a> SectionRun<'a> {
         Ok(run)
     }
 
-    /// Does all but give its results their names. Gives the store that it filled, if any.
+    /// Runs the section, and gives the store that it filled, if any. Results keep their `.partial` names.
     pub fn run(mut self, input: &dyn Source, earlier: Earlier, findings: &mut Findings) -> Result<Option<Store>> {
         let cluster = self.executor.cluster;
         let blocks = self.section.blocks(cluster.rank(), cluster.size());
-        self.executor.observer.section_started(self.plan, self.index);
-        let unit = format!("{}s", self.section.route.pattern);
-        self.executor.observer.began(&format!("Section {}", self.index), blocks.iter().map(Range::len).sum(), &unit);
-        let mut writer = self.chore("make the files".to_owned(), || Writer::open(&self, findings))?;
+        self.executor.announce_section(self.plan, self.index, blocks.iter().map(Range::len).sum());
+        let mut writer = self.once("make the files".to_owned(), || Writer::open(&self, findings))?;
         stream::stream(&self, &blocks, input, &mut writer)?;
-        let (fresh, store) = self.chore("sync the files".to_owned(), || writer.finish(earlier.parts))?;
+        let (fresh, store) = self.once("sync the files".to_owned(), || writer.finish(earlier.parts))?;
         let mut harvest = earlier.harvest;
         harvest.add(fresh);
         // The section after a probe meets the same values again.
@@ -82,13 +82,13 @@ impl<'a> SectionRun<'a> {
             if let Role::Measure(measure) = role {
                 let (stage, started) = (&self.plan.stages[index], Instant::now());
                 let partials = self.gather(harvest.partials.remove(&index).unwrap_or_default())?;
-                let report = Log::new(stage.step.name.method, self.folder_of(stage));
+                let report = MethodReport::new(stage.step.name.method, self.folder_of(stage), self.executor.events);
                 let found = cluster
-                    .on_root(|| self.workers.install(|| blamed(stage, || report.finish(&*measure, partials))))?;
+                    .on_root(|| self.workers.install(|| in_step(stage, || report.finish(&*measure, partials))))?;
                 findings.insert(stage.step.id.clone(), found);
                 if cluster.is_root() {
                     self.record(
-                        Activity::of(stage),
+                        activity_of(stage),
                         Lane::Main,
                         &stage.input.place(self.section.route.pattern).at(0..0),
                         started,
@@ -96,6 +96,7 @@ impl<'a> SectionRun<'a> {
                 }
             }
         }
+        self.executor.events.send(&Event::SectionFinished(DeviceUsage::default()));
         Ok(store)
     }
 
@@ -108,12 +109,15 @@ impl<'a> SectionRun<'a> {
 
     fn warn_of(&self, tallies: &BTreeMap<usize, Tally>) -> Result<()> {
         let all = self.executor.cluster.share(tallies)?;
-        for index in self.section.route.stages.clone().filter(|_| self.executor.cluster.is_root()) {
+        if !self.executor.cluster.is_root() {
+            return Ok(());
+        }
+        for index in self.section.route.stages.clone() {
             let stage = &self.plan.stages[index];
             let tally =
                 all.iter().filter_map(|tallies| tallies.get(&index)).fold(Tally::default(), |sum, &tally| sum + tally);
             for warning in tally.warnings(&stage.description) {
-                tracing::warn!("after {}, {warning}", stage.step.name.method);
+                self.executor.events.warn(format!("after {}, {warning}", stage.step.name.method));
             }
         }
         Ok(())
@@ -127,15 +131,17 @@ impl<'a> SectionRun<'a> {
     pub fn as_stage<T>(&self, index: usize, place: &Place, work: impl FnOnce() -> httomo_api::Result<T>) -> Result<T> {
         let stage = &self.plan.stages[index];
         let lane = if stage.description.kind == Kind::Sink { Lane::Writing } else { Lane::Computing };
-        self.timed(Activity::of(stage), lane, place, || blamed(stage, work))
+        self.timed(activity_of(stage), lane, place, || in_step(stage, work))
     }
 
-    fn chore<T>(&self, name: String, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Times work that is done once for the section.
+    fn once<T>(&self, name: String, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (started, outcome) = (Instant::now(), work());
-        self.record(Activity::Chore(name), Lane::Main, &self.section.layout.first().place.at(0..0), started);
+        self.record(Activity::Once(name), Lane::Main, &self.section.layout.first().place.at(0..0), started);
         outcome
     }
 
+    /// Does some work on the slices of `place`, unless the run is stopping.
     pub fn timed<T>(
         &self,
         activity: Activity,
@@ -143,6 +149,7 @@ impl<'a> SectionRun<'a> {
         place: &Place,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
+        self.executor.stop.check()?;
         let started = Instant::now();
         let Range { start, end } = place.slices;
         let outcome = work().map_err(|error| {
@@ -153,21 +160,23 @@ impl<'a> SectionRun<'a> {
     }
 
     fn record(&self, activity: Activity, lane: Lane, place: &Place, started: Instant) {
-        let Executor { cluster, observer, .. } = self.executor;
+        let Executor { cluster, events, .. } = self.executor;
         let own = chunk(place.whole[place.pattern.axis()], cluster.rank(), cluster.size());
-        observer.timed(Timing::new(activity, lane, place, own.start, started.elapsed().as_secs_f64()));
+        events.send(&Event::Timed(Timing::new(activity, lane, place, own.start, started.elapsed().as_secs_f64())));
     }
 }
 
-pub fn thread_pool(threads: usize) -> Result<ThreadPool> {
-    ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .build()
-        .map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))
+fn activity_of(Stage { step, .. }: &Stage) -> Activity {
+    Activity::Method {
+        name: step.name.method.to_owned(),
+        id: step.id.clone(),
+        module: step.name.module.to_owned(),
+        passive: step.info.passive,
+    }
 }
 
 /// Points a method's error or panic at its step.
-fn blamed<T>(stage: &Stage, work: impl FnOnce() -> httomo_api::Result<T>) -> Result<T> {
+fn in_step<T>(stage: &Stage, work: impl FnOnce() -> httomo_api::Result<T>) -> Result<T> {
     let outcome = guarded(|| Ok(work())).map_err(|panic| panic.during(stage.step.name.method))?;
     outcome.map_err(|error| stage.step.blame(&error).into())
 }

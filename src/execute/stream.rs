@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::sync::mpsc::{Sender, channel};
 
 use super::compute::compute;
-use super::observer::{Activity, Lane};
 use super::pool::{Lease, Pool};
-use super::section::{SectionRun, thread_pool};
+use super::section::SectionRun;
+use super::threads::thread_pool;
 use super::write::Writer;
 use crate::base::error::{Result, guarded};
+use crate::base::timing::{Activity, Lane};
 use crate::scan::Source;
 
 pub fn stream(
@@ -36,12 +37,15 @@ pub fn stream(
         });
         writers.install(move || or_fail(run, || writer.write(&finished)));
     });
-    Ok(())
+    run.executor.check_stop()
 }
 
-/// The channels are only borrowed here, so the other threads never take a failure for the end of the data.
+/// The work only borrows its channels, so the failure is known before they close, and no thread takes it for the end
+/// of the data. A channel that closes drops the blocks in it, which wakes any thread that waits for a buffer.
 fn or_fail(run: &SectionRun<'_>, work: impl FnOnce() -> Result<()>) {
-    guarded(work).unwrap_or_else(|error| run.executor.observer.fail(error));
+    if let Err(error) = guarded(work) {
+        run.executor.fail(error);
+    }
 }
 
 fn read<'a>(

@@ -8,11 +8,11 @@ use std::sync::mpsc::Receiver;
 use httomo_api::{Block, Error as MethodError, Role};
 
 use super::compute::Harvest;
-use super::observer::{Activity, Lane};
 use super::pool::Lease;
 use super::section::SectionRun;
 use super::{Executor, resume};
 use crate::base::error::{Error, Result};
+use crate::base::timing::{Activity, Lane};
 use crate::output::{OutputContext, OutputWriter, Provenance, SyncTracker, Untracked};
 use crate::pipeline::Findings;
 use crate::plan::{StageOutput, Station};
@@ -83,12 +83,14 @@ impl<'a> Writer<'a> {
             match parcel {
                 Parcel::Block { station, lease, owned } => self.write_block(station, &lease.block()?.part(owned)?)?,
                 Parcel::Done { slices, harvest } => {
-                    self.run.executor.observer.advanced(slices.len());
+                    self.run.executor.show_progress(slices.len());
                     self.note(slices, &harvest)?;
                     self.harvest.add(harvest);
                 }
             }
         }
+        // A failure in another thread also closes the channel.
+        self.run.executor.stop.check()?;
         // A rank that has run out of blocks still receives from those that have not.
         let nothing = Block::new(self.run.section.layout.last().place.at(0..0), &[])?;
         for _ in self.round..self.schedule.iter().map(Vec::len).max().unwrap_or(0) {

@@ -1,7 +1,6 @@
 //! Blosc-compressed results. Parallel HDF5 cannot take chunks that are already compressed, so each
 //! rank compresses its own slices, and the ranks take turns to put them into the file.
 
-use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +9,7 @@ use rayon::prelude::*;
 
 use super::files::{close, open_for_writing, write_hdf5_chunk};
 use crate::base::error::{Error, Result};
+use crate::base::h5::OpenDataset;
 use crate::base::size::MIB;
 use crate::cluster::{Alone, Cluster};
 use crate::store::{Location, Medium};
@@ -33,7 +33,7 @@ pub struct CompressedSlices {
 
 enum Target {
     /// The first turn is rank 0's, so it writes as it goes.
-    File(ManuallyDrop<(hdf5::Dataset, hdf5::File)>),
+    File(OpenDataset),
     Waiting {
         spool: Medium,
         slices: Vec<(Origin, Range<usize>)>,
@@ -43,7 +43,7 @@ enum Target {
 impl CompressedSlices {
     pub fn new(path: &Path, scratch: &Path, cluster: &dyn Cluster) -> Result<Self> {
         let target = if cluster.is_root() {
-            Target::File(ManuallyDrop::new(open_for_writing(path, &Alone)?))
+            Target::File(open_for_writing(path, &Alone)?)
         } else {
             Target::Waiting { spool: Medium::new(Location::Disk, 0, scratch)?, slices: Vec::new() }
         };
@@ -58,7 +58,7 @@ impl CompressedSlices {
             for (&slice, bytes) in group.iter().zip(compressed?) {
                 let origin = block.place.pattern.arrange([slice, 0, 0]).map(|start| start as u64);
                 match &mut self.target {
-                    Target::File(open) => write_hdf5_chunk(&open.0, origin, &bytes, &self.path)?,
+                    Target::File(open) => write_hdf5_chunk(open.dataset(), origin, &bytes, &self.path)?,
                     Target::Waiting { spool, slices } => slices.push((origin, spool.append(&bytes)?)),
                 }
             }
@@ -70,11 +70,11 @@ impl CompressedSlices {
     pub fn finish(self, cluster: &dyn Cluster) -> Result<()> {
         (0..cluster.rank()).for_each(|_| cluster.barrier());
         match self.target {
-            Target::File(open) => close(ManuallyDrop::into_inner(open), &self.path)?,
+            Target::File(open) => close(open, &self.path)?,
             Target::Waiting { spool, slices } => {
                 let (open, mut staging) = (open_for_writing(&self.path, &Alone)?, Vec::new());
                 for (origin, range) in slices {
-                    write_hdf5_chunk(&open.0, origin, spool.read(range, &mut staging)?, &self.path)?;
+                    write_hdf5_chunk(open.dataset(), origin, spool.read(range, &mut staging)?, &self.path)?;
                 }
                 close(open, &self.path)?;
             }

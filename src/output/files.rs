@@ -5,25 +5,27 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::base::error::{FileResult, Result};
-use crate::base::h5;
+use crate::base::h5::{self, OpenDataset};
 use crate::base::size::GIB;
 use crate::cluster::Cluster;
 
 /// HDF5 counts an HDF5 chunk's bytes in 32 bits.
 pub const MAX_HDF5_CHUNK_BYTES: usize = 2 * GIB;
 
-pub fn open_for_writing(path: &Path, cluster: &dyn Cluster) -> Result<(hdf5::Dataset, hdf5::File)> {
+pub fn open_for_writing(path: &Path, cluster: &dyn Cluster) -> Result<OpenDataset> {
     let mut builder = hdf5::File::with_options();
     // Whole slices need no caches, which would only copy them and read what is about to be replaced.
     builder.fapl().chunk_cache(1, 0, 1.0).sieve_buf_size(0);
-    cluster.open_together(&mut builder);
-    let open = builder.open_rw(path).and_then(|file| Ok((file.dataset("data")?, file)));
+    #[cfg(feature = "mpi")]
+    if let Some(communicator) = cluster.communicator() {
+        builder.fapl().mpio(communicator, None);
+    }
+    let open = builder.open_rw(path).and_then(|file| OpenDataset::new(file, "data", cluster.size() > 1));
     open.map_err(|error| h5::reason(&error)).cannot("write", path)
 }
 
-pub fn close((dataset, file): (hdf5::Dataset, hdf5::File), path: &Path) -> Result<()> {
-    drop(dataset);
-    h5::close(file).map_err(|error| h5::reason(&error)).cannot("write", path)
+pub fn close(open: OpenDataset, path: &Path) -> Result<()> {
+    open.close().map_err(|error| h5::reason(&error)).cannot("write", path)
 }
 
 /// MPI-IO gives no reason when a disk fills up, and this does.

@@ -16,7 +16,6 @@ const FAILURE_MARKER: &str = ".failed";
 pub struct RunFolder {
     path: PathBuf,
     partials: Mutex<Vec<PathBuf>>,
-    completed: Mutex<Vec<String>>,
 }
 
 impl RunFolder {
@@ -29,14 +28,14 @@ impl RunFolder {
             None => create_timed(parent).cannot("make a run folder in", &Path::new(".").join(parent)).map(Some),
         })?;
         let path = parent.join(name.or(timestamp.as_deref().map(Path::new)).unwrap_or(Path::new("")));
-        Ok(Self { path, partials: Mutex::default(), completed: Mutex::default() })
+        Ok(Self { path, partials: Mutex::default() })
     }
 
     /// An empty folder in which to make `result`. It is itself a partial, and is discarded with the others.
     pub fn transient(result: &Path, cluster: &dyn Cluster) -> Result<Self> {
         let path = result.with_added_extension("partial");
         cluster.on_root(|| remove(&path).and_then(|()| fs::create_dir(&path)).cannot("make the folder", &path))?;
-        Ok(Self { partials: vec![path.clone()].into(), path, completed: Mutex::default() })
+        Ok(Self { partials: vec![path.clone()].into(), path })
     }
 
     pub fn path(&self) -> &Path {
@@ -60,7 +59,6 @@ impl RunFolder {
     /// Gives a result its name, in place of any earlier one, once all ranks have synced their part.
     pub fn complete(&self, name: &str, cluster: &dyn Cluster) -> Result<()> {
         let (partial, path) = (self.partial(name), self.path.join(name));
-        self.keep(name);
         cluster.barrier();
         cluster.on_root(|| {
             // A folder cannot be renamed over another, and one that is half removed must not keep its name.
@@ -84,20 +82,13 @@ impl RunFolder {
         paths.filter(|path| path.extension().is_some_and(|end| end == "partial" || end == "replaced"))
     }
 
-    /// Removes what an earlier run left behind, but for what this one `resumes` from.
+    /// Removes what an earlier run left behind, except for the unfinished files if this one `resumes` it.
     pub fn tidy(&self, resumes: bool) -> Result<()> {
-        let mut paths = self.leftovers().filter(|_| !resumes).chain([self.path.join(FAILURE_MARKER)]);
-        paths.try_for_each(|path| remove(&path).cannot("remove", &path))
-    }
-
-    /// Counts a result among this run's.
-    pub fn keep(&self, name: &str) {
-        self.completed.lock().push(name.to_owned());
-    }
-
-    /// The names of this run's results.
-    pub fn completed(&self) -> Vec<String> {
-        self.completed.lock().clone()
+        let mut paths = vec![self.path.join(FAILURE_MARKER)];
+        if !resumes {
+            paths.extend(self.leftovers());
+        }
+        paths.iter().try_for_each(|path| remove(path).cannot("remove", path))
     }
 
     /// Whether this rank is the one to report the failure of the run.

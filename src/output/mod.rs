@@ -9,7 +9,6 @@ mod picture;
 mod provenance;
 mod result;
 mod sink;
-mod snapshot;
 mod volume;
 
 pub use folder::RunFolder;
@@ -18,7 +17,6 @@ pub use picture::{ImageFormat, percentile_range, to_grey, write_image, write_jpe
 pub use provenance::Provenance;
 pub use result::{ResultFile, ResultFormat};
 pub use sink::SinkFolder;
-pub use snapshot::Snapshot;
 pub use volume::{Chunking, Volume, VolumeFormat};
 
 /// The methods that write through an [`Output`] of their own.

@@ -5,7 +5,6 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::base::h5::{set_number, set_text};
-use crate::plugin::Plugin;
 use crate::scan::{FORMAT_VERSION, Legend};
 
 #[derive(Debug, Clone, Default)]
@@ -16,7 +15,8 @@ pub struct Provenance {
     pub pipeline: Vec<Value>,
     /// The `center` of the reconstruction.
     pub centre: Option<f64>,
-    pub plugins: Vec<Plugin>,
+    /// The path, version and hash of each plugin.
+    pub plugins: Vec<Value>,
 }
 
 impl Provenance {

@@ -1,7 +1,6 @@
 //! HTTomo's result files, which all ranks write together.
 
 use std::fs::File;
-use std::mem::ManuallyDrop;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -60,8 +59,7 @@ struct ResultWriter<'a> {
 }
 
 enum Writer {
-    /// Closing is collective, so a rank that fails must not do it.
-    Together(ManuallyDrop<(hdf5::Dataset, hdf5::File)>),
+    Together(h5::OpenDataset),
     /// Where each slice lies. A lone process has many threads, which HDF5's lock would let write only in turn.
     Alone(Vec<u64>),
     Compressed(CompressedSlices),
@@ -104,7 +102,7 @@ impl Output for ResultFile {
             let is_alone = cluster.size() == 1 && self.format == ResultFormat::Chunked(1);
             match is_alone.then(|| slice_offsets(&path, &self.place)).flatten() {
                 Some(offsets) => Writer::Alone(offsets),
-                None => Writer::Together(ManuallyDrop::new(open_for_writing(&path, cluster)?)),
+                None => Writer::Together(open_for_writing(&path, cluster)?),
             }
         };
         tracker.track(&plain);
@@ -121,7 +119,7 @@ impl OutputWriter for ResultWriter<'_> {
                     let mut extent = slice.place.whole.map(|length| 0..length);
                     extent[slice.place.pattern.axis()] = slice.place.slices.clone();
                     let [angles, rows, _] = extent;
-                    with_element!(slice.place.dtype, T => open.0.write_slice(slice.view::<T>()?, s![angles, rows, ..]))
+                    with_element!(slice.place.dtype, T => open.dataset().write_slice(slice.view::<T>()?, s![angles, rows, ..]))
                         .map_err(|error| h5::reason(&error))
                         .cannot("write", &self.path)?;
                 }
@@ -142,7 +140,7 @@ impl OutputWriter for ResultWriter<'_> {
     fn finish(self: Box<Self>) -> Result<()> {
         self.cluster.barrier();
         let closed = match self.writer {
-            Writer::Together(open) => close(ManuallyDrop::into_inner(open), &self.path),
+            Writer::Together(open) => close(open, &self.path),
             Writer::Alone(_) => Ok(()),
             Writer::Compressed(slices) => slices.finish(self.cluster),
         };

@@ -2,10 +2,12 @@
 
 mod fit;
 mod layout;
+mod needs;
 mod outline;
 mod stage;
 #[cfg(test)]
 mod tests;
+pub mod text;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -14,6 +16,7 @@ use httomo_api::{Pattern, Place, Region, Scan};
 
 pub use self::fit::{Resources, Sizing};
 pub use self::layout::{Layout, Producer, StageOutput, Station};
+pub use self::needs::needed;
 pub use self::stage::{Stage, describe, stand_ins};
 use crate::base::chunks::{self, chunk};
 use crate::base::error::{Error, Result};

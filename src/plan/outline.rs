@@ -5,104 +5,121 @@ use std::ops::Range;
 
 use httomo_api::{Kind, Pattern};
 
-use super::{Input, Route, Stage, Work};
+use super::{Input, Route, Stage, Work, needed};
 use crate::output::ResultFormat;
 
-/// A step with a wider halo is too dear to be computed again for the halo of a later one.
+/// A step with a wider halo is too costly to be computed again for the halo of a later one.
 const CHEAP_HALO: usize = 4;
 
 /// By axis, whether a pattern is possible.
 type Patterns = [bool; 2];
 
-/// Consecutive stages that a block can pass through.
-struct Run {
+/// Consecutive stages that a block can pass through. They become a section, after the probes that they need.
+struct Group {
     stages: Range<usize>,
     patterns: Patterns,
 }
 
 pub fn routes(stages: &[Stage], work: &Work, results: ResultFormat) -> Vec<Route> {
     let readable = match work.access.map(|access| access.efficient) {
-        [false, false] => [true, false],
+        [false, false] => only(Pattern::Projection),
         efficient => efficient,
     };
-    let runs = runs(stages, readable);
-    let patterns = choose_patterns(&runs);
+    let groups = groups(stages, readable);
+    let patterns = choose_patterns(&groups);
     let (mut routes, mut input, mut stores) = (Vec::new(), Input::Source, 0);
-    for (index, (run, &pattern)) in runs.iter().zip(&patterns).enumerate() {
-        let next = patterns.get(index + 1).copied();
-        let has_sequel = next.is_some() || work.keep.is_some();
+    for (index, (Group { stages: group, .. }, &pattern)) in groups.iter().zip(&patterns).enumerate() {
+        let next_pattern = patterns.get(index + 1).copied();
+        let is_read_later = next_pattern.is_some() || work.keep.is_some();
         // A store serves only the pattern that it was made for.
         let probe_patterns = if index == 0 { readable } else { only(pattern) };
-        let can_probe = |&measure: &usize| {
-            probe_pattern(stages, run.stages.start, measure).is_some_and(|pattern| probe_patterns[pattern.axis()])
-        };
-        let wants_blocks = |&stage: &usize| {
-            stages[stage].step.result_file.is_some()
-                || !matches!(stages[stage].description.kind, Kind::Map | Kind::Pass)
-        };
-        let is_onlooker = |&stage: &usize| stages[stage].step.info.passive;
-        let consumers: Vec<usize> = run.stages.clone().filter(|it| wants_blocks(it) && !is_onlooker(it)).collect();
-        let saves = stages[run.stages.clone()].iter().any(|stage| stage.step.result_file.is_some());
-        let probes_suffice = !has_sequel && !saves && !consumers.is_empty() && consumers.iter().all(can_probe);
-        let awaited =
-            |&measure: &usize| stages[measure..run.stages.end].iter().any(|later| uses(later, &stages[measure]));
-        let probed: Vec<usize> = consumers.into_iter().filter(|measure| probes_suffice || awaited(measure)).collect();
-        for (count, &measure) in probed.iter().enumerate() {
-            let probe = stages[measure].region().cloned();
-            let pattern = probe.as_ref().map_or(pattern, |region| region.pattern);
-            routes.push(Route {
-                stages: run.stages.start..measure + 1,
-                pattern,
-                input,
-                output: None,
-                probe,
-                probed: probed[..count].to_vec(),
-            });
-        }
-        if probes_suffice {
+        let consumers = consumers(stages, group);
+        if !is_read_later && probes_suffice(stages, group, &consumers, probe_patterns) {
+            routes.extend(probes(stages, group, &consumers, pattern, input));
             break;
         }
-        let saved = saved_output(stages, &run.stages).filter(|_| next == Some(pattern) && results.is_cheap_to_read());
-        let output = (has_sequel && saved.is_none()).then_some(stores);
-        routes.push(Route { stages: run.stages.clone(), pattern, input, output, probe: None, probed });
+
+        // A measure has to run ahead if a later step of the same group uses its side outputs.
+        let is_used = |&measure: &usize| stages[measure..group.end].iter().any(|later| uses(later, &stages[measure]));
+        let probed: Vec<usize> = consumers.into_iter().filter(is_used).collect();
+        routes.extend(probes(stages, group, &probed, pattern, input));
+
+        // A saved result can stand in for the store, if the next section reads it in the same pattern.
+        let can_read_result = next_pattern == Some(pattern) && results.is_cheap_to_read();
+        let saved = if can_read_result { saved_output(stages, group) } else { None };
+        let output = (is_read_later && saved.is_none()).then_some(stores);
+        routes.push(Route { stages: group.clone(), pattern, input, output, probe: None, probed });
         input = saved.map_or(Input::Store(stores), Input::Saved);
         stores += usize::from(output.is_some());
     }
     routes
 }
 
-fn runs(stages: &[Stage], readable: Patterns) -> Vec<Run> {
-    let mut runs = Vec::new();
-    let mut run = Run { stages: 0..0, patterns: readable };
-    for (index, stage) in stages.iter().enumerate() {
-        match extended(&run, stages, runs.is_empty().then_some(readable)) {
-            Some(patterns) => run = Run { stages: run.stages.start..index + 1, patterns },
-            None => {
-                runs.push(std::mem::replace(&mut run, Run { stages: index..index + 1, patterns: patterns_of(stage) }))
-            }
-        }
-    }
-    runs.push(run);
-    runs
+/// The stages of a group that blocks are computed for: measures, sinks and saved results. Passive steps do not count.
+fn consumers(stages: &[Stage], group: &Range<usize>) -> Vec<usize> {
+    let consumes = |Stage { step, description, .. }: &Stage| {
+        !step.info.passive && (step.result_file.is_some() || !matches!(description.kind, Kind::Map | Kind::Pass))
+    };
+    group.clone().filter(|&stage| consumes(&stages[stage])).collect()
 }
 
-/// The patterns left if the next stage joins a run, or none if it cannot. `readable` is given for
-/// the run that reads the source.
-fn extended(run: &Run, stages: &[Stage], readable: Option<Patterns>) -> Option<Patterns> {
-    let (earlier, next) = (&stages[run.stages.clone()], &stages[run.stages.end]);
-    let mut patterns = both(run.patterns, patterns_of(next));
-    for measure in run.stages.clone().filter(|&measure| uses(next, &stages[measure])) {
-        let pattern = probe_pattern(stages, run.stages.start, measure)?;
+/// Whether a group only has to serve measures of a few slices, in patterns that its input can be read in.
+fn probes_suffice(stages: &[Stage], group: &Range<usize>, consumers: &[usize], readable: Patterns) -> bool {
+    let saves = stages[group.clone()].iter().any(|stage| stage.step.result_file.is_some());
+    let can_probe =
+        |&measure: &usize| probe_pattern(stages, group.start, measure).is_some_and(|pattern| readable[pattern.axis()]);
+    !saves && !consumers.is_empty() && consumers.iter().all(can_probe)
+}
+
+/// A route for each of `measures`, from the start of the group up to that measure.
+fn probes(stages: &[Stage], group: &Range<usize>, measures: &[usize], pattern: Pattern, input: Input) -> Vec<Route> {
+    let route = |(count, &measure): (usize, &usize)| {
+        let probe = stages[measure].region().cloned();
+        Route {
+            stages: group.start..measure + 1,
+            pattern: probe.as_ref().map_or(pattern, |region| region.pattern),
+            input,
+            output: None,
+            probe,
+            probed: measures[..count].to_vec(),
+        }
+    };
+    measures.iter().enumerate().map(route).collect()
+}
+
+fn groups(stages: &[Stage], readable: Patterns) -> Vec<Group> {
+    let mut groups = Vec::new();
+    let mut group = Group { stages: 0..0, patterns: readable };
+    for (index, stage) in stages.iter().enumerate() {
+        match extended(&group, stages, groups.is_empty().then_some(readable)) {
+            Some(patterns) => group = Group { stages: group.stages.start..index + 1, patterns },
+            None => groups
+                .push(std::mem::replace(&mut group, Group { stages: index..index + 1, patterns: patterns_of(stage) })),
+        }
+    }
+    groups.push(group);
+    groups
+}
+
+/// The patterns left if the next stage joins a group, or none if it cannot. `readable` is given for
+/// the group that reads the source.
+fn extended(group: &Group, stages: &[Stage], readable: Option<Patterns>) -> Option<Patterns> {
+    let (earlier, next) = (&stages[group.stages.clone()], &stages[group.stages.end]);
+    let mut patterns = both(group.patterns, patterns_of(next));
+    for measure in group.stages.clone().filter(|&measure| uses(next, &stages[measure])) {
+        let pattern = probe_pattern(stages, group.stages.start, measure)?;
         match readable {
             Some(readable) if !readable[pattern.axis()] => return None,
             Some(_) => {}
             None => patterns = both(patterns, only(pattern)),
         }
     }
-    let dear = |pattern| {
+    // A halo makes the earlier stages compute some slices twice.
+    let is_costly = |pattern| {
         earlier.iter().any(|stage| stage.step.info.reconstruction || stage.description.halo(pattern) > CHEAP_HALO)
     };
-    let patterns = both(patterns, Pattern::ALL.map(|pattern| next.description.halo(pattern) == 0 || !dear(pattern)));
+    let patterns =
+        both(patterns, Pattern::ALL.map(|pattern| next.description.halo(pattern) == 0 || !is_costly(pattern)));
     patterns.contains(&true).then_some(patterns)
 }
 
@@ -119,26 +136,27 @@ fn patterns_of(stage: &Stage) -> Patterns {
 
 /// The pattern in which the stages from `start` can give a measure its region and nothing else.
 fn probe_pattern(stages: &[Stage], start: usize, measure: usize) -> Option<Pattern> {
-    let pattern = stages[measure].region()?.pattern;
-    let mut needed = stages[start..measure].iter().filter(|stage| stage.is_map()).chain([&stages[measure]]);
-    needed.all(|stage| stage.can_cut(pattern)).then_some(pattern)
+    let region = stages[measure].region()?;
+    let span = region.slices.first().copied().unwrap_or(0)..region.slices.last().map_or(0, |last| last + 1);
+    let chain = stages[start..measure].iter().filter(|stage| stage.is_map()).chain([&stages[measure]]);
+    needed(chain, region.pattern, span).is_streamable.then_some(region.pattern)
 }
 
-/// A run that could go either way follows its neighbours, which saves a re-slice.
-fn choose_patterns(runs: &[Run]) -> Vec<Pattern> {
-    let forced = |run: &Run| Pattern::ALL.into_iter().find(|&pattern| run.patterns == only(pattern));
-    let first = runs.iter().find_map(forced).unwrap_or(Pattern::Projection);
-    let follow = |previous: &mut Pattern, run: &Run| {
-        *previous = forced(run).unwrap_or(*previous);
+/// A group that could go either way follows its neighbours, which saves a re-slice.
+fn choose_patterns(groups: &[Group]) -> Vec<Pattern> {
+    let forced = |group: &Group| Pattern::ALL.into_iter().find(|&pattern| group.patterns == only(pattern));
+    let first = groups.iter().find_map(forced).unwrap_or(Pattern::Projection);
+    let follow = |previous: &mut Pattern, group: &Group| {
+        *previous = forced(group).unwrap_or(*previous);
         Some(*previous)
     };
-    runs.iter().scan(first, follow).collect()
+    groups.iter().scan(first, follow).collect()
 }
 
-/// The stage whose saved result is also what leaves the run.
-fn saved_output(stages: &[Stage], run: &Range<usize>) -> Option<usize> {
+/// The stage whose saved result is also what leaves the group.
+fn saved_output(stages: &[Stage], group: &Range<usize>) -> Option<usize> {
     let is_saved = |stage: usize| stages[stage].step.result_file.is_some();
-    run.clone().rev().find(|&stage| is_saved(stage) || stages[stage].is_map()).filter(|&stage| is_saved(stage))
+    group.clone().rev().find(|&stage| is_saved(stage) || stages[stage].is_map()).filter(|&stage| is_saved(stage))
 }
 
 fn uses(stage: &Stage, measure: &Stage) -> bool {

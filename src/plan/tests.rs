@@ -19,7 +19,7 @@ fn work(methods: &str, shape: [usize; 3], by_rows: bool) -> Work {
     assert_eq!(parsed.problems, []);
     let angles = (0..shape[0]).map(|view| 3.1 * view as f64 / shape[0] as f64).collect();
     Work {
-        steps: crate::job::Saving::default().apply(&parsed.steps, &mut Vec::new()),
+        steps: crate::run::Saving::default().apply(&parsed.steps, &mut Vec::new()),
         scan: Scan::new(shape, DataType::U16, angles),
         access: [true, by_rows].map(|efficient| Access { efficient, granule: 1, memory: Memory::default() }),
         keep: None,
@@ -80,6 +80,20 @@ fn a_scan_that_is_compressed_by_frame_is_read_once() {
             (7..9, Sinogram, Input::Saved(5), false)
         ]
     );
+}
+
+#[test]
+fn the_rows_that_an_output_needs_add_up_backwards_and_stop_at_the_ends() {
+    let need = |methods, pattern, output| {
+        let work = work(methods, [181, 900, 256], true);
+        let needed = needed(&describe(&work.steps, &work.scan, &Findings::new()).unwrap(), pattern, output);
+        (needed.slices, needed.is_streamable)
+    };
+    assert_eq!(need("median_filter minus_log median_filter", Sinogram, 10..12), (8..14, true));
+    assert_eq!(need("median_filter minus_log median_filter", Projection, 1..180), (0..181, true));
+    assert_eq!(need("remove_all_stripe median_filter", Projection, 5..6), (0..181, false));
+    let (rows, is_streamable) = need("paganin_filter", Sinogram, 450..451);
+    assert!(!is_streamable && rows.start + rows.end == 901 && (3..900).contains(&rows.len()), "{rows:?}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! One rank's list of what it has finished. It only grows, and a torn end is ignored.
+//! One rank's list of what it has finished. It only grows, and an incomplete last entry is ignored.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::execute::Tally;
+use super::Tally;
 use crate::pipeline::Findings;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -19,13 +19,13 @@ pub enum Entry {
     Restarted { section: usize },
     /// A block has reached all of its files. A rank that only received in a round has no slices.
     Block { section: usize, slices: Range<usize>, tallies: BTreeMap<usize, Tally> },
-    /// What one slice gave a measure follows as the attachment.
+    /// The attachment is what one slice has contributed to a measure.
     Partial { stage: usize, slice: usize },
-    /// A section's results have their names.
+    /// A section's results have their final names.
     Finished { section: usize, findings: Findings },
     /// A section's store is being removed.
     Released { section: usize },
-    /// The data of that many entries from the start is on the disk.
+    /// The data that the first `entries` describe has been synced to the disk.
     Synced { entries: usize },
 }
 

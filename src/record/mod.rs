@@ -4,10 +4,11 @@
 //! rank of each attempt. Entries are appended as blocks are written and marked when their data has
 //! been synced, which happens at intervals on another thread.
 
+mod folder;
 mod identity;
 mod journal;
 mod past;
-mod shelf;
+mod tally;
 #[cfg(test)]
 mod tests;
 
@@ -18,27 +19,27 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+pub use self::folder::{RecordFolder, RunState};
 pub use self::identity::{FORMAT, Identity};
 pub use self::journal::Entry;
 use self::journal::Journal;
-pub use self::past::{Effort, Passed, Past};
-pub use self::shelf::{Shelf, Standing};
+pub use self::past::{FinishedBlock, Past, SectionAttempt};
+pub use self::tally::{Partials, Tally};
 use crate::base::error::{FileResult, Result};
 use crate::base::paths::sync_folder;
 use crate::cluster::Cluster;
-use crate::execute::Partials;
 use crate::output::SyncTracker;
 
 /// One rank's part of one attempt at a run.
 pub struct Record {
     pub past: Past,
-    /// On rank 0, what measures got from the slices of earlier attempts.
+    /// On rank 0, what the slices of earlier attempts have contributed to measures.
     pub partials: Mutex<Partials>,
-    shelf: Shelf,
+    folder: RecordFolder,
     scratch: PathBuf,
     path: PathBuf,
     journal: Mutex<Journal>,
-    /// The files that entries speak of. One that is closed has been synced or released.
+    /// The files that hold the data of the entries. One that is closed has been synced or released.
     tracked: Mutex<Vec<Weak<File>>>,
     /// How many entries the last sync covered, its own mark included.
     synced: Mutex<usize>,
@@ -48,7 +49,7 @@ pub struct Record {
 impl Record {
     /// Goes on from the earlier attempts if `resumes`, and otherwise clears them away. All ranks call this.
     pub fn open(
-        shelf: Shelf,
+        folder: RecordFolder,
         identity: &Identity,
         resumes: bool,
         scratch: &Path,
@@ -60,16 +61,16 @@ impl Record {
         let mut partials = Partials::new();
         let mut past = cluster.on_root(|| {
             let past;
-            (past, partials) = Past::read(shelf.path(), boot.as_deref());
+            (past, partials) = Past::read(folder.path(), boot.as_deref());
             Ok(past)
         })?;
         if !resumes {
-            cluster.on_root(|| shelf.clear())?;
-            past.scratches.iter().for_each(|scratch| shelf.remove_stores(scratch, ""));
-            cluster.on_root(|| shelf.label(identity, Standing::Unfinished))?;
+            cluster.on_root(|| folder.clear())?;
+            past.scratches.iter().for_each(|scratch| folder.remove_stores(scratch, ""));
+            cluster.on_root(|| folder.set_state(identity, RunState::Unfinished))?;
             (past, partials) = Default::default();
         }
-        let path = shelf.path().join(past::journal_name(past.attempts, cluster.rank()));
+        let path = folder.path().join(past::journal_name(past.attempts, cluster.rank()));
         let opened = Entry::Opened { ranks: cluster.size(), boot, scratch: scratch.clone() };
         let journal = Journal::create(&path).and_then(|mut journal| journal.append(&opened, &[]).map(|()| journal));
         Ok(Self {
@@ -79,12 +80,13 @@ impl Record {
             tracked: Mutex::default(),
             synced: Mutex::default(),
             past,
-            shelf,
+            folder,
             scratch,
             path,
         })
     }
 
+    /// Appends an entry to the journal.
     pub fn note(&self, entry: &Entry, attachment: &[u8]) -> Result<()> {
         self.journal.lock().append(entry, attachment).cannot("write", &self.path)?;
         if matches!(entry, Entry::Block { .. }) {
@@ -98,8 +100,8 @@ impl Record {
         self.has_progress.store(true, Ordering::SeqCst);
     }
 
-    /// Notes what must be known before the next step is taken, even after a crash.
-    pub fn swear(&self, entry: &Entry) -> Result<()> {
+    /// Notes an entry that must survive a crash from now on.
+    pub fn note_and_sync(&self, entry: &Entry) -> Result<()> {
         self.note(entry, &[])?;
         self.sync_journal()
     }
@@ -119,10 +121,10 @@ impl Record {
             {
                 // The system reports a lost write once, so a later sync that succeeds proves nothing.
                 self.discard();
-                return Err(error).cannot("sync the files of", self.shelf.run_folder());
+                return Err(error).cannot("sync the files of", self.folder.run_folder());
             }
         }
-        [self.shelf.run_folder(), &self.scratch].into_iter().for_each(sync_folder);
+        [self.folder.run_folder(), &self.scratch].into_iter().for_each(sync_folder);
         self.note(&Entry::Synced { entries }, &[])?;
         *synced = entries + 1;
         self.sync_journal()
@@ -131,14 +133,14 @@ impl Record {
     fn sync_journal(&self) -> Result<()> {
         let file = self.journal.lock().handle();
         file.and_then(|file| file.sync_data()).cannot("write", &self.path)?;
-        sync_folder(self.shelf.path());
+        sync_folder(self.folder.path());
         Ok(())
     }
 
     /// Where a rank keeps its part of a section's store, in this attempt or in an earlier one.
-    pub fn store_path(&self, section: usize, earlier: Option<&Effort>, rank: usize) -> PathBuf {
+    pub fn store_path(&self, section: usize, earlier: Option<&SectionAttempt>, rank: usize) -> PathBuf {
         let (scratch, attempt) = earlier.map_or((&self.scratch, self.past.attempts), |it| (&it.scratch, it.attempt));
-        scratch.join(format!("{}{section}-{attempt}-{rank}", self.shelf.store_prefix()))
+        scratch.join(format!("{}{section}-{attempt}-{rank}", self.folder.store_prefix()))
     }
 
     /// Removes a section's store, which no rank needs any more.
@@ -150,10 +152,10 @@ impl Record {
     }
 
     fn remove_stores(&self, which: &str) {
-        self.past.scratches.iter().chain([&self.scratch]).for_each(|scratch| self.shelf.remove_stores(scratch, which));
+        self.past.scratches.iter().chain([&self.scratch]).for_each(|scratch| self.folder.remove_stores(scratch, which));
     }
 
-    /// Whether this rank knows of any work that a resume would be spared.
+    /// Whether this rank knows of any work that a resume would not have to repeat.
     pub fn has_progress(&self) -> bool {
         self.has_progress.load(Ordering::SeqCst)
     }
@@ -161,15 +163,15 @@ impl Record {
     /// Makes the run one that cannot be resumed, and removes the stores that this rank sees.
     pub fn discard(&self) {
         self.has_progress.store(false, Ordering::SeqCst);
-        self.shelf.clear().ok();
+        self.folder.clear().ok();
         self.remove_stores("");
     }
 
-    /// Leaves only the word that the run is finished, with the names of its `results`. All ranks call this.
+    /// Marks the run as finished, with the names of its `results`, and removes its journals and stores. All ranks call this.
     pub fn close(&self, identity: &Identity, results: Vec<String>, cluster: &dyn Cluster) -> Result<()> {
         cluster.barrier();
         self.remove_stores("");
-        cluster.on_root(|| self.shelf.label(identity, Standing::Finished { results }))
+        cluster.on_root(|| self.folder.set_state(identity, RunState::Finished { results }))
     }
 }
 

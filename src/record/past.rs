@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Entry};
-use crate::execute::{Partials, Tally};
+use super::{Partials, Tally};
 use crate::pipeline::Findings;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -16,27 +16,27 @@ pub struct Past {
     pub attempts: usize,
     /// Where they kept their stores.
     pub scratches: BTreeSet<PathBuf>,
-    pub sections: BTreeMap<usize, Progress>,
+    pub sections: BTreeMap<usize, SectionProgress>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Progress {
-    /// If the section is finished, all that was known by then.
+pub struct SectionProgress {
+    /// If the section is finished, the side outputs that were known by then.
     pub findings: Option<Findings>,
-    pub efforts: Vec<Effort>,
+    pub attempts: Vec<SectionAttempt>,
 }
 
 /// What one attempt did in a section.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Effort {
+pub struct SectionAttempt {
     pub attempt: usize,
     pub scratch: PathBuf,
     /// By rank, in the order of the rounds.
-    pub blocks: Vec<Vec<Passed>>,
+    pub blocks: Vec<Vec<FinishedBlock>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Passed {
+pub struct FinishedBlock {
     pub slices: Range<usize>,
     pub tallies: BTreeMap<usize, Tally>,
 }
@@ -47,7 +47,7 @@ pub fn journal_name(attempt: usize, rank: usize) -> String {
 
 impl Past {
     /// `boot` is given if all ranks are now on one machine. Work that was not synced counts only
-    /// if it was all done on that machine since it last started, for its page cache still has it.
+    /// if it was all done on that machine since it last started, because its page cache still has it.
     pub fn read(folder: &Path, boot: Option<&str>) -> (Self, Partials) {
         let numbers = |name: &str| {
             let (attempt, rank) = name.strip_prefix("journal-")?.split_once('-')?;
@@ -60,20 +60,23 @@ impl Past {
             past.attempts = attempt + 1;
             let entries = journal::read(&folder.join(journal_name(attempt, rank)));
             let Some((Entry::Opened { ranks, boot: then, scratch }, _)) = entries.first().cloned() else { continue };
-            let trusted = if boot.is_some() && boot == then.as_deref() { usize::MAX } else { synced(&entries) };
+            let trusted = if boot.is_some() && boot == then.as_deref() { usize::MAX } else { synced_entries(&entries) };
             past.scratches.insert(scratch.clone());
             for (index, (entry, attachment)) in entries.into_iter().enumerate() {
                 match entry {
                     Entry::Restarted { section } => drop(past.sections.remove(&section)),
                     Entry::Block { section, slices, tallies } if index < trusted && rank < ranks => {
-                        let efforts = &mut past.sections.entry(section).or_default().efforts;
-                        if efforts.last().is_none_or(|effort| effort.attempt != attempt) {
-                            efforts.push(Effort { attempt, scratch: scratch.clone(), blocks: vec![Vec::new(); ranks] });
+                        let attempts = &mut past.sections.entry(section).or_default().attempts;
+                        if attempts.last().is_none_or(|last| last.attempt != attempt) {
+                            attempts.push(SectionAttempt {
+                                attempt,
+                                scratch: scratch.clone(),
+                                blocks: vec![Vec::new(); ranks],
+                            });
                         }
-                        let own = efforts.last_mut().and_then(|effort| effort.blocks.get_mut(rank));
-                        own.into_iter().for_each(|blocks| {
-                            blocks.push(Passed { slices: slices.clone(), tallies: tallies.clone() })
-                        });
+                        if let Some(blocks) = attempts.last_mut().and_then(|last| last.blocks.get_mut(rank)) {
+                            blocks.push(FinishedBlock { slices, tallies });
+                        }
                     }
                     Entry::Partial { stage, slice } => {
                         drop(partials.entry(stage).or_default().insert(slice, attachment))
@@ -87,13 +90,13 @@ impl Past {
             }
         }
         for (section, last) in released {
-            past.sections.entry(section).or_default().efforts.retain(|effort| effort.attempt > last);
+            past.sections.entry(section).or_default().attempts.retain(|earlier| earlier.attempt > last);
         }
         (past, partials)
     }
 }
 
-fn synced(entries: &[(Entry, Vec<u8>)]) -> usize {
+fn synced_entries(entries: &[(Entry, Vec<u8>)]) -> usize {
     let counts = entries.iter().filter_map(|(entry, _)| match entry {
         Entry::Synced { entries } => Some(*entries),
         _ => None,

@@ -18,8 +18,8 @@ fn write(folder: &Path, attempt: usize, entries: &[Entry]) -> PathBuf {
 
 /// Where each block that counts starts.
 fn starts(folder: &Path, boot: Option<&str>) -> Vec<usize> {
-    let efforts = Past::read(folder, boot).0.sections.remove(&0).unwrap_or_default().efforts;
-    efforts.iter().flat_map(|effort| &effort.blocks[0]).map(|block| block.slices.start).collect()
+    let attempts = Past::read(folder, boot).0.sections.remove(&0).unwrap_or_default().attempts;
+    attempts.iter().flat_map(|earlier| &earlier.blocks[0]).map(|block| block.slices.start).collect()
 }
 
 #[test]

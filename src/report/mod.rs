@@ -1,69 +1,76 @@
-//! `report.html`: one file that shows what a run made, and why to believe it.
+//! What a run says of itself: its logs, `results.json`, `report.html`, timings and pictures.
 //!
-//! Its pictures are the findings of inserted steps, so they reach it from any rank and any attempt.
+//! The report's pictures are the findings of inserted steps, so they reach it from any rank and any attempt.
 
+mod cells;
 mod chart;
-mod glimpse;
+mod gallery;
 mod html;
-mod ledger;
+mod label;
+mod log;
+mod monitor;
 mod page;
+mod picture_step;
+mod preview;
+mod recorder;
+mod results;
+mod sheet;
+mod summary;
+mod trace;
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use httomo_api::Importance;
+use serde_json::Value;
 
-pub use self::glimpse::{Picture, held_bytes, with_sinograms, with_slices};
-pub use self::ledger::Ledger;
-use self::page::Page;
+pub use self::gallery::{Gallery, Strip};
+pub use self::label::value_text;
+pub use self::log::{Logs, USER_LOG, user_line};
+pub use self::monitor::{Monitor, Timeline};
+pub use self::picture_step::{with_sinograms, with_slices, with_snapshots};
+pub use self::preview::held_bytes;
+pub use self::recorder::Recorder;
+pub use self::results::{RESULTS_FILE, Status, write_results};
+pub use self::summary::Summary;
+pub use self::trace::trace;
 use crate::base::error::{FileResult, Result};
-use crate::cluster::Cluster;
-use crate::job::Job;
-use crate::output::RunFolder;
-use crate::pipeline::{Findings, Text};
+use crate::base::paths::write_atomically;
+use crate::pipeline::{Findings, Step, Text};
 
-const FILE: &str = "report.html";
+pub const REPORT_FILE: &str = "report.html";
 
-/// What a job leaves for its report.
-pub struct Outcome {
-    pub findings: Findings,
-    /// On rank 0, the images of a sweep or a quick run.
-    pub strips: Vec<Strip>,
-}
-
-/// One step's image for each value of a sweep, or for each row of a quick run.
-pub struct Strip {
-    pub method: String,
-    /// Where the images are in full.
-    pub folder: String,
-    pub pictures: Vec<Picture>,
-}
-
-/// All that a report tells of.
+/// All that `report.html` shows.
 pub struct Report<'a> {
-    pub job: &'a Job,
     pub text: &'a Text,
-    pub outcome: Outcome,
-    /// On rank 0, those of every attempt.
-    pub warnings: Vec<String>,
+    pub steps: &'a [Step],
+    /// What the user was told before the work started.
+    pub notes: &'a [(Importance, String)],
+    /// The memory budget of a rank.
+    pub budget: Option<usize>,
+    pub findings: &'a Findings,
+    pub series: &'a Series<'a>,
+    pub summary: &'a Summary,
     /// Whether earlier attempts did part of the work.
     pub is_resumed: bool,
     pub seconds: f64,
 }
 
+/// The images that a sweep or a quick run makes in place of results.
+pub enum Series<'a> {
+    None,
+    Quick {
+        rows: &'a [usize],
+        strips: Vec<Strip>,
+    },
+    /// The subject is `method.parameter`.
+    Sweep {
+        subject: &'a str,
+        values: &'a [Value],
+        strips: Vec<Strip>,
+    },
+}
+
 impl Report<'_> {
-    /// All ranks call this.
-    pub fn write(&self, ledger: &Ledger, folder: &RunFolder, cluster: &dyn Cluster) -> Result<()> {
-        let accounts = ledger.close(cluster)?;
-        cluster.on_root(|| {
-            let path = folder.partial(FILE);
-            let write = || {
-                let mut file = BufWriter::new(File::create(&path)?);
-                write!(file, "{}", Page { report: self, accounts: &accounts })?;
-                file.into_inner()?.sync_all()
-            };
-            write().cannot("write", &path)
-        })?;
-        folder.complete(FILE, cluster)?;
-        tracing::info!("The report is {}", folder.path().join(FILE).display());
-        Ok(())
+    pub fn write(&self, folder: &std::path::Path) -> Result<()> {
+        let path = folder.join(REPORT_FILE);
+        write_atomically(&path, self.to_string().as_bytes()).cannot("write", &path)
     }
 }

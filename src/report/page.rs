@@ -1,4 +1,4 @@
-//! The parts of the page. Whatever is not a literal or a number goes through [`Escaped`].
+//! The parts of `report.html`. Whatever is not a literal or a number goes through [`Escaped`].
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
@@ -6,13 +6,12 @@ use std::fmt::{self, Display, Formatter};
 use httomo_api::Importance;
 
 use super::chart::Chart;
-use super::glimpse::{CORRECTED, LOADED, Picture, RESULT, Sight};
 use super::html::{Escaped, short};
-use super::ledger::Accounts;
-use super::{Report, Strip};
+use super::picture_step::{CORRECTED, LOADED, RESULT};
+use super::preview::{Picture, Preview};
+use super::{Report, Series, Strip};
 use crate::base::size;
 use crate::execute::Curve;
-use crate::job::Course;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -20,24 +19,19 @@ const SCRIPT: &str = include_str!("page.js");
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const HTTOMO: &str = "HTTomo, by Diamond Light Source, whose pipelines and methods this program follows";
 
-pub struct Page<'a> {
-    pub report: &'a Report<'a>,
-    pub accounts: &'a Accounts,
-}
-
-impl Display for Page<'_> {
+impl Display for Report<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let name = Escaped(self.report.text.name().file_name().unwrap_or_default().display());
+        let name = Escaped(self.text.name().file_name().unwrap_or_default().display());
         writeln!(f, r#"<!DOCTYPE html><html lang="en"><meta charset="utf-8">"#)?;
         writeln!(f, r#"<meta http-equiv="Content-Security-Policy" content="{POLICY}">"#)?;
         writeln!(f, r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#)?;
         writeln!(f, "<title>Report of {name}</title><style>{STYLE}</style><main><h1>Report of {name}</h1>")?;
         let parts = [
-            Self::summary,
+            Self::introduction,
             Self::warnings,
             Self::strips,
             Self::result,
-            Self::findings,
+            Self::side_outputs,
             Self::sinograms,
             Self::costs,
             Self::sources,
@@ -47,42 +41,41 @@ impl Display for Page<'_> {
     }
 }
 
-impl Page<'_> {
-    fn summary(&self, f: &mut Formatter<'_>) -> fmt::Result {
+impl Report<'_> {
+    fn introduction(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (version, now) = (env!("CARGO_PKG_VERSION"), jiff::Zoned::now().strftime("%Y-%m-%d at %H:%M"));
-        let (seconds, how) = (self.report.seconds, if self.report.is_resumed { " after it was resumed" } else { "" });
+        let (seconds, how) = (self.seconds, if self.is_resumed { " after it was resumed" } else { "" });
         writeln!(f, r#"<p class="aside">httomo-rs {version} finished on {now}, in {seconds:.1} s{how}.</p>"#)?;
-        let notes = self.report.job.notes.iter().filter(|(importance, _)| *importance == Importance::Info);
+        let notes = self.notes.iter().filter(|(importance, _)| *importance == Importance::Info);
         list(f, "aside", notes.map(|(_, note)| note))
     }
 
     fn warnings(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "<h2>Warnings</h2>")?;
-        if self.report.warnings.is_empty() {
+        if self.summary.warnings.is_empty() {
             writeln!(f, "<p>None.</p>")
         } else {
-            list(f, "warnings", &self.report.warnings)
+            list(f, "warnings", &self.summary.warnings)
         }
     }
 
     fn strips(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let strips = &self.report.outcome.strips;
         let caption = |Strip { method, folder, .. }: &Strip| format!("After {method}. In full size in {folder}");
-        match &self.report.job.course {
-            Course::Once(_) => Ok(()),
-            Course::Quick(quick) => {
+        match self.series {
+            Series::None => Ok(()),
+            Series::Quick { rows, strips } => {
                 writeln!(f, r#"<h2>Top, middle and bottom</h2><div class="row">"#)?;
-                for (picture, row) in strips.iter().flat_map(|strip| strip.pictures.iter().zip(&quick.rows)) {
+                for (picture, row) in strips.iter().flat_map(|strip| strip.pictures.iter().zip(*rows)) {
                     figure(f, picture, format_args!("Row {row}"))?;
                 }
                 writeln!(f, "</div>")?;
                 list(f, "aside", strips.iter().map(caption))
             }
-            Course::Sweep(sweep) => {
-                let (last, parameter) = (sweep.values.len() - 1, sweep.subject.rsplit('.').next().unwrap_or_default());
-                writeln!(f, r#"<h2>Sweep of {}</h2><section id="sweep">"#, Escaped(&sweep.subject))?;
+            Series::Sweep { subject, values, strips } => {
+                let (last, parameter) = (values.len() - 1, subject.rsplit('.').next().unwrap_or_default());
+                writeln!(f, r#"<h2>Sweep of {}</h2><section id="sweep">"#, Escaped(subject))?;
                 writeln!(f, r#"<input type="range" max="{last}" value="{}" aria-label="The swept value">"#, last / 2)?;
-                for (index, value) in sweep.values.iter().enumerate() {
+                for (index, value) in values.iter().enumerate() {
                     // JSON is YAML too.
                     let line = Escaped(format!("{parameter}: {value}"));
                     writeln!(f, r#"<div class="value"><p>To keep it, write <code>{line}</code></p><div class="row">"#)?;
@@ -98,25 +91,25 @@ impl Page<'_> {
     }
 
     fn result(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Some(sight) = Sight::of(&self.report.outcome.findings, RESULT) else { return Ok(()) };
-        let (title, names) = match self.report.job.pipeline.steps.iter().any(|step| step.info.reconstruction) {
+        let Some(preview) = Preview::of(self.findings, RESULT) else { return Ok(()) };
+        let (title, names) = match self.steps.iter().any(|step| step.info.reconstruction) {
             true => ("The volume", ["Horizontal, at row", "Vertical, at y =", "Vertical, at x ="]),
             false => ("The result", ["Row", "Frame", "Column"]),
         };
         writeln!(f, r#"<h2>{title}</h2><div class="row">"#)?;
-        for ((index, picture), name) in sight.slices.iter().zip(names) {
+        for ((index, picture), name) in preview.slices.iter().zip(names) {
             figure(f, picture, format_args!("{name} {index}, {} × {}", picture.shape[1], picture.shape[0]))?;
         }
-        let points: Vec<[f64; 2]> = sight.histogram.iter().map(|&[value, count]| [value, count.ln_1p()]).collect();
+        let points: Vec<[f64; 2]> = preview.histogram.iter().map(|&[value, count]| [value, count.ln_1p()]).collect();
         let chart =
-            Chart { axes: ["value", "count, logarithmic"], points: &points, marks: &sight.greys.map(f64::from) };
+            Chart { axes: ["value", "count, logarithmic"], points: &points, marks: &preview.greys.map(f64::from) };
         writeln!(f, "</div><figure>{chart}<figcaption>The histogram of an even sample of all the values.")?;
-        writeln!(f, "The slices show {}.</figcaption></figure>", greys(&sight))
+        writeln!(f, "The slices show {}.</figcaption></figure>", greys(&preview))
     }
 
-    fn findings(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for step in self.report.job.pipeline.steps.iter().filter(|step| !step.info.side_outputs.is_empty()) {
-            let Some(found) = self.report.outcome.findings.get(&step.id) else { continue };
+    fn side_outputs(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for step in self.steps.iter().filter(|step| !step.info.side_outputs.is_empty()) {
+            let Some(found) = self.findings.get(&step.id) else { continue };
             writeln!(f, "<h2>What {} found</h2><p>", Escaped(step.name.method))?;
             for (name, value) in step.info.side_outputs.iter().filter_map(|&name| Some((name, found.get(name)?))) {
                 writeln!(f, "<code>{}: {}</code>", Escaped(name), Escaped(value))?;
@@ -131,58 +124,57 @@ impl Page<'_> {
     }
 
     fn sinograms(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let sights = [(LOADED, "As loaded"), (CORRECTED, "After correction")]
-            .map(|(id, name)| Sight::of(&self.report.outcome.findings, id).map(|sight| (sight, name)));
-        if sights.iter().all(Option::is_none) {
+        let previews = [(LOADED, "As loaded"), (CORRECTED, "After correction")]
+            .map(|(id, name)| Preview::of(self.findings, id).map(|preview| (preview, name)));
+        if previews.iter().all(Option::is_none) {
             return Ok(());
         }
         writeln!(f, r#"<h2>The middle sinogram</h2><div class="row sinograms">"#)?;
-        for (sight, name) in sights.iter().flatten() {
-            sight
+        for (preview, name) in previews.iter().flatten() {
+            preview
                 .slices
                 .iter()
-                .try_for_each(|(_, picture)| figure(f, picture, format_args!("{name}, {}", greys(sight))))?;
+                .try_for_each(|(_, picture)| figure(f, picture, format_args!("{name}, {}", greys(preview))))?;
         }
         writeln!(f, "</div>")
     }
 
     fn costs(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (plans, bytes) =
-            (self.report.job.plans(), |bytes: Option<usize>| bytes.map(size::show).unwrap_or_default());
-        let planned = self.accounts.sections.iter().map(|account| account.planned).max();
+        let bytes = |bytes: Option<usize>| bytes.map(size::show).unwrap_or_default();
+        let planned = self.summary.sections.iter().map(|section| section.planned_bytes).max();
         writeln!(f, "<h2>Time and memory</h2>")?;
-        if let (Some(plan), Some(peak), Some(planned)) = (plans.first(), self.accounts.peak, planned) {
-            let [peak, planned, budget] = [peak, planned, plan.resources.budget].map(size::show);
+        if let (Some(budget), Some(peak), Some(planned)) = (self.budget, self.summary.peak_bytes, planned) {
+            let [peak, planned, budget] = [peak, planned, budget].map(size::show);
             writeln!(f, "<p>A rank held at most {peak}, against a plan of {planned} and a budget of {budget}.</p>")?;
         }
         writeln!(f, "<table><tr><th><th>Seconds<th>Memory planned<th>Memory of the process")?;
-        for account in &self.accounts.sections {
-            let (title, planned) = (Escaped(&account.title), size::show(account.planned));
-            let resident = bytes(account.lines.iter().filter_map(|line| line.resident).max());
+        for section in &self.summary.sections {
+            let (title, planned) = (Escaped(&section.title), size::show(section.planned_bytes));
+            let resident = bytes(section.costs.iter().filter_map(|cost| cost.resident_bytes).max());
             writeln!(f, r#"<tr class="section"><td>{title}<td><td>{planned}<td>{resident}"#)?;
-            for line in account.lines.iter().filter(|line| line.seconds > 0.0) {
-                let (label, planned, resident) = (Escaped(&line.label), bytes(line.planned), bytes(line.resident));
-                writeln!(f, "<tr><td>{label}<td>{:.3}<td>{planned}<td>{resident}", line.seconds)?;
+            for cost in section.costs.iter().filter(|cost| cost.seconds > 0.0) {
+                let (label, planned, resident) =
+                    (Escaped(&cost.label), bytes(cost.planned_bytes), bytes(cost.resident_bytes));
+                writeln!(f, "<tr><td>{label}<td>{:.3}<td>{planned}<td>{resident}", cost.seconds)?;
             }
         }
         writeln!(f, r#"</table><p class="aside">Each figure is the highest of any rank. Reading and writing overlap"#)?;
         writeln!(f, "with the steps. A section's plan is for the whole process, and a step's for its own scratch.")?;
-        let earlier = if self.report.is_resumed { "The work of earlier attempts is not counted." } else { "" };
+        let earlier = if self.is_resumed { "The work of earlier attempts is not counted." } else { "" };
         writeln!(f, "The process's memory is read whenever a step has done a block. {earlier}</p>")
     }
 
     fn sources(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let cited =
-            self.report.job.pipeline.steps.iter().filter_map(|step| Some((step.info.citation?, step.name.method)));
+        let cited = self.steps.iter().filter_map(|step| Some((step.info.citation?, step.name.method)));
         let papers: BTreeSet<String> = cited.map(|(paper, method)| format!("{method}: {paper}")).collect();
         writeln!(f, "<h2>What to cite</h2>")?;
         list(f, "papers", papers.iter().map(String::as_str).chain([HTTOMO]))?;
-        writeln!(f, "<h2>The pipeline</h2><pre>{}</pre>", Escaped(&self.report.text.content))
+        writeln!(f, "<h2>The pipeline</h2><pre>{}</pre>", Escaped(&self.text.content))
     }
 }
 
-fn greys(sight: &Sight) -> String {
-    let [black, white] = sight.greys.map(|value| short(value.into(), 3));
+fn greys(preview: &Preview) -> String {
+    let [black, white] = preview.greys.map(|value| short(value.into(), 3));
     format!("from {black} (black) to {white} (white)")
 }
 

@@ -34,7 +34,10 @@ fn a_signal_to_one_rank_ends_all() {
         let bench = Bench::new();
         let running = under_way(&bench, &(simulated([90, 2000, 200]) + ENDLESS), 2, "");
         running.signal(signal);
-        ends_promptly(running, phrases);
+        let outcome = ends_promptly(running, phrases);
+        if signal == Signal::INT {
+            assert_eq!(outcome.results()["status"], "interrupted");
+        }
     }
 }
 
@@ -65,6 +68,8 @@ fn a_write_that_fails_gives_the_system_s_reason_and_spares_the_earlier_result() 
         let mut command = bench.limited("-f 20000", &bench.run_command("run", &pipeline, ranks, flags));
         let outcome = bench.finish(&mut command, "run").refused(&["File too large"]);
         assert!(outcome.volume("recon") == earlier);
+        let results = outcome.results();
+        assert!(results["status"] == "failed" && results["outputs"] == serde_json::json!([]), "{results}");
         assert!(outcome.files("").iter().all(|name| !name.ends_with("partial")), "{:?}", outcome.files(""));
     }
 }
@@ -73,7 +78,8 @@ fn a_write_that_fails_gives_the_system_s_reason_and_spares_the_earlier_result() 
 fn results_that_cannot_fit_are_refused_before_the_run() {
     let pipeline = simulated([1 << 20, 1 << 20, 2048]) + "- {method: minus_log, save_result: true}\n";
     let pipeline = pipeline.replace("rows: 1048576", "rows: 4096, darks: 1, flats: 1");
-    Bench::new().run("huge", &pipeline, 1, "").refused(&["no space left", "free"]);
+    let bench = Bench::new();
+    assert_eq!(bench.run("huge", &pipeline, 1, "").refused(&["no space left", "free"]).results()["status"], "failed");
 }
 
 #[test]

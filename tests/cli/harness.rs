@@ -229,6 +229,10 @@ impl Outcome {
         fs::read_to_string(self.folder.join(name.as_ref())).unwrap()
     }
 
+    pub fn results(&self) -> serde_json::Value {
+        serde_json::from_str(&self.read("results.json")).unwrap()
+    }
+
     pub fn tiff(&self, name: &str) -> Array2<f64> {
         use tiff::decoder::{Decoder, DecodingResult::*};
         let mut decoder = Decoder::new(File::open(self.folder.join(name)).unwrap()).unwrap();

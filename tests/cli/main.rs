@@ -14,6 +14,7 @@ mod plugins;
 mod ranks;
 mod reference;
 mod report;
+mod results;
 mod resume;
 mod sweeps;
 mod unaided;

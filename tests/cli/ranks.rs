@@ -98,5 +98,6 @@ fn a_failure_on_one_rank_ends_all_and_names_its_place() {
 ";
     let outcome = bench.run("damaged", pipeline, 3, "").refused(&["rank 2", "projections 8 to 11", "scan.h5"]);
     assert_eq!(outcome.text.matches("Error:").count(), 1, "{}", outcome.text);
+    assert!(outcome.results()["error"].as_str().unwrap().starts_with("rank 2: "));
     assert!(outcome.files("").iter().all(|name| !name.ends_with(".h5")), "{:?}", outcome.files(""));
 }

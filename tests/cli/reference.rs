@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ndarray::{Array3, Axis};
 use rayon::prelude::*;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::harness::{Bench, Outcome, relative_error, repository};
 
@@ -28,21 +28,20 @@ fn check(folder: &Path) {
     }
     let tolerance = case["tolerance"].as_f64().unwrap();
     match case["side_outputs"].as_object() {
-        Some(expected) => compare_side_outputs(&outcome, expected.values(), tolerance),
+        Some(expected) => compare_side_outputs(&outcome, expected, tolerance),
         None => compare_volume(&outcome, &case, folder, tolerance),
     }
 }
 
-fn compare_side_outputs<'a>(outcome: &Outcome, expected: impl Iterator<Item = &'a Value>, tolerance: f64) {
-    let log = outcome.read("user.log");
-    let line = log.lines().find(|line| line.contains("The center of rotation")).unwrap();
-    let values = line.rsplit_once(" is ").or(line.rsplit_once(" are ")).unwrap().1;
-    let words = values.split([' ', ',', '(', ')', '[', ']', '\'']).map(|word| word.trim_end_matches('.'));
-    let mut found = words.filter(|word| ["left", "right"].contains(word) || word.parse::<f64>().is_ok());
-    for value in expected {
-        let word = found.next().unwrap();
-        let is_near = |number: f64| (word.parse::<f64>().unwrap() - number).abs() <= tolerance;
-        assert!(value.as_f64().map_or(value == word, is_near), "{line}: expected {value}");
+fn compare_side_outputs(outcome: &Outcome, expected: &Map<String, Value>, tolerance: f64) {
+    let results = outcome.results();
+    let mut outputs = results["steps"].as_array().unwrap().iter().map(|step| &step["side_outputs"]);
+    let found = outputs.find(|outputs| outputs.get("cor").is_some()).unwrap();
+    for (name, value) in expected {
+        // The cases use the names that their pipelines publish.
+        let own = &found[if name == "centre_of_rotation" { "cor" } else { name }];
+        let is_near = |number: f64| (own.as_f64().unwrap() - number).abs() <= tolerance;
+        assert!(value.as_f64().map_or(value == own, is_near), "{name} is {own}, and should be {value}");
     }
 }
 

@@ -79,6 +79,9 @@ fn warns_of_a_rescaling_that_is_left_out_and_of_every_rank_s_values() {
 - {method: dark_flat_field_correction, parameters: {upper_bound: !Sweep [100, 0.01], clipping_warning: true}}
 - {method: minus_log}
 ";
-    let swept = Bench::new().run("swept", &(simulated([20, 1, 32]) + steps), 2, "").succeeded();
+    let bench = Bench::new();
+    let swept = bench.run("swept", &(simulated([20, 1, 32]) + steps), 2, "").succeeded();
+    assert!(swept.results()["warnings"].to_string().contains("were clipped"));
+    assert!(swept.read("report.html").contains("were clipped"));
     swept.says(&["leaves out rescale_to_int, so dark_flat_field_correction sees", "were clipped"]);
 }

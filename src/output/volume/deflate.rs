@@ -27,10 +27,8 @@ pub fn thread_bytes(brick_bytes: usize) -> usize {
 
 /// Fills the dataset in `path`, in the order of its HDF5 chunks. All ranks call this.
 pub fn fill(path: &Path, bricks: &Bricks, cluster: &dyn Cluster) -> Result<()> {
-    let open = || hdf5::File::open_rw(path).and_then(|file| Ok((file.dataset(DATA)?, file)));
+    let open = || hdf5::File::open_rw(path).and_then(|file| h5::OpenDataset::new(file, DATA, false));
     let target = cluster.is_root().then(open).transpose().map_err(|error| h5::reason(&error)).cannot("write", path)?;
-    // Closing a file that could not be written crashes HDF5.
-    let target = std::mem::ManuallyDrop::new(target);
     let (grid, counts) = (&bricks.placement.grid, bricks.placement.grid.counts());
     let threads = cluster.share(&rayon::current_num_threads())?.into_iter().min().unwrap_or(1);
     let (total, share) = (counts.iter().product(), threads * (SHARE_BYTES / grid.brick_bytes()).max(1));
@@ -38,7 +36,7 @@ pub fn fill(path: &Path, bricks: &Bricks, cluster: &dyn Cluster) -> Result<()> {
         let share_of = |rank: usize| total.min(round + rank * share)..total.min(round + (rank + 1) * share);
         let compress = |brick| compress(&bricks.read(position(brick, counts))?, grid.value_bytes).cannot("write", path);
         let own: Vec<Vec<u8>> = share_of(cluster.rank()).into_par_iter().map(compress).collect::<Result<_>>()?;
-        let Some((dataset, _)) = &*target else {
+        let Some(dataset) = target.as_ref().map(h5::OpenDataset::dataset) else {
             own.iter().for_each(|bytes| send_to_root(bytes, cluster));
             continue;
         };
@@ -47,7 +45,7 @@ pub fn fill(path: &Path, bricks: &Bricks, cluster: &dyn Cluster) -> Result<()> {
             write_hdf5_chunk(dataset, grid.origin(position(brick, counts)).map(|start| start as u64), &bytes, path)?;
         }
     }
-    std::mem::ManuallyDrop::into_inner(target).map_or(Ok(()), |open| close(open, path))
+    target.map_or(Ok(()), |open| close(open, path))
 }
 
 fn send_to_root(bytes: &[u8], cluster: &dyn Cluster) {

@@ -1,0 +1,182 @@
+//! The images of a sweep or a quick run. They wait in scratch until every value has run, since all share one grey scale.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use httomo_api::Element;
+use ndarray::{Array2, ArrayView2};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::label;
+use super::picture_step::PictureStep;
+use super::preview::{CLIPPED_PERCENT, Picture};
+use super::sheet::Sheet;
+use crate::base::error::{Error, Result};
+use crate::execute::Executor;
+use crate::output::{ImageFormat, percentile_range, to_grey, write_image};
+use crate::pipeline::Step;
+use crate::store::{Location, Medium};
+
+/// One step's image for each value of a sweep, or for each row of a quick run, as the report shows them.
+pub struct Strip {
+    pub method: String,
+    /// Where the images are in full size.
+    pub folder: String,
+    pub pictures: Vec<Picture>,
+}
+
+pub struct Gallery {
+    /// `sweep` or `quick`, for the names of its folders.
+    kind: &'static str,
+    /// For each series of images, the id of the step that it follows and the name in its folder.
+    series: Vec<(String, String)>,
+    labels: Vec<String>,
+    bits: usize,
+    waiting: Mutex<Waiting>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    spool: Option<Medium>,
+    pictures: Vec<SpooledImage>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct SpooledImage {
+    series: usize,
+    value: usize,
+    shape: [usize; 2],
+    extremes: [f32; 2],
+    percentiles: [f32; 2],
+    bytes: Range<usize>,
+}
+
+impl Gallery {
+    /// With a series for the first of `steps`, the swept one, and for each later reconstruction.
+    pub fn new(kind: &'static str, steps: &[Step], values: &[Value], bits: Option<usize>) -> Self {
+        let mut series: Vec<(String, String)> = Vec::new();
+        for (_, step) in steps.iter().enumerate().filter(|(index, step)| *index == 0 || step.info.reconstruction) {
+            let is_taken = series.iter().any(|(_, name)| name == step.name.method);
+            series.push((
+                step.id.clone(),
+                if is_taken { format!("{}_{}", step.name.method, step.id) } else { step.name.method.to_owned() },
+            ));
+        }
+        Self {
+            kind,
+            series,
+            labels: values.iter().map(label::value_text).collect(),
+            bits: bits.unwrap_or(32),
+            waiting: Mutex::default(),
+        }
+    }
+
+    /// Inserts a step that takes a value's picture after each step that has a series, and drops the steps after the last.
+    pub fn with_pictures(self: &Arc<Self>, steps: Vec<Step>, value: usize) -> Vec<Step> {
+        let (mut all, mut wanted) = (Vec::new(), 0);
+        for step in steps {
+            let series = self.series.iter().position(|(id, _)| *id == step.id);
+            let picture = series.map(|series| self.picture_step(&step, series, value, 0.5));
+            all.push(step);
+            if let Some(picture) = picture {
+                all.push(picture);
+                wanted = all.len();
+            }
+        }
+        all.truncate(wanted);
+        all
+    }
+
+    /// The step that takes a value's picture after `step`, of the row at `depth` from 0 to 1.
+    pub fn picture_step(self: &Arc<Self>, step: &Step, series: usize, value: usize, depth: f64) -> Step {
+        let picture = PictureStep::Row { gallery: self.clone(), series, value, depth };
+        picture.after(Some(step), format!("{}/picture at {depth}", step.id))
+    }
+
+    pub fn open(&self, scratch: &Path) -> Result<()> {
+        self.waiting.lock().spool = Some(Medium::new(Location::Disk, 0, scratch)?);
+        Ok(())
+    }
+
+    pub(super) fn add(&self, series: usize, value: usize, image: ArrayView2<'_, f32>) -> Result<()> {
+        let mut waiting = self.waiting.lock();
+        let spool = waiting.spool.as_mut().ok_or_else(not_open)?;
+        let bytes = spool.append(bytemuck::cast_slice(image.as_standard_layout().as_slice().unwrap_or_default()))?;
+        let extremes = enclosing_range(image.iter().filter(|value| value.is_finite()).map(|&value| [value; 2]));
+        waiting.pictures.push(SpooledImage {
+            series,
+            value,
+            shape: image.dim().into(),
+            extremes,
+            percentiles: percentile_range(image, CLIPPED_PERCENT),
+            bytes,
+        });
+        Ok(())
+    }
+
+    /// Writes each series' folder and contact sheet. Rank 0 also gets the pictures for the report. All ranks call this.
+    pub fn publish(&self, executor: &Executor<'_>) -> Result<Vec<Strip>> {
+        let &Executor { folder, cluster, events, .. } = executor;
+        let Waiting { spool, pictures } = std::mem::take(&mut *self.waiting.lock());
+        let (spool, of_all_ranks) = (spool.ok_or_else(not_open)?, cluster.share(&pictures)?.concat());
+        let mut strips = Vec::new();
+        for (series, (_, name)) in self.series.iter().enumerate() {
+            let all = || of_all_ranks.iter().filter(|picture| picture.series == series);
+            let (extremes, range) = (
+                enclosing_range(all().map(|picture| picture.extremes)),
+                enclosing_range(all().map(|picture| picture.percentiles)),
+            );
+            let sheet = Sheet::new(
+                self.labels.len(),
+                [0, 1].map(|axis| all().map(|picture| picture.shape[axis]).max().unwrap_or(1)),
+            );
+            let images = format!("images_{}_{name}{}bit_tif", self.kind, self.bits);
+            let (partial, mut cells) = (folder.partial_folder(&images, cluster)?, Vec::new());
+            for picture in pictures.iter().filter(|picture| picture.series == series) {
+                let values = bytemuck::pod_collect_to_vec(spool.read(picture.bytes.clone(), &mut Vec::new())?);
+                let image =
+                    Array2::from_shape_vec(picture.shape, values).map_err(|error| Error::new(error.to_string()))?;
+                let (path, text) = (partial.join(format!("{:05}.tif", picture.value)), &self.labels[picture.value]);
+                cells.push(sheet.cell(image.view(), range, text));
+                // Floats keep their values. Their label spans the sweep's range, so viewers scale all alike.
+                match self.bits {
+                    8 => write_labelled(&path, to_grey(image.view(), range), text, [0, u8::MAX]),
+                    16 => write_labelled(&path, to_grey(image.view(), range), text, [0, u16::MAX]),
+                    _ => write_labelled(&path, image, text, extremes),
+                }?;
+            }
+            executor.complete_output(&images)?;
+            let (cells, file) = (cluster.gather(cells)?, format!("contact_sheet_{name}.png"));
+            cluster.on_root(|| {
+                Ok(write_image(&folder.partial(&file), sheet.assemble(&cells).view(), ImageFormat::Png)?)
+            })?;
+            executor.complete_output(&file)?;
+            events.info(format!("The images are in {images}, and side by side in {file}"));
+            let pictures = cells.iter().map(|cell| sheet.picture(cell)).collect::<httomo_api::Result<_>>()?;
+            strips.push(Strip { method: name.clone(), folder: images, pictures });
+        }
+        Ok(strips)
+    }
+}
+
+fn write_labelled<T: Element>(
+    path: &Path,
+    mut image: Array2<T>,
+    text: &str,
+    [background, foreground]: [T; 2],
+) -> httomo_api::Result<()> {
+    label::draw(image.view_mut(), text, background, foreground);
+    write_image(path, image.view(), ImageFormat::Tif)
+}
+
+/// The shortest range that holds the given ones.
+fn enclosing_range(ranges: impl Iterator<Item = [f32; 2]>) -> [f32; 2] {
+    ranges.reduce(|[low, high], [other_low, other_high]| [low.min(other_low), high.max(other_high)]).unwrap_or_default()
+}
+
+fn not_open() -> Error {
+    Error::new("the sweep has no scratch file for its images")
+}

@@ -1,0 +1,97 @@
+//! The receiver of a run's events that writes the logs and keeps the summary, before it passes them on.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use httomo_api::Importance;
+use parking_lot::Mutex;
+
+use super::log::Logs;
+use super::summary::Summary;
+use crate::base::error::{FileResult, Result};
+use crate::base::events::{Event, Events};
+use crate::base::paths::remove;
+use crate::base::timing::{Activity, Timing};
+use crate::cluster::Cluster;
+use crate::pipeline::Step;
+
+/// Every rank adds its warnings to this file, as a JSON string on each line. A later attempt finds them there, and
+/// so does a rank that reports a failure, which can no longer ask the others.
+const WARNINGS_FILE: &str = ".warnings";
+
+pub struct Recorder {
+    caller: Arc<dyn Events>,
+    /// Until it is set, there is no run folder, and events are dropped.
+    destination: OnceLock<Destination>,
+    summary: Mutex<Summary>,
+    timings: Mutex<Vec<Timing>>,
+}
+
+struct Destination {
+    logs: Logs,
+    warnings: PathBuf,
+    keeps_timings: bool,
+}
+
+impl Recorder {
+    pub fn new(caller: Arc<dyn Events>) -> Self {
+        Self { caller, destination: OnceLock::new(), summary: Mutex::default(), timings: Mutex::default() }
+    }
+
+    /// Starts to record a run of `steps`. Single timings take memory for each block, so only monitors keep them.
+    pub fn start(&self, folder: &Path, logs: Logs, steps: &[Step], keeps_timings: bool) {
+        *self.summary.lock() = Summary::of(steps);
+        self.destination.get_or_init(|| Destination { logs, warnings: folder.join(WARNINGS_FILE), keeps_timings });
+    }
+
+    /// Removes the warnings that a folder keeps for later attempts.
+    pub fn forget_warnings(folder: &Path) -> Result<()> {
+        let path = folder.join(WARNINGS_FILE);
+        remove(&path).cannot("remove", &path)
+    }
+
+    /// What this rank knows without asking the others.
+    pub fn own_summary(&self) -> Summary {
+        let mut summary = self.summary.lock().clone();
+        let stored = self.destination.get().and_then(|to| fs::read(&to.warnings).ok()).unwrap_or_default();
+        let lines = stored.split(|&byte| byte == b'\n');
+        let own = std::mem::take(&mut summary.warnings);
+        for warning in lines.filter_map(|line| serde_json::from_slice::<String>(line).ok()).chain(own) {
+            summary.add_warning(&warning);
+        }
+        summary.measure_peak();
+        summary
+    }
+
+    /// On rank 0, the summary of all ranks. All ranks call this.
+    pub fn gather_summary(&self, cluster: &dyn Cluster) -> Result<Summary> {
+        let ranks = cluster.collect(&self.own_summary())?;
+        Ok(ranks.into_iter().reduce(Summary::merge).unwrap_or_default())
+    }
+
+    pub fn take_timings(&self) -> Vec<Timing> {
+        std::mem::take(&mut self.timings.lock())
+    }
+}
+
+impl Events for Recorder {
+    fn send(&self, event: &Event) {
+        let Some(destination) = self.destination.get() else { return };
+        destination.logs.send(event);
+        self.summary.lock().add(event);
+        match event {
+            Event::Message { importance: Importance::Warning, text } => {
+                // As with the logs, a file that cannot be written does not stop the run.
+                let line = format!("{}\n", serde_json::Value::from(text.as_str()));
+                let file = File::options().create(true).append(true).open(&destination.warnings);
+                file.and_then(|mut file| file.write_all(line.as_bytes())).ok();
+            }
+            Event::Timed(Timing { activity: Activity::Method { passive: true, .. }, .. }) => {}
+            Event::Timed(timing) if destination.keeps_timings => self.timings.lock().push(timing.clone()),
+            _ => {}
+        }
+        self.caller.send(event);
+    }
+}

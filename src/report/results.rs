@@ -1,0 +1,66 @@
+//! `results.json`: how a run ended and what it found, for scripts. docs/run-folder.md has the format.
+
+use std::path::Path;
+
+use httomo_api::Pattern;
+use serde::Serialize;
+
+use super::summary::{SectionSummary, StepSummary, Summary};
+use crate::base::error::{Error, FileResult, Result};
+use crate::base::events::DeviceUsage;
+use crate::base::paths::write_atomically;
+
+pub const RESULTS_FILE: &str = "results.json";
+/// New fields do not change it.
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Copy)]
+pub enum Status<'a> {
+    Finished,
+    Failed(&'a Error),
+    Interrupted(&'a Error),
+}
+
+#[derive(Serialize)]
+struct Results<'a> {
+    format_version: u32,
+    status: &'static str,
+    error: Option<String>,
+    warnings: &'a [String],
+    outputs: &'a [String],
+    steps: &'a [StepSummary],
+    sections: Vec<Section>,
+}
+
+#[derive(Serialize)]
+struct Section {
+    pattern: Pattern,
+    block_length: usize,
+    #[serde(flatten)]
+    usage: DeviceUsage,
+}
+
+pub fn write_results(folder: &Path, status: Status<'_>, summary: &Summary) -> Result<()> {
+    let (status, error) = match status {
+        Status::Finished => ("finished", None),
+        Status::Failed(error) => ("failed", Some(error.to_string())),
+        Status::Interrupted(error) => ("interrupted", Some(error.to_string())),
+    };
+    let section = |&SectionSummary { pattern, block_length, usage, .. }: &SectionSummary| Section {
+        pattern,
+        block_length,
+        usage,
+    };
+    let results = Results {
+        format_version: FORMAT_VERSION,
+        status,
+        error,
+        warnings: &summary.warnings,
+        outputs: &summary.outputs,
+        steps: &summary.steps,
+        sections: summary.sections.iter().map(section).collect(),
+    };
+    let path = folder.join(RESULTS_FILE);
+    let json = serde_json::to_string_pretty(&results).cannot("write", &path)? + "\n";
+    write_atomically(&path, json.as_bytes()).cannot("write", &path)
+}

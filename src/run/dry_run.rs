@@ -1,0 +1,38 @@
+//! Planning a run without running it, for `check`, `plan` and `memory-check`.
+
+use std::path::Path;
+
+use httomo_api::Importance;
+
+use super::{Job, PlanOptions};
+use crate::base::error::{Error, Result};
+use crate::cluster::Share;
+use crate::pipeline::Text;
+
+/// The job as it would be on `ranks`, of which `on_node` share a node like this one. It is for looking at, not running.
+pub fn plan_job(text: &Text, input: Option<&Path>, options: &PlanOptions, ranks: usize, on_node: usize) -> Result<Job> {
+    let share = Share::supposing(on_node)?;
+    let registry = options.registry(text, &share)?;
+    let spec = options.job_spec(text, input, &share, ranks, &registry);
+    let job = Job::new(spec.parse(&registry), &spec);
+    registry.end_worker();
+    job
+}
+
+/// Finds the problems of a pipeline, even without a scan. Gives what a run would tell the user before it starts.
+pub fn check(text: &Text, input: Option<&Path>, options: &PlanOptions) -> Result<Vec<(Importance, String)>> {
+    const UNCHECKED: &str =
+        "No scan was named, so what depends on it is not checked: paths, sizes, centres and memory.";
+    let share = Share::supposing(1)?;
+    let registry = options.registry(text, &share)?;
+    let spec = options.job_spec(text, input, &share, 1, &registry);
+    let parsed = spec.parse(&registry);
+    let notes = if input.is_none() && parsed.loader.as_ref().is_some_and(|step| step.loader.needs_input()) {
+        let warnings = parsed.warnings.into_iter().map(|warning| (Importance::Warning, warning));
+        Error::unless_any(parsed.problems, warnings.chain([(Importance::Info, UNCHECKED.to_owned())]).collect())
+    } else {
+        Job::new(parsed, &spec).map(|job| job.notes)
+    };
+    registry.end_worker();
+    notes
+}

@@ -1,0 +1,37 @@
+//! What a job's results depend on.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::{Job, JobSpec};
+use crate::pipeline::Argument;
+use crate::record::{FORMAT, Identity};
+
+impl Job {
+    pub fn identity(&self, spec: &JobSpec<'_>) -> Identity {
+        let arguments = self.pipeline.steps.iter().flat_map(|step| &step.arguments);
+        let named = arguments.filter_map(|(_, argument)| match argument {
+            Argument::Value(value) => value.as_str().map(Path::new).filter(|path| path.is_file()),
+            _ => None,
+        });
+        let files = self.opened.files.iter().map(PathBuf::as_path).chain(spec.input.filter(|path| path.is_file()));
+        let saving = &spec.saving;
+        Identity {
+            format: FORMAT,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            pipeline: self.pipeline.entries(),
+            options: json!({
+                "--quick": saving.quick,
+                "--save-all": saving.all,
+                "--save-snapshots": saving.snapshots,
+                "--recon-filename-stem": saving.reconstruction_stem,
+                "--bits-sweep-images": saving.sweep_bits,
+                "--compress-intermediate and --frames-per-chunk": format!("{:?}", spec.resources.results),
+            }),
+            plugins: json!(self.plugins),
+            files: Identity::stamps(files.chain(named)),
+            angles_checksum: crc32c::crc32c(bytemuck::cast_slice(&self.opened.scan.angles)),
+        }
+    }
+}

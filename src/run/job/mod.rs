@@ -1,0 +1,198 @@
+//! A pipeline, its scan and its plan: everything up to the first frame. `check`, `plan` and
+//! `memory-check` stop here, so they accept what `run` accepts, apart from checks of its folders and their space.
+
+mod identity;
+mod input;
+mod provenance;
+mod saving;
+mod space;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use httomo_api::{Importance, Pattern};
+use serde_json::{Map, Value};
+
+pub use self::saving::Saving;
+pub use self::space::Destination;
+use super::sweep::{Quick, Sweep};
+use crate::base::error::{Error, Problem, Result};
+use crate::execute::{CarriedState, Executor, thread_pool};
+use crate::pipeline::{Findings, LoaderStep, Parsed, Pipeline, Step, Text};
+use crate::plan::{self, Plan, Resources, Work};
+use crate::plugin::Plugin;
+use crate::registry::Registry;
+use crate::report::{self, Series};
+use crate::scan::{Opened, Request};
+
+/// More sections than this usually mean that steps could be ordered better.
+const USUAL_STORES: usize = 3;
+
+/// All that a job is planned from.
+pub struct JobSpec<'a> {
+    pub text: &'a Text,
+    pub input: Option<&'a Path>,
+    /// Loader parameters that replace the pipeline's.
+    pub overrides: Map<String, Value>,
+    pub saving: Saving,
+    pub resources: Resources,
+    pub plugins: Vec<Plugin>,
+}
+
+pub struct Job {
+    pub pipeline: Pipeline,
+    /// The scan, unless it is simulated.
+    pub input: Option<PathBuf>,
+    pub plugins: Vec<Plugin>,
+    pub opened: Opened,
+    pub mode: RunMode,
+    /// What to tell the user before the work starts.
+    pub notes: Vec<(Importance, String)>,
+}
+
+pub enum RunMode {
+    Full(Box<Plan>),
+    Sweep(Box<Sweep>),
+    Quick(Box<Quick>),
+}
+
+impl JobSpec<'_> {
+    pub fn parse(&self, registry: &Registry) -> Parsed {
+        Parsed::new(self.text, registry, &self.overrides)
+    }
+
+    /// Opens the scan, or only some `rows` of its preview.
+    pub fn open(&self, loader: &LoaderStep, rows: Option<std::ops::Range<usize>>) -> Result<Opened> {
+        let request = Request { input: self.input, pipeline_folder: self.text.folder(), rows };
+        let mut opened = loader.loader.open(&request).map_err(|error| loader.blame(&error))?;
+        if loader.needs_timeline {
+            opened.scan.timeline = opened.fields.keep_series().map(Into::into);
+        }
+        Ok(opened)
+    }
+
+    /// Plans `steps` on a scan that has been opened.
+    pub fn plan(&self, steps: Vec<Step>, opened: &Opened, keep: Option<Pattern>, findings: &Findings) -> Result<Plan> {
+        let mut resources = self.resources.clone();
+        let to_average = resources.held + opened.fields.memory().bytes(1, 1);
+        resources.held += opened.scan.field_bytes() + report::held_bytes(&opened.scan);
+        let work = Work {
+            steps,
+            scan: opened.scan.clone(),
+            access: Pattern::ALL.map(|pattern| opened.source.access(pattern)),
+            keep,
+        };
+        let plan = Plan::new(work, findings, resources)?;
+        if to_average > plan.resources.budget {
+            return Err(plan.resources.too_small(to_average, "averaging the darks and flats").into());
+        }
+        Ok(plan)
+    }
+}
+
+impl Job {
+    pub fn new(parsed: Parsed, spec: &JobSpec<'_>) -> Result<Self> {
+        let Parsed { loader, steps, mut problems, warnings } = parsed;
+        let opened =
+            loader.as_ref().and_then(|loader| spec.open(loader, None).map_err(|error| problems.extend(error.0)).ok());
+        let (loader, mut opened) = match loader.zip(opened) {
+            Some(found) if problems.is_empty() => found,
+            found => return Err(with_later_problems(problems, &steps, found.as_ref().map(|(_, opened)| opened))),
+        };
+        let pipeline = Pipeline { loader, steps };
+        let mut notes = std::mem::take(&mut opened.notes);
+        let mut warnings = warnings;
+        let mode = match Sweep::plan(&pipeline, &opened, spec, &mut warnings)? {
+            Some(sweep) => RunMode::Sweep(Box::new(sweep)),
+            None if spec.saving.quick => {
+                RunMode::Quick(Box::new(Quick::plan(&pipeline, &opened, spec, &mut warnings)?))
+            }
+            None => {
+                let (steps, findings) = (spec.saving.apply(&pipeline.steps, &mut warnings), Findings::new());
+                let steps = report::with_slices(&plan::describe(&steps, &opened.scan, &findings)?);
+                let plan = spec.plan(steps, &opened, None, &findings)?;
+                warnings.extend(advice(&plan));
+                RunMode::Full(Box::new(plan))
+            }
+        };
+        let named = || Some(spec.text.folder().join(pipeline.loader.input()?));
+        let input = if opened.files.is_empty() { None } else { spec.input.map(Path::to_owned).or_else(named) };
+        let mut job = Self { pipeline, input, plugins: spec.plugins.clone(), opened, mode, notes: Vec::new() };
+        let stages = job.plans().into_iter().flat_map(|plan| &plan.stages);
+        let notices: BTreeSet<String> = stages
+            .flat_map(|stage| {
+                stage.description.notices.iter().map(|notice| format!("{}: {notice}", stage.step.name.method))
+            })
+            .collect();
+        notes.extend(warnings.into_iter().chain(notices).map(|warning| (Importance::Warning, warning)));
+        job.notes = notes;
+        Ok(job)
+    }
+
+    pub fn plans(&self) -> Vec<&Plan> {
+        match &self.mode {
+            RunMode::Full(plan) => vec![plan],
+            RunMode::Sweep(sweep) => sweep.plans().collect(),
+            RunMode::Quick(quick) => quick.plans().collect(),
+        }
+    }
+
+    /// Gives the side outputs, and on rank 0 the images of a sweep or a quick run.
+    pub fn run(&self, executor: &Executor<'_>) -> Result<(Findings, Series<'_>)> {
+        match &self.mode {
+            RunMode::Full(plan) => {
+                let mut state = initial_state(&self.opened, plan, Findings::new(), executor)?;
+                executor.run(plan, &input::CheckedSource::new(&self.opened), &mut state)?;
+                Ok((state.findings, Series::None))
+            }
+            RunMode::Sweep(sweep) => sweep.run(&self.opened, executor),
+            RunMode::Quick(quick) => quick.run(&self.opened, executor),
+        }
+    }
+}
+
+/// Reads the dark and flat, with as many threads as the budget allows.
+pub fn initial_state(scan: &Opened, plan: &Plan, findings: Findings, executor: &Executor<'_>) -> Result<CarriedState> {
+    let (source, Resources { held, budget, .. }) = (&*scan.fields, &plan.resources);
+    let fits = |&threads: &usize| held + source.memory().bytes(1, threads) <= *budget;
+    let threads = (1..=executor.threads).rev().find(fits).unwrap_or(1);
+    let (fields, notes) = thread_pool(threads)?.install(|| source.read())?;
+    if executor.cluster.is_root() {
+        notes.into_iter().for_each(|(importance, note)| executor.events.say(importance, note));
+    }
+    Ok(CarriedState { fields, findings })
+}
+
+/// Adds what the scan shows to be wrong with the steps that could be read.
+fn with_later_problems(mut problems: Vec<Problem>, steps: &[Step], opened: Option<&Opened>) -> Error {
+    let mut valid: Vec<Step> = Vec::new();
+    for step in steps {
+        if step.depends_on().all(|id| valid.iter().any(|earlier| earlier.id == id)) {
+            valid.push(step.clone());
+        }
+    }
+    if let Some(Err(error)) = opened.map(|opened| plan::describe(&valid, &opened.scan, &Findings::new())) {
+        problems.extend(error.0);
+    }
+    Error::of(problems)
+}
+
+fn advice(plan: &Plan) -> Vec<String> {
+    let mut advice = Vec::new();
+    if plan.stores.len() > USUAL_STORES {
+        advice.push(format!(
+            "the data is stored {} times on its way; steps of one pattern run faster next to each other",
+            plan.stores.len()
+        ));
+    }
+    let leaves_something = |stage: &plan::Stage| {
+        stage.step.result_file.is_some()
+            || stage.output.is_some()
+            || stage.description.folder.is_some()
+            || !stage.step.info.side_outputs.is_empty()
+    };
+    if !plan.stages.iter().any(leaves_something) {
+        advice.push("no step saves anything; add `save_result: true` to one".to_owned());
+    }
+    advice
+}

@@ -1,0 +1,73 @@
+//! The timings that a run is asked for, and the files that they go to.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::{Job, RunMode};
+use crate::base::error::{FileResult, Result};
+use crate::cluster::Cluster;
+use crate::report::{Monitor, Timeline, trace};
+
+#[derive(Debug, Clone, Default)]
+pub struct Monitoring {
+    pub monitors: Vec<Monitor>,
+    /// Where the monitors write. By default their text is part of the outcome.
+    pub output: Option<PathBuf>,
+    /// Where to write the timeline of all ranks.
+    pub trace: Option<PathBuf>,
+}
+
+impl Monitoring {
+    /// Keeps the names of its files but puts them in `folder`, for one of many runs.
+    pub(super) fn move_into(&mut self, folder: &Path) {
+        for path in self.output.iter_mut().chain(&mut self.trace) {
+            *path = folder.join(path.file_name().unwrap_or_default());
+        }
+    }
+
+    /// Fails now, rather than after the run, if a file cannot be written.
+    pub(super) fn check_files(&self, job: &Job) -> Result<()> {
+        let output = if self.monitors.is_empty() { &None } else { &self.output };
+        for (path, option) in [(output, "--monitor-output"), (&self.trace, "--trace")] {
+            let Some(path) = path else { continue };
+            job.refuse_to_replace_input(path)?;
+            File::options().create(true).append(true).open(path).cannot(&format!("write the {option}"), path)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn needs_timings(&self, job: &Job) -> bool {
+        (!self.monitors.is_empty() || self.trace.is_some()) && matches!(job.mode, RunMode::Full(_))
+    }
+
+    /// Warnings of options without effect.
+    pub(super) fn warnings(&self, job: &Job) -> Vec<String> {
+        let (has_monitors, is_untimed) = (!self.monitors.is_empty(), !self.needs_timings(job));
+        let cases = [
+            (!has_monitors && self.output.is_some(), "--monitor-output has no effect without --monitor"),
+            (has_monitors && is_untimed, "--monitor has no effect in a sweep or a quick run"),
+            (self.trace.is_some() && is_untimed, "--trace has no effect in a sweep or a quick run"),
+        ];
+        cases.into_iter().filter(|&(applies, _)| applies).map(|(_, warning)| warning.to_owned()).collect()
+    }
+
+    /// Writes the files. On rank 0, gives the monitors' text if it has no file. All ranks call this.
+    pub(super) fn report(&self, own: &Timeline, cluster: &dyn Cluster) -> Result<Option<String>> {
+        let (ranks, mut unwritten) = (cluster.collect(own)?, None);
+        cluster.on_root(|| {
+            if let Some(path) = &self.trace {
+                fs::write(path, trace(&ranks).to_string()).cannot("write", path)?;
+            }
+            if self.monitors.is_empty() {
+                return Ok(());
+            }
+            let text = self.monitors.iter().map(|monitor| monitor.report(&ranks)).collect::<Vec<_>>().join("\n");
+            match &self.output {
+                Some(path) => fs::write(path, text + "\n").cannot("write", path)?,
+                None => unwritten = Some(text),
+            }
+            Ok(())
+        })?;
+        Ok(unwritten)
+    }
+}

@@ -1,0 +1,159 @@
+//! The run of a pipeline: all ranks plan and agree, and only then is anything written.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::supervisor::Setup;
+use super::workspace::Workspace;
+use super::{Job, Outcome, RunRequest, Runner, plugin_log};
+use crate::base::error::{Error, FileResult, Result, guarded};
+use crate::base::events::{Event, Events};
+use crate::cluster::Share;
+use crate::execute::Executor;
+use crate::pipeline::Text;
+use crate::record::{Identity, Record};
+use crate::registry::Registry;
+use crate::report::{Logs, REPORT_FILE, Recorder, Report, Status, USER_LOG, write_results};
+
+/// A job that every rank has planned.
+pub(super) struct PlannedRun<'a> {
+    pub request: &'a RunRequest,
+    pub job: Job,
+    pub identity: Identity,
+    pub share: Share,
+}
+
+impl Runner<'_> {
+    /// Runs a pipeline into a run folder.
+    pub fn run(&self, request: &RunRequest) -> Result<Outcome> {
+        let (cluster, share) = (self.cluster, Share::of(self.cluster)?);
+        let registry = cluster.agree(request.options.registry(&request.pipeline, &share))?.agree(cluster)?;
+        let recorder = Arc::new(Recorder::new(self.events.clone()));
+        let outcome = plugin_log::forward_during(recorder.clone(), || {
+            self.run_planned(&self.plan(request, share, &registry)?, &recorder)
+        });
+        registry.end_worker();
+        outcome
+    }
+
+    /// Fails on all ranks or on none.
+    fn plan<'r>(&self, request: &'r RunRequest, share: Share, registry: &Registry) -> Result<PlannedRun<'r>> {
+        let (cluster, text) = (self.cluster, &request.pipeline);
+        let spec = request.options.job_spec(text, request.input.as_deref(), &share, cluster.size(), registry);
+        let job = cluster.agree(guarded(|| Job::new(spec.parse(registry), &spec)))?;
+        let seen = cluster.share(&(crc32c::crc32c(text.content.as_bytes()), job.opened.scan.shape))?;
+        if let Some(rank) = seen.iter().position(|other| *other != seen[0]) {
+            return Err(Error::new(format!("rank {rank} sees another pipeline or scan than rank 0 does")));
+        }
+        let identity = cluster.on_root(|| Ok(job.identity(&spec)))?;
+        Ok(PlannedRun { request, job, identity, share })
+    }
+
+    fn run_planned(&self, run: &PlannedRun<'_>, recorder: &Recorder) -> Result<Outcome> {
+        let PlannedRun { request, job, share, .. } = run;
+        let workspace = Workspace::open(run, self.cluster)?;
+        let folder = workspace.folder.path().to_owned();
+        let Some(record) = &workspace.record else {
+            return Ok(Outcome { folder, was_finished_before: true, monitor_text: None });
+        };
+        self.start_logs(run, &workspace, recorder)
+            .inspect_err(|error| run.note_refusal(&folder, error, self.cluster))?;
+        let setup = Setup {
+            folder: &workspace.folder,
+            scratch: &workspace.scratch,
+            threads: request.options.limits.own_threads(share),
+            peer_timeout: request.peer_timeout,
+            provenance: &|findings| job.provenance(findings),
+            record: Some(record),
+            recorder: Some(recorder),
+        };
+        let monitor_text = self.execute(&setup, |executor| run.execute(executor, record, recorder))?;
+        Ok(Outcome { folder, was_finished_before: false, monitor_text })
+    }
+
+    /// Writes the files that a run starts with, and logs what is known so far. Fails on all ranks or on none.
+    fn start_logs(&self, run: &PlannedRun<'_>, workspace: &Workspace, recorder: &Recorder) -> Result<()> {
+        let (PlannedRun { request, job, .. }, cluster, folder) = (run, self.cluster, workspace.folder.path());
+        cluster.on_root(|| request.monitoring.check_files(job))?;
+        cluster.on_root(|| copy_pipeline(job, &request.pipeline, folder))?;
+        let mut logs = cluster.agree(Logs::open(folder, cluster.rank()))?;
+        let mut warnings = self.warnings_of_options(run);
+        if let Some((host, port)) = &request.syslog
+            && let Err(error) = logs.connect(host, *port)
+        {
+            warnings.push(format!("the log is not sent to {host}:{port}: {error}"));
+        }
+        recorder.start(folder, logs, &job.pipeline.steps, request.monitoring.needs_timings(job));
+        let events: &dyn Events = recorder;
+        events.send(&Event::RunStarted { folder: folder.to_owned() });
+        if cluster.is_root() {
+            let arguments: Vec<_> = std::env::args_os().collect();
+            events.info(format!("See the full log file at: {}", folder.join(USER_LOG).display()));
+            events.debug(format!("httomo-rs {}, started as {arguments:?}", env!("CARGO_PKG_VERSION")));
+            job.notes.iter().for_each(|(importance, note)| events.say(*importance, note));
+            warnings.iter().chain(&workspace.warnings).for_each(|warning| events.warn(warning));
+        }
+        Ok(())
+    }
+
+    fn warnings_of_options(&self, PlannedRun { request, job, share, .. }: &PlannedRun<'_>) -> Vec<String> {
+        let mut warnings = [request.warnings.clone(), request.monitoring.warnings(job)].concat();
+        if request.peer_timeout > 0 && self.cluster.size() > 1 && !self.cluster.has_pulse() {
+            warnings.push("--peer-timeout has no effect: this MPI library lacks MPI_THREAD_MULTIPLE".to_owned());
+        }
+        if share.bound_cores < share.launcher_cores {
+            warnings.push(format!(
+                "the launcher has bound the ranks to {} of this node's {} cores, and the rest stay idle; \
+                 start mpirun with --bind-to none",
+                share.bound_cores, share.launcher_cores
+            ));
+        }
+        warnings
+    }
+}
+
+impl PlannedRun<'_> {
+    /// Runs the job and writes the files that it ends with. Gives the monitors' text, if any.
+    fn execute(&self, executor: &Executor<'_>, record: &Record, recorder: &Recorder) -> Result<Option<String>> {
+        let (Self { request, job, identity, .. }, started) = (self, Instant::now());
+        let (&Executor { cluster, events, .. }, folder) = (executor, executor.folder.path());
+        let (findings, series) = job.run(executor)?;
+        let summary = recorder.gather_summary(cluster)?;
+        let report = Report {
+            text: &request.pipeline,
+            steps: &job.pipeline.steps,
+            notes: &job.notes,
+            budget: job.plans().first().map(|plan| plan.resources.budget),
+            findings: &findings,
+            series: &series,
+            summary: &summary,
+            is_resumed: record.past.attempts > 0,
+            seconds: started.elapsed().as_secs_f64(),
+        };
+        cluster.on_root(|| report.write(folder))?;
+        events.info(format!("The report is {}", folder.join(REPORT_FILE).display()));
+        executor.check_stop()?;
+        cluster.on_root(|| write_results(folder, Status::Finished, &summary))?;
+        record.close(identity, [&summary.outputs[..], &[REPORT_FILE.to_owned()]].concat(), cluster)?;
+        cluster.on_root(|| Recorder::forget_warnings(folder))?;
+
+        let seconds = started.elapsed().as_secs_f64();
+        events.info(format!("Pipeline finished. Took {seconds:.3}s"));
+        if !request.monitoring.needs_timings(job) {
+            return Ok(None);
+        }
+        request.monitoring.report(&(recorder.take_timings(), seconds), cluster)
+    }
+}
+
+fn copy_pipeline(job: &Job, text: &Text, folder: &Path) -> Result<()> {
+    let path = folder.join(text.name().file_name().unwrap_or("pipeline.yaml".as_ref()));
+    // Running an earlier copy, or into the pipeline's own folder, must not rewrite the original.
+    let original = text.path.as_ref().and_then(|original| fs::canonicalize(original).ok());
+    if original.is_some() && original == fs::canonicalize(&path).ok() {
+        return Ok(());
+    }
+    fs::write(&path, job.pipeline.filled_in(text, job.input.as_deref())?).cannot("write", &path)
+}

@@ -1,0 +1,82 @@
+//! `--quick`: the pipeline on a row near the top, one in the middle and one near the bottom.
+//! Measures still see the whole preview, so each row looks as it will in the full run.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use httomo_api::{Kind, Pattern};
+use serde_json::Value;
+
+use super::ahead::Ahead;
+use crate::base::error::{Error, Result};
+use crate::execute::Executor;
+use crate::pipeline::{Findings, Pipeline, Step};
+use crate::plan::{self, Plan, Stage};
+use crate::report::{Gallery, Series};
+use crate::run::job::JobSpec;
+use crate::scan::Opened;
+
+/// The outer rows lie this part of the height from the ends, which are often empty.
+const INSET: usize = 10;
+
+pub struct Quick {
+    /// Counted in the preview.
+    rows: Vec<usize>,
+    /// The steps up to the last measure.
+    ahead: Ahead,
+    /// The rows that some of `rows` depend on, and the plan for them.
+    bands: Vec<(Opened, Plan)>,
+    gallery: Arc<Gallery>,
+}
+
+impl Quick {
+    pub fn plan(pipeline: &Pipeline, whole: &Opened, spec: &JobSpec<'_>, warnings: &mut Vec<String>) -> Result<Self> {
+        let steps = super::without_outputs(pipeline, spec, "a quick run", warnings);
+        let stages = plan::describe(&steps, &whole.scan, &Findings::new())?;
+        let is_measure = |stage: &Stage| matches!(stage.description.kind, Kind::Measure { .. });
+        let last = stages.iter().rposition(Stage::is_map);
+        let last = last.ok_or_else(|| Error::new("--quick has nothing to show, since no step changes the data"))?;
+        let measured = stages[..last].iter().rposition(is_measure).map_or(0, |measure| measure + 1);
+        let ahead = Ahead::plan(&steps[..measured], whole, spec)?;
+        let findings = plan::stand_ins(&stages);
+        let maps = || stages[..=last].iter().filter(|stage| !is_measure(stage) && stage.description.kind != Kind::Sink);
+
+        let height = whole.scan.shape[1];
+        let mut rows = vec![height / INSET, height / 2, height - 1 - height / INSET];
+        rows.dedup();
+        let labels: Vec<Value> = rows.iter().map(|row| format!("row {row}").into()).collect();
+        let gallery = Arc::new(Gallery::new("quick", &steps[last..=last], &labels, spec.saving.sweep_bits));
+        let band = |span: Range<usize>, shown: Range<usize>| {
+            let mut opened = spec.open(&pipeline.loader, Some(span.clone()))?;
+            opened.scan.middle_row = Some((height - 1) as f64 / 2.0 - span.start as f64);
+            let depth = |index: usize| ((rows[index] - span.start) as f64 + 0.5) / span.len() as f64;
+            let pictures = shown.map(|index| gallery.picture_step(&steps[last], 0, index, depth(index)));
+            let steps: Vec<Step> = maps().map(|stage| stage.step.clone()).chain(pictures).collect();
+            let plan = spec.plan(steps, &opened, None, &findings)?;
+            Ok((opened, plan))
+        };
+        let around = |row: usize| plan::needed(maps(), Pattern::Sinogram, row..row + 1).slices;
+        let separate_bands =
+            || -> Result<Vec<_>> { (0..rows.len()).map(|index| band(around(rows[index]), index..index + 1)).collect() };
+        let is_narrow = around(height / 2).len() * rows.len() < height;
+        let bands = match is_narrow.then(separate_bands) {
+            Some(Ok(bands)) => bands,
+            // Steps that reach far, or that refuse so few rows, get all of them once.
+            _ => vec![band(0..height, 0..rows.len())?],
+        };
+        Ok(Self { rows, ahead, bands, gallery })
+    }
+
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        self.ahead.plan.iter().chain(self.bands.iter().map(|(_, plan)| plan))
+    }
+
+    pub fn run(&self, whole: &Opened, executor: &Executor<'_>) -> Result<(Findings, Series<'_>)> {
+        let executor = &super::without_record(executor);
+        self.gallery.open(executor.scratch)?;
+        let bands = self.bands.iter().map(|(opened, plan)| (opened, plan));
+        let findings = self.ahead.run_before(bands, whole, executor)?.map(|(state, _)| state.findings);
+        let strips = self.gallery.publish(executor)?;
+        Ok((findings.unwrap_or_default(), Series::Quick { rows: &self.rows, strips }))
+    }
+}
