@@ -83,10 +83,9 @@ INLINE void spline_weights(float *weights, float fraction, int taps) {
     }
 }
 
-// Makes one pixel of several images, which share its weights.
-INLINE void interpolate(int taps, float2 fraction, __global const float *restrict coefficients, uint width,
-                        uint image_size, uint images, __global uchar *restrict output, int type, uint at,
-                        uint view_stride) {
+// Makes one pixel of several images, which share its weights. Oclgrind cannot run it with `restrict` pointers.
+INLINE void interpolate(int taps, float2 fraction, __global const float *coefficients, uint width, uint image_size,
+                        uint images, __global uchar *output, int type, uint at, uint view_stride) {
     float down[MOST_TAPS], across[MOST_TAPS];
     spline_weights(down, fraction.x, taps);
     spline_weights(across, fraction.y, taps);

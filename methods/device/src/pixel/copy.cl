@@ -1,5 +1,6 @@
 // Copies `words` of four bytes, and `rest` bytes after them.
-KERNEL(THREADS) copy_values(__global const uint *restrict input, __global uint *restrict output, uint words, uint rest) {
+KERNEL(THREADS) copy_values(__global const uint *restrict input, __global uint *restrict output, uint words,
+                            uint rest) {
     uint values[VALUES];
     EACH_VALUE values[slot] = FLAT_INDEX < words ? input[FLAT_INDEX] : 0;
     EACH_VALUE if (FLAT_INDEX < words) output[FLAT_INDEX] = values[slot];
