@@ -57,7 +57,7 @@ impl Record {
     ) -> Result<Self> {
         let scratch = cluster.agree(std::path::absolute(scratch).cannot("find", scratch))?;
         let boots = cluster.share(&boot())?;
-        let boot = boots[0].clone().filter(|_| boots.iter().all(|boot| *boot == boots[0]));
+        let boot = if boots.iter().all(|boot| *boot == boots[0]) { boots[0].clone() } else { None };
         let mut partials = Partials::new();
         let mut past = cluster.on_root(|| {
             let past;

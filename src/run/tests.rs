@@ -145,6 +145,16 @@ fn a_failure_in_writing_returns() {
         setrlimit(Resource::Fsize, unlimited).unwrap();
         recovers(&request, failure, "too large");
     }
+    // HDF5 may still have the file open that could not be written, and a resume goes on with that very file.
+    for format in FORMATS {
+        let (parent, pipeline) = (tempfile::tempdir().unwrap(), format!("{SIMULATED}{SAVED}"));
+        let expected = values(&run(&request(parent.path(), "whole", &pipeline)).unwrap());
+        let mut request = RunRequest { resume: Resume::Strictly, ..request(parent.path(), "run", &pipeline) };
+        request.options.results = format;
+        run_until(&request, 3, move |_| limit()).unwrap_err();
+        setrlimit(Resource::Fsize, unlimited).unwrap();
+        assert!(values(&run(&request).unwrap()) == expected, "{format:?}");
+    }
 }
 
 #[test]
@@ -154,7 +164,8 @@ fn a_cancelled_run_returns_and_is_resumed() {
     let expected = values(&run(&request(parent.path(), "whole", &pipeline)).unwrap());
     let centre = results(&parent.path().join("whole"))["steps"][0]["side_outputs"].clone();
     assert!(centre.as_object().unwrap().keys().eq(["cor"]), "{centre}");
-    for (index, format) in FORMATS.into_iter().enumerate() {
+    // A compressed result cannot go on from its middle.
+    for (index, format) in [ResultFormat::Chunked(1), ResultFormat::Contiguous].into_iter().enumerate() {
         let mut request = request(parent.path(), &index.to_string(), &pipeline);
         (request.options.results, request.warnings) = (format, vec!["of the first attempt".to_owned()]);
         let error = run_until(&request, 20, |cancel| cancel.request("the test")).unwrap_err();
@@ -171,11 +182,11 @@ fn a_cancelled_run_returns_and_is_resumed() {
         };
         let outcome =
             Runner { cluster: &Alone, events: Arc::new(count), cancel: Cancel::default() }.run(&request).unwrap();
-        // A compressed result cannot go on from its middle.
-        assert_eq!(*slices.lock(), if format == ResultFormat::Compressed { 60 } else { 40 });
+        assert_eq!(*slices.lock(), 40);
         assert!(values(&outcome) == expected);
         let resumed = results(&outcome.folder);
-        assert_eq!(resumed["warnings"], json!(["of the first attempt", "of the second"]));
+        // Both attempts also warn that the centre is searched for in raw counts.
+        assert_eq!(resumed["warnings"].as_array().unwrap()[1..], ["of the first attempt", "of the second"]);
         assert_eq!(resumed["steps"][0]["side_outputs"], centre);
         assert!(run(&request).unwrap().was_finished_before);
     }

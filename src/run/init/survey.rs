@@ -29,7 +29,7 @@ impl Survey {
     pub fn of(opened: &mut Opened) -> Result<Self> {
         // Flats that are absent, or a placeholder of zeros, read as 1.
         let has_flats = opened.fields.read()?.0.flat.iter().any(|&value| value != 1.0);
-        let timeline = opened.fields.keep_series().filter(|_| has_flats);
+        let timeline = if has_flats { opened.fields.keep_series() } else { None };
         let values = if timeline.is_some() { Values::CountsWithFlats } else { values_without_flats(opened)? };
         let has_monitor = timeline.is_some_and(|timeline| {
             timeline.projections.iter().chain(&timeline.flats).all(|frame| frame.monitor.is_some_and(|it| it > 0.0))
