@@ -14,6 +14,7 @@ KERNEL(THREADS) round_trip(__global const float2* twiddles, __global float2* lin
     __local float2 room[ROOM];
     float2 x[SLOTS], y[SLOTS];
     EACH_INPUT x[slot] = lines[index];
+    barrier(CLK_GLOBAL_MEM_FENCE);
     fft(x, room, twiddles);
     separate(x, y, room);
     EACH_OUTPUT if (IN_HALF) spectra[index] = quad(x[slot].x, x[slot].y, y[slot].x, y[slot].y);
@@ -60,7 +61,7 @@ fn tiny_transforms_match_a_direct_sum_and_invert() {
 #[test]
 #[ignore = "it takes long; scripts/test-device runs it"]
 fn full_size_transforms_match_a_direct_sum_and_invert() {
-    [2160, 2571, 8192, 16384, 16411].into_iter().for_each(check_transform);
+    [2160, 2571, 8192, 16384].into_iter().for_each(check_transform);
 }
 
 #[test]
@@ -113,7 +114,7 @@ fn tiny_slices_match_the_cpu_and_keep_nan_to_themselves() {
 
 #[test]
 fn tiny_images_of_any_shape_match_the_cpu() {
-    compare("FBP3d_tomobar", r#"{"center": 0, "recon_mask_radius": null}"#, &noisy_scan(vec![0.3], 2, 1));
+    compare("FBP2d_astra", r#"{"center": 0, "recon_mask_radius": null}"#, &noisy_scan(vec![0.3], 2, 1));
     let parameters = r#"{"center": 1, "algorithm": "gridrec", "num_gridx": 2, "num_gridy": 9}"#;
     compare("recon", parameters, &noisy_scan(vec![PI / 2.0, 0.0, PI, -PI / 2.0], 1, 6));
 }

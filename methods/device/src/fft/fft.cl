@@ -77,7 +77,7 @@ INLINE uint scramble(uint place, int bank_bits, bool needed) {
     EACH(R) if (leg) x[slot] = times(x[slot], twiddles[leg * DONE * FROM + (uint)butterfly % (DONE * FROM)]);         \
     EACH_BUTTERFLY(R) BUTTERFLY(R, x + lap * R);
 
-INLINE void all_passes(float2* x, LOCAL_POINTER float2* room, __global const float2* restrict twiddles) {
+INLINE void all_passes(float2* x, LOCAL_POINTER float2* room, __global const float2* twiddles) {
     EACH_BUTTERFLY(FIRST) BUTTERFLY(FIRST, x + lap * FIRST);
     LATER_PASSES
 }
@@ -90,7 +90,7 @@ INLINE void output_to_input(float2* x, LOCAL_POINTER float2* room) {
 }
 
 // The forward transform, from EACH_INPUT to EACH_OUTPUT.
-INLINE void fft(float2* x, LOCAL_POINTER float2* room, __global const float2* restrict twiddles) {
+INLINE void fft(float2* x, LOCAL_POINTER float2* room, __global const float2* twiddles) {
 #if LEN == SPAN
     all_passes(x, room, twiddles);
 #else

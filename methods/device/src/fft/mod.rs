@@ -12,6 +12,7 @@
 //!     float2 x[SLOTS];
 //!     lines += get_group_id(0) * LEN;
 //!     EACH_INPUT x[slot] = lines[index];
+//!     barrier(CLK_GLOBAL_MEM_FENCE);  // Only a kernel that works in place needs this.
 //!     fft(x, room, twiddles);
 //!     EACH_OUTPUT x[slot] = conjugate(gains[index] * x[slot]);
 //!     output_to_input(x, room);
@@ -36,7 +37,7 @@
 //! move whole 32-byte pieces, and none has to transpose.
 //!
 //! A length with a prime factor above 7 takes two transforms of about twice its length (Bluestein's algorithm).
-//! Values stay in registers up to 8192 points. Longer transforms are right, but slower for each point.
+//! Values stay in registers up to about 10000 points. Longer transforms are right, but slower for each point.
 
 mod passes;
 

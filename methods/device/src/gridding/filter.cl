@@ -1,8 +1,8 @@
 // Weights, pads and filters the rows of sinograms [slice][view][columns], and keeps [slice][view][kept].
 // A group takes two views, as the real and imaginary parts of one line. Needs the FFT.
 
-INLINE float2 weighted(__global const float* restrict upper, __global const float* restrict lower, int column,
-                       float4 views, __global const float2* restrict column_weights) {
+INLINE float2 weighted(__global const float* upper, __global const float* lower, int column, float4 views,
+                       __global const float2* column_weights) {
     const float2 parts = column_weights[column];
     return pair(upper[column] * (views.x * parts.x + views.y * parts.y),
                 lower[column] * (views.z * parts.x + views.w * parts.y));
@@ -28,7 +28,8 @@ KERNEL(THREADS) filter_views(__global const float2* restrict twiddles, __global 
         int column = index - start + (index < start ? LEN : 0);
         if (column >= LEN - left) column = 0;
         x[slot] = pair(0.0f, 0.0f);
-        if (column < columns + right) x[slot] = weighted(upper, lower, min(column, columns - 1), weights, column_weights);
+        if (column < columns + right)
+            x[slot] = weighted(upper, lower, min(column, columns - 1), weights, column_weights);
     }
     fft(x, room, twiddles);
     EACH_OUTPUT x[slot] = conjugate(times(x[slot], response[index]));

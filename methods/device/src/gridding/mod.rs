@@ -36,7 +36,7 @@ const LARGEST_BATCH: usize = 16;
 const BATCH_BYTES: usize = 1 << 30;
 /// What it may take for one slice, so that 32 bits can index it.
 const SLICE_BYTES: usize = 4 << 30;
-/// The window's gain at the rim of an image magnifies the rounding of both forms' transforms.
+/// The forms differ only in rounding, which the ramp and the window's gains magnify to 1e-5 at full size.
 const TOLERANCE: f64 = 1e-4;
 
 /// The sizes of a [`Gridding`]. It holds no tables, so it is cheap to make.

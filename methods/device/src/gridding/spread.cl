@@ -11,7 +11,7 @@
 // A little more than half the window, to cover the rounding of floats.
 #define REACH (0.5f * WIDTH + 0.03f)
 
-INLINE float4 weights_at(long position, __global const float4* restrict window) {
+INLINE float4 weights_at(long position, __global const float4* window) {
     return window[min((uint)(position >> (FRACTION_BITS - STEP_BITS)), (uint)PLACES)];
 }
 
@@ -50,8 +50,9 @@ KERNEL(THREADS) spread_rays(__global const float2* restrict samples, __global fl
             UNROLL for (int at = 0; at < 16; at++) sum[at] = sum[at] + rows[at % 4] * (columns[at / 4] * value);
         }
     }
+    const uint corner = u * side + (v < 0 ? v + side : v);
     UNROLL for (int at = 0; at < 16; at += 2) {
-        const uint start = task < spares ? spare_point(task, at / 4, side) : (u + at / 4) * side + (v < 0 ? v + side : v);
+        const uint start = task < spares ? spare_point(task, at / 4, side) : corner + at / 4 * side;
         grid[interleaved(start + at % 4, slice, slices) / 2] = quad(sum[at].x, sum[at].y, sum[at + 1].x, sum[at + 1].y);
     }
 }

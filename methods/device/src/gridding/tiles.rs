@@ -101,7 +101,8 @@ impl Tiling {
         [cell, cell - self.side as i32].into_iter().filter(move |&cell| middle(cell).abs() < limit)
     }
 
-    /// The rays that may touch a tile, counted on past the last if the range wraps. `directions` ascend from -π/2 to π/2.
+    /// The rays that may touch a tile, counted on past the last if the range wraps.
+    /// `directions` ascend from -π/2 to π/2.
     fn passing(self, directions: &[f64], [u, v]: [i32; 2]) -> Range<usize> {
         let (distance, radius) = (middle(u).hypot(middle(v)), SQRT_2 * REACH);
         if distance <= radius {
