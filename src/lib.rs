@@ -1,4 +1,4 @@
-//! Tomography pipelines on CPUs, from a laptop to a cluster.
+//! Tomography pipelines on CPUs and GPUs, from a laptop to a cluster.
 //!
 //! This library is the inside of the `httomo-rs` command, and has no stable interface. Methods are
 //! written against `httomo-api`. Data flows one way: parse, open, plan, execute.

@@ -17,6 +17,7 @@ SECTIONS = [
     "serial",
     "storage",
     "plugins",
+    "device",
 ]
 
 

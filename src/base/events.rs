@@ -73,6 +73,8 @@ pub enum Event {
     /// That many more units of the task are done.
     TaskAdvanced(usize),
     Timed(Timing),
+    /// All the kernels that this rank's device has run.
+    KernelsTimed(Vec<KernelSummary>),
     /// The side outputs that a step declares. They may be sent more than once.
     SideOutputs {
         step: String,
@@ -122,4 +124,15 @@ pub struct DeviceUsage {
     pub device_peak_bytes: usize,
     pub uploaded_bytes: usize,
     pub downloaded_bytes: usize,
+}
+
+/// The launches of one kernel, added up.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct KernelSummary {
+    pub name: String,
+    pub launches: usize,
+    /// By the device's clock.
+    pub seconds: f64,
+    /// The least that they had to read and write.
+    pub bytes: usize,
 }

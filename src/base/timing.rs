@@ -14,6 +14,13 @@ pub enum Activity {
         module: String,
         /// Whether users do not see the step.
         passive: bool,
+        on_device: bool,
+    },
+    Upload {
+        section: usize,
+    },
+    Download {
+        section: usize,
     },
     Sink {
         section: usize,
@@ -32,6 +39,9 @@ pub enum Lane {
     Reading,
     Computing,
     Writing,
+    Uploading,
+    Downloading,
+    Device,
 }
 
 /// The time that one block spent in one activity.

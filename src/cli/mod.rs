@@ -2,6 +2,7 @@
 
 mod batch;
 mod check;
+mod devices;
 mod failure;
 mod init;
 mod inspect;
@@ -32,7 +33,7 @@ use crate::base::error::guarded;
 use crate::pipeline::pipeline_schema;
 use crate::report::user_line;
 
-/// Tomography pipelines on CPUs, from a laptop to a cluster.
+/// Tomography pipelines on CPUs and GPUs, from a laptop to a cluster.
 #[derive(Parser)]
 #[command(name = "httomo-rs", disable_version_flag = true, arg_required_else_help = true, max_term_width = 110)]
 struct Arguments {
@@ -54,6 +55,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Rechunk(rechunk::Rechunk),
     Simulate(simulate::Simulate),
+    Devices(devices::Devices),
     Methods(methods::Methods),
     NewMethod(new_method::NewMethod),
     /// Print a JSON Schema of pipeline files, for editors
@@ -84,6 +86,7 @@ fn dispatch(arguments: Arguments) -> Result<(), Failure> {
         Some(Command::Init(command)) => return command.run(),
         Some(Command::Inspect(command)) => command.run()?,
         Some(Command::Simulate(command)) => command.run()?,
+        Some(Command::Devices(command)) => command.run()?,
         Some(Command::Methods(command)) => command.run()?,
         Some(Command::NewMethod(command)) => command.run()?,
         Some(Command::Schema { plugins }) => print(format_args!("{:#}", pipeline_schema(&plugins.registry()?))),

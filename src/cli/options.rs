@@ -13,7 +13,7 @@ use crate::base::size;
 use crate::cluster::Cluster;
 use crate::output::ResultFormat;
 use crate::pipeline::{Format, Text};
-use crate::run::{Limits, PlanOptions, Saving};
+use crate::run::{DeviceChoice, DeviceRequest, Limits, PlanOptions, Saving};
 
 const MAX_THREADS: u64 = 4096;
 pub const MAX_RANKS: u64 = 1 << 16;
@@ -41,6 +41,16 @@ pub struct LimitArguments {
 pub struct Options {
     #[command(flatten)]
     limits: LimitArguments,
+
+    /// Where the methods run that have a device form [default: cpu, or auto with --gpu-id]
+    #[arg(long, value_name = "KIND", ignore_case = true, help_heading = "Devices")]
+    device: Option<DeviceChoice>,
+    /// The index of the GPU in the list of `devices`; -1 lets a node's ranks take its GPUs in turn
+    #[arg(long, value_name = "ID", allow_negative_numbers = true, help_heading = "Devices")]
+    gpu_id: Option<i64>,
+    /// The most memory on the device for each rank; 0 leaves it to the rank's share
+    #[arg(long, value_name = "SIZE", default_value = "0", value_parser = size::parse, help_heading = "Devices")]
+    max_device_memory: usize,
 
     /// Make only three slices, near the top, in the middle and near the bottom, as images
     #[arg(long, help_heading = "Results")]
@@ -113,6 +123,12 @@ impl Options {
     pub fn resolve(&self) -> PlanOptions {
         PlanOptions {
             limits: self.limits.resolve(),
+            device: DeviceRequest {
+                choice: self.device,
+                gpu_id: self.gpu_id,
+                max_memory: (self.max_device_memory > 0).then_some(self.max_device_memory),
+                turn: None,
+            },
             saving: Saving {
                 quick: self.quick,
                 all: self.save_all,

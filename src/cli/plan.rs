@@ -93,4 +93,7 @@ fn print_plan(plan: &Plan) {
         methods(plan, index).into_iter().chain(details(plan, index)).for_each(print);
     }
     print(format_args!("\nPeak memory for each rank: {}", size::show(plan.peak_bytes())));
+    if plan.resources.device.is_some() {
+        print(format_args!("Peak memory on the device for each rank: {}", size::show(plan.device_peak_bytes())));
+    }
 }

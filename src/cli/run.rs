@@ -60,9 +60,6 @@ pub struct Settings {
     #[arg(long, value_name = "PORT", help_heading = "Monitoring")]
     syslog_port: Option<u16>,
 
-    /// Has no effect: every method runs on the CPU
-    #[arg(long, value_name = "ID", allow_negative_numbers = true, help_heading = "For HTTomo's job scripts")]
-    gpu_id: Option<i64>,
     /// Always on: a failure ends every rank
     #[arg(long, help_heading = "For HTTomo's job scripts")]
     mpi_abort_hook: bool,
@@ -115,9 +112,6 @@ impl Settings {
     /// Warnings of options without effect.
     fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        if self.gpu_id.is_some() {
-            warnings.push("--gpu-id has no effect: the run is on the CPU");
-        }
         if self.syslog_port.is_some() && self.syslog_host.is_none() {
             warnings.push("--syslog-port has no effect without --syslog-host");
         }

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 pub use self::launcher::{disown, end_mpirun, is_launched, launcher_has_terminal};
 #[cfg(feature = "mpi")]
 pub use self::mpi::join;
-pub use self::node::{Share, address_space_limit};
+pub use self::node::{Share, address_space_limit, process_memory};
 use crate::base::error::{Error, Result};
 
 #[cfg(not(feature = "mpi"))]

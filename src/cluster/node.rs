@@ -28,6 +28,8 @@ pub struct Share {
     /// This rank's part of its node's memory, which also has to hold any files on tmpfs.
     pub node_memory: usize,
     pub ranks_on_node: usize,
+    /// How many of them come before this one.
+    pub rank_on_node: usize,
     /// The cores of this node that the ranks are bound to, and those that their launcher may use.
     pub bound_cores: usize,
     pub launcher_cores: usize,
@@ -93,6 +95,7 @@ impl Share {
             memory_origin,
             node_memory: node_memory(own),
             ranks_on_node: node_of(own).len(),
+            rank_on_node: views[..rank].iter().filter(|view| view.host == own.host).count(),
             bound_cores,
             launcher_cores: bound_cores,
         }
@@ -133,6 +136,13 @@ impl View {
 
 pub fn address_space_limit() -> Option<usize> {
     rustix::process::getrlimit(rustix::process::Resource::As).current.map(|bytes| bytes as usize)
+}
+
+/// A figure of this process's memory, in bytes.
+pub fn process_memory(field: &str) -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
+    Some(kibibytes.parse::<usize>().ok()? << 10)
 }
 
 fn slurm_grant() -> Option<usize> {

@@ -13,12 +13,12 @@ impl Executor<'_> {
         workers.sort_by_key(|&(stage, _)| stage);
         let steps = workers.into_iter().map(|(stage, station)| {
             let Stage { step, description, .. } = &plan.stages[stage];
-            SectionStep {
-                id: step.id.clone(),
-                label: step.to_string(),
-                device: CPU.to_owned(),
-                planned_bytes: description.bytes(pattern, station.slices(sizing.block_length), sizing.threads),
-            }
+            let slices = station.slices(sizing.block_length);
+            let (device, planned_bytes) = match (&plan.resources.device, section.device_form(&plan.stages, stage)) {
+                (Some(device), Some(form)) => (device.name.as_str(), form.bytes(slices)),
+                _ => (CPU, description.bytes(pattern, slices, sizing.threads)),
+            };
+            SectionStep { id: step.id.clone(), label: step.to_string(), device: device.to_owned(), planned_bytes }
         });
         SectionInfo {
             index,

@@ -5,27 +5,26 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use httomo_api::{Block, BlockMut, Element, Error as MethodError, Role, with_element};
+use httomo_api::{Block, Error as MethodError, Measure, Region, Role};
 use rayon::prelude::*;
 
-use super::pool::{Lease, Pool};
-use super::screen::screen;
+use super::pool::{BufferPool, Lease, misplaced};
 use super::section::SectionRun;
-use super::write::Parcel;
+use super::values::{ValueCheck, to_float};
+use super::write::WriteRequest;
 use crate::base::error::Result;
-use crate::plan::{Producer, Station};
+use crate::base::timing::{Activity, Lane};
+use crate::plan::{Producer, Space, Station};
 use crate::record::{Partials, Tally};
 
-const CONVERSION_PIECE: usize = 1 << 16;
-
-/// What blocks leave behind, by stage.
+/// What the checks and the measures have found in some blocks, by stage.
 #[derive(Default)]
-pub struct Harvest {
+pub struct BlockResults {
     pub tallies: BTreeMap<usize, Tally>,
     pub partials: Partials,
 }
 
-impl Harvest {
+impl BlockResults {
     pub fn add(&mut self, other: Self) {
         other.tallies.into_iter().for_each(|(stage, tally)| self.count(stage, tally));
         other.partials.into_iter().for_each(|(stage, more)| self.partials.entry(stage).or_default().extend(more));
@@ -37,77 +36,136 @@ impl Harvest {
     }
 }
 
-pub fn compute<'a, 'b>(
-    run: &SectionRun<'a>,
-    blocks: impl Iterator<Item = (&'b Range<usize>, Lease<'a>)>,
-    pools: &'a [Pool],
-    to_write: &Sender<Parcel<'a>>,
-) -> Result<()> {
-    for (owned, loaded) in blocks {
-        let (mut current, mut harvest) = (Arc::new(loaded), Harvest::default());
-        for station in &run.section.layout.stations {
-            if station.producer != Producer::Input {
-                let mut next = pools[station.pool].lend(station.place.at(owned.clone()).with_halo(station.halo));
-                produce(run, station, current.block()?, &mut next, owned, &mut harvest)?;
-                current = Arc::new(next);
-            }
-            // The receiver outlives the blocks unless it is ending the run.
+/// A block between being read and being written.
+pub struct BlockInFlight<'a> {
+    pub owned: Range<usize>,
+    /// By station, the buffers that something is still to be made from.
+    leases: BTreeMap<usize, Arc<Lease<'a>>>,
+    pub results: BlockResults,
+}
+
+impl<'a> BlockInFlight<'a> {
+    pub fn new(owned: Range<usize>, input: Lease<'a>) -> Self {
+        Self { owned, leases: [(0, Arc::new(input))].into(), results: BlockResults::default() }
+    }
+
+    /// Takes the block through the stations of one phase.
+    pub fn compute(
+        &mut self,
+        run: &'a SectionRun<'a>,
+        phase: usize,
+        pools: &'a [BufferPool<'a>],
+        to_write: &Sender<WriteRequest<'a>>,
+    ) -> Result<()> {
+        let layout = &run.section.layout;
+        for (index, station) in layout.stations.iter().enumerate().filter(|(_, station)| station.phase == phase) {
+            let lease = match station.source {
+                None => self.lease(index)?,
+                Some(source) => {
+                    let mut lease =
+                        pools[station.pool].lend(station.place.at(self.owned.clone()).with_halo(station.halo))?;
+                    self.produce(run, station, &*self.lease(source)?, &mut lease)?;
+                    Arc::new(lease)
+                }
+            };
+            self.leases.insert(index, lease.clone());
+            let is_to_come = |reader: usize| (layout.stations[reader].phase, reader) > (phase, index);
+            self.leases.retain(|&held, _| layout.readers(held).any(is_to_come));
             if station.is_written() {
-                to_write.send(Parcel::Block { station, lease: current.clone(), owned: owned.clone() }).ok();
+                // The receiver outlives the blocks unless the run is stopping.
+                to_write.send(WriteRequest::Block { station, lease: lease.clone(), owned: self.owned.clone() }).ok();
             }
             for &stage in &station.measures {
-                harvest.partials.entry(stage).or_default().extend(measure(
-                    run,
-                    stage,
-                    &current.block()?.part(owned.clone())?,
-                )?);
+                let partials = self.measure(run, stage, station, &lease)?;
+                self.results.partials.entry(stage).or_default().extend(partials);
             }
         }
-        to_write.send(Parcel::Done { slices: owned.clone(), harvest }).ok();
+        Ok(())
     }
-    Ok(())
+
+    fn lease(&self, station: usize) -> Result<Arc<Lease<'a>>> {
+        Ok(self.leases.get(&station).ok_or_else(misplaced)?.clone())
+    }
+
+    fn produce(
+        &mut self,
+        run: &SectionRun<'_>,
+        station: &Station,
+        input: &Lease<'_>,
+        output: &mut Lease<'_>,
+    ) -> Result<()> {
+        let (owned, section) = (&self.owned, run.index);
+        let place = station.place.at(owned.clone());
+        match (station.producer, station.space) {
+            (Producer::Input, _) => {}
+            (Producer::Conversion, Space::Host) => {
+                run.workers.install(|| to_float(&input.block()?, output.block_mut()?))?
+            }
+            (Producer::Conversion, Space::Device) => {
+                run.device()?.to_float(&input.device_block()?, &output.device_block()?)?
+            }
+            (Producer::Transfer, Space::Device) => {
+                run.timed(Activity::Upload { section }, Lane::Uploading, &place, || {
+                    Ok(run.device()?.upload(&input.block()?, &output.device_block()?)?)
+                })?
+            }
+            (Producer::Transfer, Space::Host) => {
+                run.timed(Activity::Download { section }, Lane::Downloading, &place, || {
+                    Ok(run.device()?.download(&input.device_block()?, output.block_mut()?)?)
+                })?
+            }
+            (Producer::Map(stage), _) => {
+                let check = ValueCheck::of(&run.plan.stages[stage].description);
+                let tally = run.as_stage(stage, &place, || match run.roles.get(&stage) {
+                    Some(Role::Map(map)) => run.workers.install(|| {
+                        map.apply(input.block()?, output.block_mut()?)?;
+                        check.apply(output.block_mut()?, owned)
+                    }),
+                    Some(Role::DeviceMap(map)) => {
+                        map.apply(input.device_block()?, output.device_block()?)?;
+                        run.device()?.check(check, &output.device_block()?, owned)
+                    }
+                    _ => Err(wrong_role()),
+                })?;
+                self.results.count(stage, tally);
+            }
+        }
+        Ok(())
+    }
+
+    /// The partial of each slice that a stage measures.
+    fn measure(
+        &self,
+        run: &SectionRun<'_>,
+        stage: usize,
+        station: &Station,
+        lease: &Lease<'_>,
+    ) -> Result<Vec<(usize, Vec<u8>)>> {
+        let (owned, region) = (self.owned.clone(), run.plan.stages[stage].region());
+        run.as_stage(stage, &station.place.at(owned.clone()), || match run.roles.get(&stage) {
+            Some(Role::Measure(measure)) => {
+                run.workers.install(|| partials(&**measure, region, &lease.block()?.part(owned)?))
+            }
+            Some(Role::DeviceMeasure(measure)) => {
+                let partials = measure.partials(lease.device_block()?, owned.clone())?;
+                run.device()?.device.driver().finish()?;
+                Ok(owned.zip(partials).collect())
+            }
+            _ => Err(wrong_role()),
+        })
+    }
 }
 
-fn produce(
-    run: &SectionRun<'_>,
-    station: &Station,
-    input: Block<'_>,
-    output: &mut Lease<'_>,
-    owned: &Range<usize>,
-    harvest: &mut Harvest,
-) -> Result<()> {
-    let Producer::Map(stage) = station.producer else { return Ok(to_float(&input, output.block_mut()?)?) };
-    let tally = run.as_stage(stage, &station.place.at(owned.clone()), || {
-        let Some(Role::Map(map)) = run.roles.get(&stage) else { return Err(wrong_role()) };
-        map.apply(input, output.block_mut()?)?;
-        screen(output.block_mut()?, owned, &run.plan.stages[stage].description)
-    })?;
-    harvest.count(stage, tally);
-    Ok(())
+fn partials(
+    measure: &dyn Measure,
+    region: Option<&Region>,
+    block: &Block<'_>,
+) -> httomo_api::Result<Vec<(usize, Vec<u8>)>> {
+    let is_wanted = |&slice: &usize| region.is_none_or(|region| region.meets(block.place.pattern, slice));
+    let slices = block.place.slices.clone().into_par_iter().filter(is_wanted);
+    slices.map(|slice| Ok((slice, measure.partial(block.part(slice..slice + 1)?)?))).collect()
 }
 
-fn to_float(input: &Block<'_>, output: BlockMut<'_>) -> httomo_api::Result<()> {
-    with_element!(input.place.dtype, T => {
-        let pieces = output.values::<f32>()?.par_chunks_mut(CONVERSION_PIECE).zip(input.values::<T>()?.par_chunks(CONVERSION_PIECE));
-        pieces.for_each(|(floats, values)| floats.iter_mut().zip(values).for_each(|(float, value)| *float = value.to_f32()));
-    });
-    Ok(())
-}
-
-fn measure(run: &SectionRun<'_>, stage: usize, block: &Block<'_>) -> Result<Vec<(usize, Vec<u8>)>> {
-    let region = run.plan.stages[stage].region();
-    run.as_stage(stage, &block.place, || {
-        let Some(Role::Measure(measure)) = run.roles.get(&stage) else { return Err(wrong_role()) };
-        let slices = block
-            .place
-            .slices
-            .clone()
-            .into_par_iter()
-            .filter(|&slice| region.is_none_or(|region| region.meets(block.place.pattern, slice)));
-        slices.map(|slice| Ok((slice, measure.partial(block.part(slice..slice + 1)?)?))).collect()
-    })
-}
-
-pub fn wrong_role() -> MethodError {
+fn wrong_role() -> MethodError {
     MethodError::new("its role is not the one that it described")
 }

@@ -2,21 +2,24 @@
 
 mod announce;
 mod compute;
+mod device;
 mod pool;
 mod report;
 mod resume;
-mod screen;
 mod section;
 mod stop;
 mod stream;
 mod threads;
+mod values;
 mod write;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use httomo_api::Fields;
+use httomo_api::device::Device;
 
+pub use self::device::compare_block_kernels;
 pub use self::report::Curve;
 use self::resume::Start;
 use self::section::SectionRun;
@@ -45,6 +48,8 @@ pub struct Executor<'a> {
     pub scratch: &'a Path,
     /// This rank's threads, of which a section may use fewer.
     pub threads: usize,
+    /// This rank's device, if the plan has one.
+    pub device: Option<&'a Device>,
     /// What earlier attempts have done, and where to note what this one does.
     pub record: Option<&'a Record>,
     /// What results record of the run, given the side outputs so far.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use httomo_api::{Error, Importance, Measure, Report, Result, SideOutputs};
+use httomo_api::{Error, Importance, Report, Result, Role, SideOutputs};
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
@@ -41,8 +41,12 @@ impl<'a> MethodReport<'a> {
     }
 
     /// The measure's side outputs. Its curve is added to them, so that a resumed run still has it.
-    pub fn finish(&self, measure: &dyn Measure, partials: Vec<Vec<u8>>) -> Result<SideOutputs> {
-        let mut found = measure.finish(partials, self)?;
+    pub fn finish(&self, measure: &Role, partials: Vec<Vec<u8>>) -> Result<SideOutputs> {
+        let mut found = match measure {
+            Role::Measure(measure) => measure.finish(partials, self)?,
+            Role::DeviceMeasure(measure) => measure.finish(partials, self)?,
+            _ => SideOutputs::new(),
+        };
         found.extend(self.curve.get().and_then(|curve| Some((CURVE.to_owned(), serde_json::to_value(curve).ok()?))));
         Ok(found)
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::Executor;
-use super::compute::Harvest;
+use super::compute::BlockResults;
 use crate::base::error::Result;
 use crate::pipeline::Findings;
 use crate::plan::{Input, Plan, Section};
@@ -23,7 +23,7 @@ pub struct Start {
 pub struct Earlier {
     pub done: BTreeSet<usize>,
     /// What those slices left behind, on rank 0.
-    pub harvest: Harvest,
+    pub results: BlockResults,
     /// What they put in the store, of what this rank wants.
     pub parts: Vec<Part>,
 }
@@ -123,7 +123,7 @@ impl Survey<'_> {
             earlier.done.extend(rounds.into_iter().flatten().flatten());
             let tallies = blocks.iter().flat_map(|blocks| blocks.iter()).flat_map(|block| &block.tallies);
             for (&stage, &tally) in tallies.filter(|_| cluster.is_root()) {
-                earlier.harvest.count(stage, tally);
+                earlier.results.count(stage, tally);
             }
         }
         earlier.done.retain(|slice| section.layout.first().place.slices.contains(slice));
@@ -132,7 +132,7 @@ impl Survey<'_> {
         }
         let mut partials = self.record.partials.lock();
         let measures = section.layout.stations.iter().flat_map(|station| &station.measures);
-        earlier.harvest.partials = measures.filter_map(|stage| partials.remove_entry(stage)).collect();
+        earlier.results.partials = measures.filter_map(|stage| partials.remove_entry(stage)).collect();
         let is_intact = !cluster.is_root() || self.has_files_for(section, earlier.done.len());
         (!self.was_finished(index) && can_go_on(section) && is_intact).then_some(earlier)
     }

@@ -5,9 +5,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use httomo_api::device::DeviceContext;
 use httomo_api::{Context, Fields, Kind, Place, Role};
 use rayon::ThreadPool;
 
+use super::device::SectionDevice;
+use super::pool::misplaced;
 use super::report::MethodReport;
 use super::resume::Earlier;
 use super::threads::thread_pool;
@@ -15,10 +18,10 @@ use super::write::Writer;
 use super::{Executor, stream};
 use crate::base::chunks::chunk;
 use crate::base::error::{Result, guarded};
-use crate::base::events::{DeviceUsage, Event};
+use crate::base::events::Event;
 use crate::base::timing::{Activity, Lane, Timing};
 use crate::pipeline::Findings;
-use crate::plan::{Plan, Section, Stage};
+use crate::plan::{Plan, Section, Space, Stage};
 use crate::record::Tally;
 use crate::scan::Source;
 use crate::store::Store;
@@ -32,6 +35,7 @@ pub struct SectionRun<'a> {
     pub roles: BTreeMap<usize, Role>,
     /// The threads that compute.
     pub workers: ThreadPool,
+    device: Option<SectionDevice<'a>>,
     folders: &'a BTreeMap<String, PathBuf>,
 }
 
@@ -45,18 +49,29 @@ impl<'a> SectionRun<'a> {
     ) -> Result<Self> {
         let section = &plan.sections[index];
         let workers = thread_pool(section.sizing.threads.min(executor.threads))?;
-        let mut run = Self { executor, plan, index, section, roles: BTreeMap::new(), workers, folders };
+        let device = match executor.device {
+            Some(device) if section.layout.uses_device() => Some(SectionDevice::new(device)?),
+            _ => None,
+        };
+        let mut run = Self { executor, plan, index, section, roles: BTreeMap::new(), workers, device, folders };
         // The section that follows a probe takes the dark and flat through the same steps again.
         let mut for_probe = section.route.probe.as_ref().map(|_| fields.clone());
         let fields = for_probe.as_mut().unwrap_or(fields);
         for index in section.route.stages.clone() {
-            let stage = &plan.stages[index];
-            if stage.description.kind == Kind::Pass || section.layout.workers().any(|(worker, _)| worker == index) {
+            let (stage, input) = (&plan.stages[index], section.layout.input_of(index));
+            if stage.description.kind == Kind::Pass || input.is_some() {
                 let mut scan = stage.input.clone();
                 scan.dtype = stage.description.takes;
                 let context = Context::new(&scan, section.route.pattern, fields, run.folder_of(stage));
+                let prepare = || match input {
+                    Some(input) if input.space == Space::Device => {
+                        let (device, slices) = (run.device()?.device, input.slices(section.sizing.block_length));
+                        stage.method.prepare_device(context, DeviceContext { device, slices })
+                    }
+                    _ => stage.method.prepare(context),
+                };
                 let role = run.once(format!("prepare {}", stage.step.name.method), || {
-                    run.workers.install(|| in_step(stage, || stage.method.prepare(context)))
+                    run.workers.install(|| in_step(stage, prepare))
                 })?;
                 run.roles.insert(index, role);
             }
@@ -72,23 +87,23 @@ impl<'a> SectionRun<'a> {
         let mut writer = self.once("make the files".to_owned(), || Writer::open(&self, findings))?;
         stream::stream(&self, &blocks, input, &mut writer)?;
         let (fresh, store) = self.once("sync the files".to_owned(), || writer.finish(earlier.parts))?;
-        let mut harvest = earlier.harvest;
-        harvest.add(fresh);
+        let mut results = earlier.results;
+        results.add(fresh);
         // The section after a probe meets the same values again.
         if self.section.route.probe.is_none() || self.index + 1 == self.plan.sections.len() {
-            self.warn_of(&harvest.tallies)?;
+            self.warn_of(&results.tallies)?;
         }
         for (index, role) in std::mem::take(&mut self.roles) {
-            if let Role::Measure(measure) = role {
+            if let Role::Measure(_) | Role::DeviceMeasure(_) = role {
                 let (stage, started) = (&self.plan.stages[index], Instant::now());
-                let partials = self.gather(harvest.partials.remove(&index).unwrap_or_default())?;
+                let partials = self.gather(results.partials.remove(&index).unwrap_or_default())?;
                 let report = MethodReport::new(stage.step.name.method, self.folder_of(stage), self.executor.events);
-                let found = cluster
-                    .on_root(|| self.workers.install(|| in_step(stage, || report.finish(&*measure, partials))))?;
+                let found =
+                    cluster.on_root(|| self.workers.install(|| in_step(stage, || report.finish(&role, partials))))?;
                 findings.insert(stage.step.id.clone(), found);
                 if cluster.is_root() {
                     self.record(
-                        activity_of(stage),
+                        activity_of(stage, false),
                         Lane::Main,
                         &stage.input.place(self.section.route.pattern).at(0..0),
                         started,
@@ -96,7 +111,9 @@ impl<'a> SectionRun<'a> {
                 }
             }
         }
-        self.executor.events.send(&Event::SectionFinished(DeviceUsage::default()));
+        self.executor
+            .events
+            .send(&Event::SectionFinished(self.device.as_ref().map(SectionDevice::usage).unwrap_or_default()));
         Ok(store)
     }
 
@@ -123,6 +140,10 @@ impl<'a> SectionRun<'a> {
         Ok(())
     }
 
+    pub fn device(&self) -> httomo_api::Result<&SectionDevice<'a>> {
+        self.device.as_ref().ok_or_else(misplaced)
+    }
+
     pub fn folder_of(&self, stage: &Stage) -> Option<&'a Path> {
         self.folders.get(stage.description.folder.as_ref()?).map(PathBuf::as_path)
     }
@@ -130,8 +151,13 @@ impl<'a> SectionRun<'a> {
     /// Does a stage's work on the slices of `place`, timing it and naming both in a failure.
     pub fn as_stage<T>(&self, index: usize, place: &Place, work: impl FnOnce() -> httomo_api::Result<T>) -> Result<T> {
         let stage = &self.plan.stages[index];
-        let lane = if stage.description.kind == Kind::Sink { Lane::Writing } else { Lane::Computing };
-        self.timed(activity_of(stage), lane, place, || in_step(stage, work))
+        let on_device = self.section.device_form(&self.plan.stages, index).is_some();
+        let lane = match stage.description.kind {
+            Kind::Sink => Lane::Writing,
+            _ if on_device => Lane::Device,
+            _ => Lane::Computing,
+        };
+        self.timed(activity_of(stage, on_device), lane, place, || in_step(stage, work))
     }
 
     /// Times work that is done once for the section.
@@ -166,12 +192,13 @@ impl<'a> SectionRun<'a> {
     }
 }
 
-fn activity_of(Stage { step, .. }: &Stage) -> Activity {
+fn activity_of(Stage { step, .. }: &Stage, on_device: bool) -> Activity {
     Activity::Method {
         name: step.name.method.to_owned(),
         id: step.id.clone(),
         module: step.name.module.to_owned(),
         passive: step.info.passive,
+        on_device,
     }
 }
 

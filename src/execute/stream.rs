@@ -1,14 +1,14 @@
-//! Three threads in a row, so that reading, computing and writing overlap. Each has a thread pool
-//! of its own, and waits only for a block or for a free buffer.
+//! Threads in a row, so that reading, computing and writing overlap: one reads, one for each phase of the layout
+//! computes or transfers, and one writes. Each waits only for a block or for a free buffer.
 
 use std::ops::Range;
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
 
-use super::compute::compute;
-use super::pool::{Lease, Pool};
+use super::compute::BlockInFlight;
+use super::pool::BufferPool;
 use super::section::SectionRun;
 use super::threads::thread_pool;
-use super::write::Writer;
+use super::write::{WriteRequest, Writer};
 use crate::base::error::{Result, guarded};
 use crate::base::timing::{Activity, Lane};
 use crate::scan::Source;
@@ -20,21 +20,22 @@ pub fn stream(
     writer: &mut Writer<'_>,
 ) -> Result<()> {
     let sizing = run.section.sizing;
-    let pools: Vec<Pool> = run
-        .section
-        .layout
-        .buffers(sizing.block_length, sizing.depth)
-        .map(|(bytes, count)| Pool::new(bytes, count))
-        .collect();
+    let device = run.executor.device;
+    let sizes = run.section.layout.buffers(sizing.block_length, sizing.depth);
+    let pools: Vec<BufferPool<'_>> = sizes.map(|size| BufferPool::new(size, device)).collect();
     let threads = run.workers.current_num_threads();
     let (readers, writers) = (thread_pool(threads)?, thread_pool(threads)?);
     std::thread::scope(|scope| {
-        let ((to_compute, loaded), (to_write, finished)) = (channel(), channel());
+        let ((to_compute, mut incoming), (to_write, finished)) = (channel(), channel());
         let pools = &pools[..];
         scope.spawn(move || readers.install(move || or_fail(run, || read(run, blocks, input, pools, &to_compute))));
-        scope.spawn(move || {
-            run.workers.install(move || or_fail(run, || compute(run, blocks.iter().zip(&loaded), pools, &to_write)))
-        });
+        for phase in 0..run.section.layout.phases() {
+            let (to_next, next) = channel();
+            let (incoming, to_write) = (std::mem::replace(&mut incoming, next), to_write.clone());
+            scope.spawn(move || or_fail(run, || compute(run, phase, pools, &incoming, &to_next, &to_write)));
+        }
+        // The writer's channel closes when the last phase has ended.
+        drop(to_write);
         writers.install(move || or_fail(run, || writer.write(&finished)));
     });
     run.executor.check_stop()
@@ -52,20 +53,40 @@ fn read<'a>(
     run: &SectionRun<'_>,
     blocks: &[Range<usize>],
     input: &dyn Source,
-    pools: &'a [Pool],
-    loaded: &Sender<Lease<'a>>,
+    pools: &'a [BufferPool<'a>],
+    loaded: &Sender<BlockInFlight<'a>>,
 ) -> Result<()> {
     let station = run.section.layout.first();
     for (index, slices) in blocks.iter().enumerate() {
         let owned = station.place.at(slices.clone());
-        let mut lease = pools[station.pool].lend(owned.with_halo(station.halo));
+        let mut lease = pools[station.pool].lend(owned.with_halo(station.halo))?;
         let next = blocks.get(index + 1).map(|next| station.place.at(next.clone()).with_halo(station.halo).slices);
         run.timed(Activity::Source { section: run.index }, Lane::Reading, &owned, || match next {
             Some(next) => Ok(input.read_before(lease.block_mut()?, next)?),
             None => Ok(input.read(lease.block_mut()?)?),
         })?;
         // The receiver outlives the blocks unless it is ending the run.
-        loaded.send(lease).ok();
+        loaded.send(BlockInFlight::new(slices.clone(), lease)).ok();
+    }
+    Ok(())
+}
+
+fn compute<'a>(
+    run: &'a SectionRun<'a>,
+    phase: usize,
+    pools: &'a [BufferPool<'a>],
+    incoming: &Receiver<BlockInFlight<'a>>,
+    to_next: &Sender<BlockInFlight<'a>>,
+    to_write: &Sender<WriteRequest<'a>>,
+) -> Result<()> {
+    for mut block in incoming {
+        block.compute(run, phase, pools, to_write)?;
+        // The receivers outlive the blocks unless the run is stopping.
+        if phase + 1 < run.section.layout.phases() {
+            to_next.send(block).ok();
+        } else {
+            to_write.send(WriteRequest::Done { slices: block.owned, results: block.results }).ok();
+        }
     }
     Ok(())
 }

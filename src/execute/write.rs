@@ -7,7 +7,7 @@ use std::sync::mpsc::Receiver;
 
 use httomo_api::{Block, Error as MethodError, Role};
 
-use super::compute::Harvest;
+use super::compute::BlockResults;
 use super::pool::Lease;
 use super::section::SectionRun;
 use super::{Executor, resume};
@@ -19,7 +19,7 @@ use crate::plan::{StageOutput, Station};
 use crate::record::{Entry, Record};
 use crate::store::{Location, Medium, Part, Store, StorePlan, StoreWriter};
 
-pub enum Parcel<'a> {
+pub enum WriteRequest<'a> {
     Block {
         station: &'a Station,
         lease: Arc<Lease<'a>>,
@@ -28,7 +28,7 @@ pub enum Parcel<'a> {
     /// A block has passed its last station.
     Done {
         slices: Range<usize>,
-        harvest: Harvest,
+        results: BlockResults,
     },
 }
 
@@ -39,7 +39,7 @@ pub struct Writer<'a> {
     /// The blocks of each rank, which all ranks give to the store in step.
     schedule: Vec<Vec<Range<usize>>>,
     round: usize,
-    harvest: Harvest,
+    results: BlockResults,
     /// Where to note each block, if a later attempt could go on from it.
     record: Option<&'a Record>,
 }
@@ -75,17 +75,19 @@ impl<'a> Writer<'a> {
         let store = store_plan.map(open_store).transpose()?;
         let givers = if store.is_some() { cluster.size() } else { 0 };
         let schedule = (0..givers).map(|rank| run.section.blocks(rank, givers)).collect();
-        Ok(Self { run, outputs, store, schedule, round: 0, harvest: Harvest::default(), record })
+        Ok(Self { run, outputs, store, schedule, round: 0, results: BlockResults::default(), record })
     }
 
-    pub fn write(&mut self, parcels: &Receiver<Parcel<'_>>) -> Result<()> {
-        for parcel in parcels {
-            match parcel {
-                Parcel::Block { station, lease, owned } => self.write_block(station, &lease.block()?.part(owned)?)?,
-                Parcel::Done { slices, harvest } => {
+    pub fn write(&mut self, requests: &Receiver<WriteRequest<'_>>) -> Result<()> {
+        for request in requests {
+            match request {
+                WriteRequest::Block { station, lease, owned } => {
+                    self.write_block(station, &lease.block()?.part(owned)?)?
+                }
+                WriteRequest::Done { slices, results } => {
                     self.run.executor.show_progress(slices.len());
-                    self.note(slices, &harvest)?;
-                    self.harvest.add(harvest);
+                    self.note(slices, &results)?;
+                    self.results.add(results);
                 }
             }
         }
@@ -95,17 +97,17 @@ impl<'a> Writer<'a> {
         let nothing = Block::new(self.run.section.layout.last().place.at(0..0), &[])?;
         for _ in self.round..self.schedule.iter().map(Vec::len).max().unwrap_or(0) {
             self.exchange(&nothing)?;
-            self.note(0..0, &Harvest::default())?;
+            self.note(0..0, &BlockResults::default())?;
         }
         Ok(())
     }
 
-    fn note(&self, slices: Range<usize>, harvest: &Harvest) -> Result<()> {
+    fn note(&self, slices: Range<usize>, results: &BlockResults) -> Result<()> {
         let Some(record) = self.record else { return Ok(()) };
-        for (&stage, partials) in &harvest.partials {
+        for (&stage, partials) in &results.partials {
             partials.iter().try_for_each(|(&slice, partial)| record.note(&Entry::Partial { stage, slice }, partial))?;
         }
-        record.note(&Entry::Block { section: self.run.index, slices, tallies: harvest.tallies.clone() }, &[])
+        record.note(&Entry::Block { section: self.run.index, slices, tallies: results.tallies.clone() }, &[])
     }
 
     fn write_block(&mut self, station: &Station, block: &Block<'_>) -> Result<()> {
@@ -133,14 +135,14 @@ impl<'a> Writer<'a> {
     }
 
     /// Syncs the results. Gives the store, if any, with the `earlier` parts of it.
-    pub fn finish(self, earlier: Vec<Part>) -> Result<(Harvest, Option<Store>)> {
+    pub fn finish(self, earlier: Vec<Part>) -> Result<(BlockResults, Option<Store>)> {
         for (planned, writer) in self.outputs {
             let finished = self.run.workers.install(|| writer.finish());
             let step = &self.run.plan.stages[planned.stage].step;
             finished
                 .map_err(|error| if planned.is_sink { step.blame(&as_method_error(error)).into() } else { error })?;
         }
-        Ok((self.harvest, self.store.map(|store| store.finish(earlier))))
+        Ok((self.results, self.store.map(|store| store.finish(earlier))))
     }
 }
 

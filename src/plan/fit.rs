@@ -1,17 +1,21 @@
-//! Fitting sections into the budget: by shortening blocks, then by spilling stores, then with
+//! Fitting sections into the budgets of the host and the device: by shortening blocks, then by spilling stores, then with
 //! fewer lanes, no overlap and fewer threads.
 
 use std::fmt;
 
-use super::{Input, Plan, Section};
-use crate::base::error::{Problem, Result};
-use crate::base::size::{self, MIB};
-use crate::output::ResultFormat;
+use httomo_api::device::MAX_BLOCK_VALUES;
+use httomo_device::blocks::BlockKernels;
+
+use super::{DeviceBudget, Input, Plan, PoolKind, Resources, Section, Space, Station};
+use crate::base::error::Result;
+use crate::base::size::MIB;
 use crate::scan::{self, Access};
 use crate::store::Location;
 
 /// Longer blocks than this gain nothing, and delay the overlap of reading, computing and writing.
 const EFFICIENT_BLOCK_BYTES: usize = 64 * MIB;
+/// A device needs longer ones to keep all its cores busy between two waits for the host.
+const EFFICIENT_DEVICE_BLOCK_BYTES: usize = 256 * MIB;
 /// With this many slices for each of the halo, a quarter of the work at most is done twice.
 const SLICES_PER_HALO_SLICE: usize = 8;
 /// A halo of one slice that only the first step needs is read twice, but not computed twice.
@@ -21,35 +25,6 @@ const THREAD_BYTES: usize = MIB / 2;
 /// A store that is kept leaves the rest of the budget to the work that reads it.
 const KEPT_STORE_DIVISOR: usize = 3;
 
-/// What each rank may use.
-#[derive(Debug, Clone)]
-pub struct Resources {
-    pub ranks: usize,
-    pub threads: usize,
-    /// The bytes that a whole process may have, and what sets that figure.
-    pub budget: usize,
-    pub budget_origin: String,
-    /// Of those, what is taken whatever a section does: the program, MPI, the dark and the flat.
-    pub held: usize,
-    /// A cap on the block length.
-    pub max_slices: Option<usize>,
-    pub results: ResultFormat,
-}
-
-impl Resources {
-    pub fn too_small(&self, needed: usize, purpose: &str) -> Problem {
-        let message = format!(
-            "the memory budget of {} for each rank ({}) is too small: {purpose} needs {}",
-            size::show(self.budget),
-            self.budget_origin,
-            size::show(needed)
-        );
-        Problem::new(message).help(
-            "Allow more memory, run fewer ranks on a node, or crop the scan with the loader's `preview`.".to_owned(),
-        )
-    }
-}
-
 /// Why blocks are no longer.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Limit {
@@ -58,6 +33,7 @@ pub enum Limit {
     Efficiency,
     Cap,
     Memory,
+    DeviceMemory,
 }
 
 impl fmt::Display for Limit {
@@ -67,6 +43,7 @@ impl fmt::Display for Limit {
             Self::Efficiency => "speed: longer blocks would be no faster",
             Self::Cap => "--max-cpu-slices",
             Self::Memory => "the memory budget",
+            Self::DeviceMemory => "the device's memory",
         })
     }
 }
@@ -79,6 +56,8 @@ pub struct Sizing {
     pub depth: usize,
     /// The estimate for a whole process.
     pub bytes: usize,
+    /// The estimate for its buffers on the device.
+    pub device_bytes: usize,
     pub limit: Limit,
 }
 
@@ -105,6 +84,12 @@ pub fn place_stores(plan: &mut Plan) {
 pub fn size_sections(plan: &mut Plan, first: usize) -> Result<()> {
     let fitters = || plan.sections.iter().skip(first).map(|section| Fitter { plan, section });
     let Some(sizings) = fitters().map(|fitter| fitter.sizing()).collect::<Option<Vec<_>>>() else {
+        if let Some(device) = &plan.resources.device
+            && !fitters().all(|fitter| fitter.fits_device(1, 1))
+        {
+            let needed = fitters().map(|fitter| fitter.device_bytes(1, 1)).max().unwrap_or_default();
+            return Err(device.too_small(needed).into());
+        }
         let needed = fitters().map(|fitter| fitter.bytes(1, 1, 1)).max().unwrap_or_default();
         return Err(plan.resources.too_small(needed, "working on one slice at a time").into());
     };
@@ -125,17 +110,20 @@ impl Fitter<'_> {
         let overlapping = [(threads, 2, self.full_speed_length().div_ceil(2))];
         let mut attempts = overlapping.into_iter().chain((1..=threads).rev().map(|threads| (threads, 1, 1)));
         attempts.find_map(|(threads, depth, shortest)| {
-            let fitting = (shortest..=wanted).rev().filter(|&length| length == wanted || self.is_round(length));
-            let (block_length, bytes) = fitting
-                .map(|length| (length, self.bytes(length, threads, depth)))
-                .find(|&(_, bytes)| bytes <= budget)?;
-            Some(Sizing {
-                block_length,
-                threads,
-                depth,
-                bytes,
-                limit: if block_length < wanted { Limit::Memory } else { limit },
-            })
+            let lengths = (shortest..=wanted).rev().filter(|&length| length == wanted || self.is_round(length));
+            let mut limit = limit;
+            for block_length in lengths {
+                let bytes = self.bytes(block_length, threads, depth);
+                if !self.fits_device(block_length, depth) {
+                    limit = Limit::DeviceMemory;
+                } else if bytes > budget {
+                    limit = Limit::Memory;
+                } else {
+                    let device_bytes = self.device_bytes(block_length, depth);
+                    return Some(Sizing { block_length, threads, depth, bytes, device_bytes, limit });
+                }
+            }
+            None
         })
     }
 
@@ -149,7 +137,8 @@ impl Fitter<'_> {
             1 if layout.stations[1..].iter().all(|station| station.halo == 0) => SLICES_PER_READ_HALO,
             halo => halo.saturating_mul(SLICES_PER_HALO_SLICE),
         };
-        let enough = (EFFICIENT_BLOCK_BYTES / widest).max(threads).max(for_halo);
+        let efficient_bytes = if layout.uses_device() { EFFICIENT_DEVICE_BLOCK_BYTES } else { EFFICIENT_BLOCK_BYTES };
+        let enough = (efficient_bytes / widest).max(threads).max(for_halo);
         let longest = self.section.longest_chunk(ranks).max(1);
         let efficient = enough.min(longest).next_multiple_of(granule).next_multiple_of(self.batch().unwrap_or(1));
         let limits = [(efficient, Limit::Efficiency), (max_slices.unwrap_or(usize::MAX), Limit::Cap)];
@@ -167,7 +156,38 @@ impl Fitter<'_> {
     }
 
     fn batch(&self) -> Option<usize> {
-        self.section.layout.workers().filter_map(|(stage, _)| self.plan.stages[stage].description.batch).max()
+        let of_worker = |(stage, _)| match self.section.device_form(&self.plan.stages, stage) {
+            Some(form) => form.batch,
+            None => self.plan.stages[stage].description.batch,
+        };
+        self.section.layout.workers().filter_map(of_worker).max()
+    }
+
+    /// The blocks that are in flight at once, given that a chunk may have fewer than `depth`.
+    fn in_flight(&self, length: usize, depth: usize) -> usize {
+        depth.min(self.section.longest_chunk(self.plan.resources.ranks).div_ceil(length)).max(1)
+    }
+
+    fn fits_device(&self, length: usize, depth: usize) -> bool {
+        let Some(DeviceBudget { bytes, largest_buffer, .. }) = self.plan.resources.device else { return true };
+        let fits_a_buffer = |station: &Station| {
+            let bytes = station.slices(length) * station.place.slice_bytes();
+            station.space == Space::Host || bytes <= largest_buffer.min(MAX_BLOCK_VALUES * station.place.dtype.size())
+        };
+        self.device_bytes(length, depth) <= bytes && self.section.layout.stations.iter().all(fits_a_buffer)
+    }
+
+    /// The estimate for the device.
+    fn device_bytes(&self, length: usize, depth: usize) -> usize {
+        let layout = &self.section.layout;
+        if !layout.uses_device() {
+            return 0;
+        }
+        let pools = layout.buffers(length, self.in_flight(length, depth)).filter(|pool| pool.kind == PoolKind::Device);
+        let methods = layout.workers().filter_map(|(stage, input)| {
+            Some(self.section.device_form(&self.plan.stages, stage)?.bytes(input.slices(length)))
+        });
+        pools.map(|pool| pool.bytes * pool.count).chain(methods).fold(BlockKernels::BYTES, usize::saturating_add)
     }
 
     fn access(&self) -> Access {
@@ -182,11 +202,12 @@ impl Fitter<'_> {
     fn bytes(&self, length: usize, threads: usize, depth: usize) -> usize {
         let Plan { resources, stages, stores, .. } = self.plan;
         let Section { route, layout, .. } = self.section;
-        let depth = depth.min(self.section.longest_chunk(resources.ranks).div_ceil(length)).max(1);
-        let buffers = layout.buffers(length, depth).map(|(bytes, count)| bytes * count);
-        let methods = layout
-            .workers()
-            .map(|(stage, station)| stages[stage].description.bytes(route.pattern, station.slices(length), threads));
+        let pools = layout.buffers(length, self.in_flight(length, depth)).filter(|pool| pool.kind != PoolKind::Device);
+        let buffers = pools.map(|pool| pool.bytes * pool.count);
+        let methods = layout.workers().map(|(stage, input)| match self.section.device_form(&self.plan.stages, stage) {
+            Some(form) => form.host,
+            None => stages[stage].description.bytes(route.pattern, input.slices(length), threads),
+        });
         let saves = layout.outputs().map(|it| it.output.memory_bytes(threads.min(length)));
         let in_ram = route
             .stores()
@@ -195,7 +216,9 @@ impl Fitter<'_> {
             .map(|store| store.bytes(resources.ranks));
         let exchange = route.output.map(|store| stores[store].writer_bytes());
         let reading = self.access().memory.bytes(layout.first().slices(length), threads);
-        let process = [resources.held, threads * THREAD_BYTES, reading];
+        let shares_memory = resources.device.as_ref().is_some_and(|device| device.shares_host_memory);
+        let device = if shares_memory { self.device_bytes(length, depth) } else { 0 };
+        let process = [resources.held, threads * THREAD_BYTES, reading, device];
         buffers.chain(methods).chain(saves).chain(in_ram).chain(exchange).chain(process).fold(0, usize::saturating_add)
     }
 }

@@ -4,6 +4,7 @@ mod fit;
 mod layout;
 mod needs;
 mod outline;
+mod resources;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -12,11 +13,13 @@ pub mod text;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use httomo_api::device::DeviceForm;
 use httomo_api::{Pattern, Place, Region, Scan};
 
-pub use self::fit::{Resources, Sizing};
-pub use self::layout::{Layout, Producer, StageOutput, Station};
+pub use self::fit::Sizing;
+pub use self::layout::{Layout, PoolKind, PoolSize, Producer, Space, StageOutput, Station};
 pub use self::needs::needed;
+pub use self::resources::{DeviceBudget, Resources};
 pub use self::stage::{Stage, describe, stand_ins};
 use crate::base::chunks::{self, chunk};
 use crate::base::error::{Error, Result};
@@ -121,7 +124,7 @@ impl Plan {
         earlier: &[StorePlan],
     ) -> Self {
         let section = |route: Route| Section {
-            layout: Layout::new(&route, &stages, &work.scan, resources.results),
+            layout: Layout::new(&route, &stages, &work.scan, &resources),
             route,
             sizing: Sizing::default(),
             done: BTreeSet::new(),
@@ -170,6 +173,11 @@ impl Plan {
         (0..self.sections.len()).flat_map(|index| self.results_of(index))
     }
 
+    /// The most memory that a rank needs on its device.
+    pub fn device_peak_bytes(&self) -> usize {
+        self.sections.iter().map(|section| section.sizing.device_bytes).max().unwrap_or(0)
+    }
+
     /// The most memory that a rank needs.
     pub fn peak_bytes(&self) -> usize {
         self.sections.iter().map(|section| section.sizing.bytes).max().unwrap_or(self.resources.held)
@@ -185,6 +193,14 @@ impl Section {
             None => chunks::runs(own.filter(|slice| !self.done.contains(slice))),
         };
         runs.into_iter().flat_map(|run| chunks::blocks(run, self.sizing.block_length)).collect()
+    }
+
+    /// The form of a stage, if it runs on the device in this section.
+    pub fn device_form(&self, stages: &[Stage], stage: usize) -> Option<DeviceForm> {
+        match self.layout.input_of(stage)?.space {
+            Space::Host => None,
+            Space::Device => stages[stage].description.device[self.route.pattern.axis()],
+        }
     }
 
     /// Whether earlier attempts have left no slice to do.

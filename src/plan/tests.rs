@@ -35,6 +35,7 @@ fn plan(work: &Work, ranks: usize, budget: usize) -> Result<Plan> {
         held: 30 * MIB,
         max_slices: None,
         results: ResultFormat::Chunked(1),
+        device: None,
     };
     Plan::new(work.clone(), &Findings::new(), resources)
 }

@@ -1,13 +1,13 @@
 //! A plan's sections in words, for `plan` and for the log of a run.
 
-use super::{Input, Plan, Section};
+use super::{DeviceBudget, Input, Plan, Producer, Section, Space};
 use crate::base::chunks::chunk;
 use crate::base::size;
 use crate::store::Location;
 
-pub fn overview(plan: &Plan) -> [String; 3] {
+pub fn overview(plan: &Plan) -> Vec<String> {
     let (resources, scan) = (&plan.resources, &plan.work.scan);
-    [
+    let mut lines = vec![
         format!("Data: {} {}, {}", shape(scan.shape), scan.dtype, size::show(scan.place(scan.auto_axis).bytes())),
         format!(
             "{}, each with {} and a memory budget of {} ({})",
@@ -16,8 +16,12 @@ pub fn overview(plan: &Plan) -> [String; 3] {
             size::show(resources.budget),
             resources.budget_origin
         ),
-        format!("Pipeline has been separated into {} sections", plan.sections.len()),
-    ]
+    ];
+    if let Some(DeviceBudget { name, bytes, origin, .. }) = &resources.device {
+        lines.push(format!("Device: {name}, with a budget of {} for each rank ({origin})", size::show(*bytes)));
+    }
+    lines.push(format!("Pipeline has been separated into {} sections", plan.sections.len()));
+    lines
 }
 
 pub fn methods(plan: &Plan, index: usize) -> Vec<String> {
@@ -25,9 +29,15 @@ pub fn methods(plan: &Plan, index: usize) -> Vec<String> {
     let line = |stage: usize| {
         let step = Some(&plan.stages[stage].step).filter(|step| !step.info.passive)?;
         let saves = section.layout.outputs().any(|it| it.stage == stage && !it.is_sink);
-        match step.result_file.as_ref().filter(|_| saves) {
-            Some(file) => Some(format!("    {step}, saved as {file}")),
-            None => section.layout.workers().any(|(worker, _)| worker == stage).then(|| format!("    {step}")),
+        let input = section.layout.input_of(stage);
+        let place = match input.map(|input| input.space) {
+            Some(Space::Device) => ", on the device",
+            Some(Space::Host) if plan.resources.device.is_some() => ", on the CPU",
+            _ => "",
+        };
+        match &step.result_file {
+            Some(file) if saves => Some(format!("    {step}{place}, saved as {file}")),
+            _ => input.map(|_| format!("    {step}{place}")),
         }
     };
     let heading = format!("Section {index} (pattern={}) with the following methods:", section.route.pattern);
@@ -58,6 +68,16 @@ pub fn details(plan: &Plan, index: usize) -> Vec<String> {
         format!("  block:  {}{halo}, limited by {}", counted(sizing.block_length, "slice"), sizing.limit),
         format!("  memory: {} on {}{overlap}", size::show(sizing.bytes), counted(sizing.threads, "thread")),
     ];
+    if layout.uses_device() {
+        let [up, down] = [Space::Device, Space::Host].map(|to| {
+            let transfers = layout.stations.iter().filter(|it| it.producer == Producer::Transfer && it.space == to);
+            size::show(transfers.map(|station| station.place.slice_bytes()).sum())
+        });
+        lines.push(format!(
+            "  device: {}; for each slice, {up} goes up and {down} comes down",
+            size::show(sizing.device_bytes)
+        ));
+    }
     lines.extend(route.output.map(|index| {
         let reslice = if plan.stores[index].place.pattern == route.pattern { "" } else { ", re-sliced" };
         format!("  output: {}{reslice}", store(index))

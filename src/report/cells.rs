@@ -3,17 +3,11 @@
 use std::ops::Range;
 
 use httomo_api::{Block, Element, Pattern, Result, with_element};
+use httomo_device::blocks::SliceCells;
 use ndarray::{Array3, Axis};
 
 /// The cells along each axis of the data, in ascending order. Of a cell that spans slices, only the first slice counts.
 pub struct Grid([Vec<Range<usize>>; 3]);
-
-/// The cells of a grid in one slice: each range of lines with each range of columns.
-#[derive(Clone, Copy)]
-pub struct SliceCells<'a> {
-    pub lines: &'a [Range<usize>],
-    pub columns: &'a [Range<usize>],
-}
 
 impl Grid {
     /// The plane at `index` across `axis`, with no more than `longest_side` cells along a side.
@@ -41,28 +35,27 @@ impl Grid {
     /// None if the grid has no cells in that slice.
     pub fn in_slice(&self, pattern: Pattern, slice: usize) -> Option<SliceCells<'_>> {
         self.0[pattern.axis()].binary_search_by_key(&slice, |cell| cell.start).ok()?;
-        Some(SliceCells { lines: &self.0[pattern.other().axis()], columns: &self.0[2] })
+        Some(self.slice_cells(pattern))
+    }
+
+    /// The cells in each slice that has any.
+    pub fn slice_cells(&self, pattern: Pattern) -> SliceCells<'_> {
+        SliceCells { lines: &self.0[pattern.other().axis()], columns: &self.0[2] }
     }
 }
 
-impl SliceCells<'_> {
-    pub fn count(&self) -> usize {
-        self.lines.len() * self.columns.len()
-    }
-
-    fn append_means<T: Element>(&self, values: &[T], width: usize, bytes: &mut Vec<u8>) {
-        for lines in self.lines {
-            // A picture in full size has one value in each cell, and is much faster to copy.
-            if lines.len() == 1 && self.columns.len() == width {
-                let line = &values[lines.start * width..][..width];
-                bytes.extend(line.iter().flat_map(|value| value.to_f32().to_ne_bytes()));
-                continue;
-            }
-            for columns in self.columns {
-                let cell = lines.clone().flat_map(|line| &values[line * width..][columns.clone()]);
-                let mean = cell.map(|value| value.to_f32()).sum::<f32>() / (lines.len() * columns.len()) as f32;
-                bytes.extend(mean.to_ne_bytes());
-            }
+fn append_means<T: Element>(cells: SliceCells<'_>, values: &[T], width: usize, bytes: &mut Vec<u8>) {
+    for lines in cells.lines {
+        // A picture in full size has one value in each cell, and is much faster to copy.
+        if lines.len() == 1 && cells.columns.len() == width {
+            let line = &values[lines.start * width..][..width];
+            bytes.extend(line.iter().flat_map(|value| value.to_f32().to_ne_bytes()));
+            continue;
+        }
+        for columns in cells.columns {
+            let cell = lines.clone().flat_map(|line| &values[line * width..][columns.clone()]);
+            let mean = cell.map(|value| value.to_f32()).sum::<f32>() / (lines.len() * columns.len()) as f32;
+            bytes.extend(mean.to_ne_bytes());
         }
     }
 }
@@ -73,7 +66,7 @@ pub fn means(grids: &[Grid], slice: &Block<'_>) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     for cells in grids.iter().filter_map(|grid| grid.in_slice(place.pattern, place.slices.start)) {
         bytes.reserve_exact(cells.count() * size_of::<f32>());
-        with_element!(place.dtype, T => cells.append_means(slice.values::<T>()?, place.whole[2], &mut bytes));
+        with_element!(place.dtype, T => append_means(cells, slice.values::<T>()?, place.whole[2], &mut bytes));
     }
     Ok(bytes)
 }

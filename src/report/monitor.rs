@@ -38,16 +38,31 @@ fn bench(ranks: &[Timeline], out: &mut String) -> std::fmt::Result {
             let who = match activity {
                 Activity::Source { section } => format!("source,{rank},sec_{section},,"),
                 Activity::Once(_) => continue,
+                Activity::Upload { section } | Activity::Download { section } => {
+                    format!("transfer,{rank},sec_{section},,")
+                }
                 Activity::Sink { section } | Activity::Exchange { section } => format!("sink,{rank},sec_{section},,"),
                 Activity::Method { name, id, module, .. } => {
                     format!("method,{rank},{},{},{}", cell(name), cell(id), cell(module))
                 }
             };
-            writeln!(out, "{who},{axis},{offset_in_chunk},{offset},{z},{y},{x},{seconds:.6},0.0,0.0,0.0")?;
+            let on_device = device_seconds(activity, *seconds)
+                .map(|it| if it > 0.0 { format!("{it:.6}") } else { "0.0".to_owned() });
+            writeln!(out, "{who},{axis},{offset_in_chunk},{offset},{z},{y},{x},{seconds:.6},{}", on_device.join(","))?;
         }
         writeln!(out, "total,{rank},,,,0,0,0,0,0,0,{total:.6},0.0,0.0,0.0")?;
     }
     Ok(())
+}
+
+/// The part of an activity's time that is spent in kernels, in uploading and in downloading.
+fn device_seconds(activity: &Activity, seconds: f64) -> [f64; 3] {
+    match activity {
+        Activity::Method { on_device: true, .. } => [seconds, 0.0, 0.0],
+        Activity::Upload { .. } => [0.0, seconds, 0.0],
+        Activity::Download { .. } => [0.0, 0.0, seconds],
+        _ => [0.0; 3],
+    }
 }
 
 /// Text that stays one cell, and that a spreadsheet does not take for a formula.
@@ -58,11 +73,13 @@ fn cell(text: &str) -> String {
 
 fn summary(ranks: &[Timeline], out: &mut String) -> std::fmt::Result {
     let (mut methods, mut sources, mut sinks): (Vec<(&str, f64)>, _, _) = (Vec::new(), 0.0, 0.0);
+    let mut on_device = [0.0; 3];
     for Timing { activity, seconds, .. } in ranks.iter().flat_map(|(timings, _)| timings) {
+        on_device.iter_mut().zip(device_seconds(activity, *seconds)).for_each(|(sum, more)| *sum += more);
         match activity {
             Activity::Source { .. } => sources += seconds,
             Activity::Sink { .. } | Activity::Exchange { .. } => sinks += seconds,
-            Activity::Once(_) => {}
+            Activity::Once(_) | Activity::Upload { .. } | Activity::Download { .. } => {}
             Activity::Method { name, .. } => match methods.iter_mut().find(|(known, _)| known == name) {
                 Some((_, sum)) => *sum += seconds,
                 None => methods.push((name, *seconds)),
@@ -75,9 +92,9 @@ fn summary(ranks: &[Timeline], out: &mut String) -> std::fmt::Result {
     writeln!(out, "Summary Statistics (aggregated across {} processes):", ranks.len())?;
     for (label, seconds) in [
         ("Total methods CPU time", in_methods),
-        ("Total methods GPU time", 0.0),
-        ("Total host2device time", 0.0),
-        ("Total device2host time", 0.0),
+        ("Total methods GPU time", on_device[0]),
+        ("Total host2device time", on_device[1]),
+        ("Total device2host time", on_device[2]),
         ("Total sources time", sources),
         ("Total sinks time", sinks),
         // Reading and writing overlap with the methods, so the parts can exceed the whole.

@@ -1,12 +1,15 @@
 //! The one step that takes pictures, for the report, for snapshots and for sweeps, and where it is inserted.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use httomo_api::device::{DeviceBlock, DeviceContext, DeviceForm, DeviceMeasure};
 use httomo_api::{
     Block, Context, DataType, Description, Error, Info, Measure, Memory, Method, Pattern, Region, Report, Result, Role,
     Scan, SideOutputs,
 };
+use httomo_device::blocks::{CellMeans, SliceCells};
 use ndarray::Axis;
 
 use super::cells::{self, Grid};
@@ -117,11 +120,19 @@ impl Method for PictureStep {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        let cells: usize = self.grids(input).iter().map(|grid| grid.shape().iter().product::<usize>()).sum();
+        let grids = self.grids(input);
+        let cells: usize = grids.iter().map(|grid| grid.shape().iter().product::<usize>()).sum();
         // The partials, and one copy of them while they are gathered or put together.
         let memory = Memory::fixed(2 * cells * size_of::<f32>());
         let region = self.whole_slice(input).map(|(pattern, index)| Region::new(pattern, [index]));
-        let description = Description::measure(input, region, SideOutputs::new()).any_cut(|_| memory);
+        let description =
+            Description::measure(input, region, SideOutputs::new()).any_cut(|_| memory).on_device(|pattern| {
+                DeviceForm {
+                    fixed: CellMeans::bytes(&slice_cells(&grids, pattern)),
+                    host: memory.fixed,
+                    ..DeviceForm::PLAIN
+                }
+            });
         Ok(match self {
             Self::Snapshot { .. } => description.folder(SNAPSHOT_FOLDER.to_owned()),
             _ => description,
@@ -129,14 +140,18 @@ impl Method for PictureStep {
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        Ok(Role::Measure(Box::new(PictureMeasure {
-            step: self.clone(),
-            grids: self.grids(context.scan),
-            scan: context.scan.clone(),
-            pattern: context.pattern,
-            folder: context.folder.map(PathBuf::from),
-        })))
+        Ok(Role::Measure(Box::new(PictureMeasure::new(self, &context))))
     }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        let measure = PictureMeasure::new(self, &context);
+        let means = CellMeans::new(target.device, &slice_cells(&measure.grids, context.pattern))?;
+        Ok(Role::DeviceMeasure(Box::new(DevicePictureMeasure { measure, means })))
+    }
+}
+
+fn slice_cells(grids: &[Grid], pattern: Pattern) -> Vec<SliceCells<'_>> {
+    grids.iter().map(|grid| grid.slice_cells(pattern)).collect()
 }
 
 struct PictureMeasure {
@@ -145,6 +160,13 @@ struct PictureMeasure {
     scan: Scan,
     pattern: Pattern,
     folder: Option<PathBuf>,
+}
+
+impl PictureMeasure {
+    fn new(step: &PictureStep, context: &Context<'_>) -> Self {
+        let (scan, folder) = (context.scan.clone(), context.folder.map(PathBuf::from));
+        Self { step: step.clone(), grids: step.grids(&scan), scan, pattern: context.pattern, folder }
+    }
 }
 
 impl Measure for PictureMeasure {
@@ -169,5 +191,23 @@ impl Measure for PictureMeasure {
                 Ok(SideOutputs::new())
             }
         }
+    }
+}
+
+/// Takes the means on the device, so that only they come down and not the block.
+struct DevicePictureMeasure {
+    measure: PictureMeasure,
+    means: CellMeans,
+}
+
+impl DeviceMeasure for DevicePictureMeasure {
+    fn partials(&self, block: DeviceBlock<'_>, slices: Range<usize>) -> Result<Vec<Vec<u8>>> {
+        let PictureMeasure { grids, pattern, .. } = &self.measure;
+        let with_cells = |slice| (0..grids.len()).filter(move |&grid| grids[grid].in_slice(*pattern, slice).is_some());
+        slices.map(|slice| self.means.of_slice(&block, slice, with_cells(slice))).collect()
+    }
+
+    fn finish(&self, partials: Vec<Vec<u8>>, report: &dyn Report) -> Result<SideOutputs> {
+        self.measure.finish(partials, report)
     }
 }

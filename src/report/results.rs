@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::summary::{SectionSummary, StepSummary, Summary};
 use crate::base::error::{Error, FileResult, Result};
-use crate::base::events::DeviceUsage;
+use crate::base::events::{DeviceUsage, KernelSummary};
 use crate::base::paths::write_atomically;
 
 pub const RESULTS_FILE: &str = "results.json";
@@ -30,6 +30,7 @@ struct Results<'a> {
     outputs: &'a [String],
     steps: &'a [StepSummary],
     sections: Vec<Section>,
+    kernels: &'a [KernelSummary],
 }
 
 #[derive(Serialize)]
@@ -59,6 +60,7 @@ pub fn write_results(folder: &Path, status: Status<'_>, summary: &Summary) -> Re
         outputs: &summary.outputs,
         steps: &summary.steps,
         sections: summary.sections.iter().map(section).collect(),
+        kernels: &summary.kernels,
     };
     let path = folder.join(RESULTS_FILE);
     let json = serde_json::to_string_pretty(&results).cannot("write", &path)? + "\n";

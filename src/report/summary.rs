@@ -3,8 +3,9 @@
 use httomo_api::{Importance, Pattern, SideOutputs};
 use serde::{Deserialize, Serialize};
 
-use crate::base::events::{CPU, DeviceUsage, Event, SectionInfo};
+use crate::base::events::{CPU, DeviceUsage, Event, KernelSummary, SectionInfo};
 use crate::base::timing::{Activity, Timing};
+use crate::cluster::process_memory;
 use crate::pipeline::Step;
 
 /// Its size does not grow with the number of blocks.
@@ -17,6 +18,7 @@ pub struct Summary {
     /// The steps of the pipeline, without those that the program inserts.
     pub steps: Vec<StepSummary>,
     pub sections: Vec<SectionSummary>,
+    pub kernels: Vec<KernelSummary>,
     /// The most memory that the process has had, if the system says.
     pub peak_bytes: Option<usize>,
     /// The section that is running.
@@ -61,6 +63,7 @@ pub struct Cost {
 enum Part {
     Reading,
     Step(String),
+    Transfers,
     Writing,
 }
 
@@ -97,6 +100,7 @@ impl Summary {
                     usage.downloaded_bytes += more.downloaded_bytes;
                 }
             }
+            Event::KernelsTimed(kernels) => self.kernels = kernels.clone(),
             Event::Timed(timing) => self.add_timing(timing),
             _ => {}
         }
@@ -174,6 +178,9 @@ impl Summary {
         for step in &section.steps {
             costs.push(cost(Part::Step(step.id.clone()), &step.label, Some(step.planned_bytes)));
         }
+        if section.steps.iter().any(|step| step.device != CPU) {
+            costs.push(cost(Part::Transfers, "transfers to and from the device", None));
+        }
         costs.push(cost(Part::Writing, "writing", None));
         self.current = self.sections.len();
         let usage = DeviceUsage::default();
@@ -190,6 +197,7 @@ impl Summary {
                 Part::Step(id.clone())
             }
             Activity::Sink { .. } | Activity::Exchange { .. } => Part::Writing,
+            Activity::Upload { .. } | Activity::Download { .. } => Part::Transfers,
             Activity::Once(_) => return,
         };
         let Some(section) = self.sections.get_mut(self.current) else { return };
@@ -198,11 +206,4 @@ impl Summary {
             cost.resident_bytes = cost.resident_bytes.max(process_memory("VmRSS:"));
         }
     }
-}
-
-/// A figure of this process's memory, in bytes.
-fn process_memory(field: &str) -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
-    Some(kibibytes.parse::<usize>().ok()? << 10)
 }

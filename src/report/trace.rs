@@ -5,14 +5,17 @@ use serde_json::{Value, json};
 use super::monitor::Timeline;
 use crate::base::timing::{Activity, Lane, Timing};
 
-const LANES: [(Lane, &str); 4] = [
+const LANES: [(Lane, &str); 7] = [
     (Lane::Main, "between blocks"),
     (Lane::Reading, "reading"),
     (Lane::Computing, "computing"),
     (Lane::Writing, "writing"),
+    (Lane::Uploading, "uploading"),
+    (Lane::Downloading, "downloading"),
+    (Lane::Device, "device"),
 ];
 
-/// Each rank is a process, with a track for each of its reading, computing and writing threads.
+/// Each rank is a process, with a track for each kind of work that it has done.
 pub fn trace(ranks: &[Timeline]) -> Value {
     let timings = ranks.iter().flat_map(|(timings, _)| timings);
     let origin = timings.map(|timing| timing.start).fold(f64::INFINITY, f64::min);
@@ -21,7 +24,8 @@ pub fn trace(ranks: &[Timeline]) -> Value {
         events.push(
             json!({ "ph": "M", "name": "process_name", "pid": rank, "args": { "name": format!("rank {rank}") } }),
         );
-        events.extend(LANES.map(|(lane, name)| {
+        let used = LANES.into_iter().filter(|(lane, _)| timings.iter().any(|timing| timing.lane == *lane));
+        events.extend(used.map(|(lane, name)| {
             json!({ "ph": "M", "name": "thread_name", "pid": rank, "tid": lane as usize + 1, "args": { "name": name } })
         }));
         events.extend(timings.iter().map(|timing| event(timing, rank, origin)));
@@ -33,6 +37,8 @@ fn event(timing: &Timing, rank: usize, origin: f64) -> Value {
     let (category, name) = match &timing.activity {
         Activity::Source { section } => ("read", format!("read for section {section}")),
         Activity::Method { name, .. } => ("compute", name.clone()),
+        Activity::Upload { section } => ("transfer", format!("upload for section {section}")),
+        Activity::Download { section } => ("transfer", format!("download for section {section}")),
         Activity::Sink { section } => ("write", format!("write for section {section}")),
         Activity::Exchange { section } => ("exchange", format!("exchange after section {section}")),
         Activity::Once(name) => ("chore", name.clone()),

@@ -36,6 +36,8 @@ pub struct BatchItem {
     /// The share of the node that its rank has.
     threads: usize,
     memory: usize,
+    /// Its rank's turn among those of the node, and their number.
+    turn: (usize, usize),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -62,6 +64,7 @@ impl BatchRequest {
         options.frames = item.frames.or(options.frames);
         options.limits.threads.get_or_insert(item.threads);
         options.limits.memory = Some(options.limits.memory.map_or(item.memory, |cap| cap.min(item.memory)));
+        options.device.turn = Some(item.turn);
         request
     }
 }
@@ -82,7 +85,12 @@ impl Runner<'_> {
             self.events.send(&Event::BatchItemStarted { number, total, name: item.name.clone() });
             let outcome = match error.clone().or_else(|| self.cancel.error()) {
                 Some(error) => ItemOutcome::Failed(error.to_string()),
-                None => run_item(&BatchItem { threads: share.threads, memory: share.memory, ..item.clone() }),
+                None => run_item(&BatchItem {
+                    threads: share.threads,
+                    memory: share.memory,
+                    turn: (share.rank_on_node, share.ranks_on_node),
+                    ..item.clone()
+                }),
             };
             own.push((index, outcome));
         }
@@ -105,7 +113,14 @@ impl Runner<'_> {
             }
             let mut items = Vec::new();
             for (scan, name) in folder_names(&request.scans).into_iter().enumerate() {
-                let whole = BatchItem { scan, name, frames: None, threads: share.threads, memory: share.memory };
+                let whole = BatchItem {
+                    scan,
+                    name,
+                    frames: None,
+                    threads: share.threads,
+                    memory: share.memory,
+                    turn: (share.rank_on_node, share.ranks_on_node),
+                };
                 let Some((sub_scans, loader)) = request.sub_scans.zip(parsed.loader.as_ref()) else {
                     items.push((whole, None));
                     continue;

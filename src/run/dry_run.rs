@@ -4,17 +4,20 @@ use std::path::Path;
 
 use httomo_api::Importance;
 
+use super::device::plan_for_device;
+use super::job::JobSpec;
 use super::{Job, PlanOptions};
 use crate::base::error::{Error, Result};
-use crate::cluster::Share;
+use crate::cluster::{Alone, Share};
 use crate::pipeline::Text;
+use crate::registry::Registry;
 
 /// The job as it would be on `ranks`, of which `on_node` share a node like this one. It is for looking at, not running.
 pub fn plan_job(text: &Text, input: Option<&Path>, options: &PlanOptions, ranks: usize, on_node: usize) -> Result<Job> {
     let share = Share::supposing(on_node)?;
     let registry = options.registry(text, &share)?;
     let spec = options.job_spec(text, input, &share, ranks, &registry);
-    let job = Job::new(spec.parse(&registry), &spec);
+    let job = suppose(options, &spec, &registry, &share);
     registry.end_worker();
     job
 }
@@ -31,8 +34,13 @@ pub fn check(text: &Text, input: Option<&Path>, options: &PlanOptions) -> Result
         let warnings = parsed.warnings.into_iter().map(|warning| (Importance::Warning, warning));
         Error::unless_any(parsed.problems, warnings.chain([(Importance::Info, UNCHECKED.to_owned())]).collect())
     } else {
-        Job::new(parsed, &spec).map(|job| job.notes)
+        suppose(options, &spec, &registry, &share).map(|job| job.notes)
     };
     registry.end_worker();
     notes
+}
+
+fn suppose(options: &PlanOptions, spec: &JobSpec<'_>, registry: &Registry, share: &Share) -> Result<Job> {
+    let plan = |spec: &JobSpec<'_>| Job::new(spec.parse(registry), spec);
+    plan_for_device(&options.device, spec, plan, &Alone, share, false).map(|planned| planned.job)
 }

@@ -3,6 +3,7 @@
 //! Nothing here prints, exits or changes a setting of the process.
 
 mod batch;
+mod device;
 mod dry_run;
 mod init;
 mod job;
@@ -21,6 +22,7 @@ mod workspace;
 use std::sync::Arc;
 
 pub use self::batch::{BatchItem, BatchRequest, ItemOutcome, SubScans};
+pub use self::device::{DeviceChoice, DeviceRequest, OpenDevice, Rates, SelfTest};
 pub use self::dry_run::{check, plan_job};
 pub use self::init::InitRequest;
 pub use self::job::{Job, RunMode, Saving};

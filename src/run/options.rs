@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, json};
 
+use super::DeviceRequest;
 use super::job::{JobSpec, Saving};
 use crate::base::error::Result;
 use crate::base::size::MIB;
@@ -24,6 +25,7 @@ const DEFAULT_RESULT_FORMAT: ResultFormat = ResultFormat::Chunked(1);
 #[derive(Debug, Clone)]
 pub struct PlanOptions {
     pub limits: Limits,
+    pub device: DeviceRequest,
     pub saving: Saving,
     pub results: ResultFormat,
     /// The start and stop of the frames to use of a continuous scan, in place of the loader's parameter.
@@ -53,6 +55,7 @@ impl Default for PlanOptions {
     fn default() -> Self {
         Self {
             limits: Limits::default(),
+            device: DeviceRequest::default(),
             saving: Saving::default(),
             results: DEFAULT_RESULT_FORMAT,
             frames: None,
@@ -104,6 +107,7 @@ impl Limits {
             budget_origin,
             held: PROGRAM_BYTES + if ranks > 1 || is_launched() { MPI_BYTES + ranks * PEER_BYTES } else { 0 },
             max_slices: self.slices,
+            device: None,
             results: DEFAULT_RESULT_FORMAT,
         }
     }

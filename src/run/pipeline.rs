@@ -5,10 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::device::{OpenDevice, PlannedJob, plan_for_device};
+use super::job::JobSpec;
 use super::supervisor::Setup;
 use super::workspace::Workspace;
 use super::{Job, Outcome, RunRequest, Runner, plugin_log};
-use crate::base::error::{Error, FileResult, Result, guarded};
+use crate::base::error::{Error, FileResult, Result};
 use crate::base::events::{Event, Events};
 use crate::cluster::Share;
 use crate::execute::Executor;
@@ -21,6 +23,7 @@ use crate::report::{Logs, REPORT_FILE, Recorder, Report, Status, USER_LOG, write
 pub(super) struct PlannedRun<'a> {
     pub request: &'a RunRequest,
     pub job: Job,
+    device: Option<OpenDevice>,
     pub identity: Identity,
     pub share: Share,
 }
@@ -42,13 +45,14 @@ impl Runner<'_> {
     fn plan<'r>(&self, request: &'r RunRequest, share: Share, registry: &Registry) -> Result<PlannedRun<'r>> {
         let (cluster, text) = (self.cluster, &request.pipeline);
         let spec = request.options.job_spec(text, request.input.as_deref(), &share, cluster.size(), registry);
-        let job = cluster.agree(guarded(|| Job::new(spec.parse(registry), &spec)))?;
+        let plan = |spec: &JobSpec<'_>| Job::new(spec.parse(registry), spec);
+        let PlannedJob { job, device } = plan_for_device(&request.options.device, &spec, plan, cluster, &share, true)?;
         let seen = cluster.share(&(crc32c::crc32c(text.content.as_bytes()), job.opened.scan.shape))?;
         if let Some(rank) = seen.iter().position(|other| *other != seen[0]) {
             return Err(Error::new(format!("rank {rank} sees another pipeline or scan than rank 0 does")));
         }
         let identity = cluster.on_root(|| Ok(job.identity(&spec)))?;
-        Ok(PlannedRun { request, job, identity, share })
+        Ok(PlannedRun { request, job, device, identity, share })
     }
 
     fn run_planned(&self, run: &PlannedRun<'_>, recorder: &Recorder) -> Result<Outcome> {
@@ -64,6 +68,7 @@ impl Runner<'_> {
             folder: &workspace.folder,
             scratch: &workspace.scratch,
             threads: request.options.limits.own_threads(share),
+            device: run.device.as_ref().map(|open| &open.device),
             peer_timeout: request.peer_timeout,
             provenance: &|findings| job.provenance(findings),
             record: Some(record),
@@ -120,6 +125,9 @@ impl PlannedRun<'_> {
         let (Self { request, job, identity, .. }, started) = (self, Instant::now());
         let (&Executor { cluster, events, .. }, folder) = (executor, executor.folder.path());
         let (findings, series) = job.run(executor)?;
+        if let Some(device) = &self.device {
+            events.send(&Event::KernelsTimed(device.take_kernel_times()?));
+        }
         let summary = recorder.gather_summary(cluster)?;
         let report = Report {
             text: &request.pipeline,

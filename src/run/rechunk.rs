@@ -51,6 +51,7 @@ impl Runner<'_> {
             folder,
             scratch: folder.path(),
             threads: request.limits.own_threads(&share),
+            device: None,
             peer_timeout: DEFAULT_PEER_TIMEOUT,
             provenance: &|_| Provenance::of_input(Some(&request.input)),
             record: None,

@@ -6,6 +6,8 @@ use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
+use httomo_api::device::Device;
+
 use super::Runner;
 use crate::base::error::{Error, Problem, Result, guarded};
 use crate::base::events::{Event, Events};
@@ -33,6 +35,7 @@ pub struct Setup<'a> {
     pub folder: &'a RunFolder,
     pub scratch: &'a Path,
     pub threads: usize,
+    pub device: Option<&'a Device>,
     /// In seconds, or 0 to wait for ever.
     pub peer_timeout: u32,
     pub provenance: &'a (dyn Fn(&Findings) -> Provenance + Sync),
@@ -44,11 +47,21 @@ pub struct Setup<'a> {
 impl Runner<'_> {
     /// Does `work` on this thread. All ranks call this.
     pub(super) fn execute<T>(&self, setup: &Setup<'_>, work: impl FnOnce(&Executor<'_>) -> Result<T>) -> Result<T> {
-        let &Setup { folder, scratch, threads, peer_timeout, provenance, record, recorder } = setup;
+        let &Setup { folder, scratch, threads, device, peer_timeout, provenance, record, recorder } = setup;
         let events = recorder.map_or(&*self.events, |recorder| recorder as &dyn Events);
         let (cluster, stop) = (self.cluster, &Stop::new(self.cancel.clone()));
-        let executor =
-            &Executor { cluster, events, stop, is_repeated: false, folder, scratch, threads, record, provenance };
+        let executor = &Executor {
+            cluster,
+            events,
+            stop,
+            is_repeated: false,
+            folder,
+            scratch,
+            threads,
+            device,
+            record,
+            provenance,
+        };
         let supervisor = &Supervisor { executor, recorder };
         events.send(&Event::WorkStarted);
         std::thread::scope(|scope| {

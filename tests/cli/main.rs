@@ -2,6 +2,7 @@
 
 mod batches;
 mod commands;
+mod devices;
 mod faults;
 mod harness;
 mod launcher;

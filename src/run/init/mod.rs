@@ -84,6 +84,7 @@ impl Runner<'_> {
             folder: &RunFolder::create(temporary.path(), None, &Alone)?,
             scratch: temporary.path(),
             threads: Share::supposing(1)?.threads,
+            device: None,
             peer_timeout: 0,
             provenance: &|findings| finder.provenance(findings),
             record: None,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Job, JobSpec};
+use crate::base::events::CPU;
 use crate::pipeline::Argument;
 use crate::record::{FORMAT, Identity};
 
@@ -16,12 +17,14 @@ impl Job {
             _ => None,
         });
         let files = self.opened.files.iter().map(PathBuf::as_path).chain(spec.input.filter(|path| path.is_file()));
-        let saving = &spec.saving;
+        let (saving, plans) = (&spec.saving, self.plans());
+        let device = plans.first().and_then(|plan| plan.resources.device.as_ref());
         Identity {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pipeline: self.pipeline.entries(),
             options: json!({
+                "--device": device.map_or(CPU.to_owned(), |device| device.models.join("; ")),
                 "--quick": saving.quick,
                 "--save-all": saving.all,
                 "--save-snapshots": saving.snapshots,

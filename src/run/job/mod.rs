@@ -29,6 +29,7 @@ use crate::scan::{Opened, Request};
 const USUAL_STORES: usize = 3;
 
 /// All that a job is planned from.
+#[derive(Clone)]
 pub struct JobSpec<'a> {
     pub text: &'a Text,
     pub input: Option<&'a Path>,

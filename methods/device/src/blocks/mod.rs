@@ -1,25 +1,20 @@
-//! What the executor does to blocks between methods: conversion to float32, and the check for NaN and infinity.
+//! What the executor does to blocks between methods: conversion to float32, the check for NaN and infinity, and
+//! pictures.
+
+mod cells;
 
 use std::ops::Range;
 
-use httomo_api::device::{Buffer, Device, DeviceBlock, Launch, Program};
-use httomo_api::{DataType, Result};
+use httomo_api::Result;
+use httomo_api::device::{Buffer, Device, DeviceBlock, Program};
 use parking_lot::Mutex;
 
-const THREADS: usize = 256;
-/// Enough to fill the largest cards. Each work-item takes every `GROUPS * THREADS`th value.
-const GROUPS: usize = 1024;
-const VALUES: &str = include_str!("values.cl");
+pub use self::cells::{CellMeans, SliceCells};
+use crate::pixel::values::{self, type_code};
+use crate::pixel::{VALUES, flat_launch};
 
-/// The `type` that `value_at` takes.
-fn type_code(dtype: DataType) -> u32 {
-    match dtype {
-        DataType::U8 => 0,
-        DataType::U16 => 1,
-        DataType::U32 => 2,
-        DataType::F32 => 3,
-    }
-}
+/// The most groups of the check, which is enough to fill the largest cards.
+const GROUPS: usize = 1024;
 
 /// The kernels of one section.
 pub struct BlockKernels {
@@ -33,15 +28,14 @@ impl BlockKernels {
 
     /// Compiles the kernels.
     pub fn new(device: &Device) -> Result<Self> {
-        let program =
-            device.program(&[VALUES, include_str!("blocks.cl")], &[("THREADS", THREADS), ("GROUPS", GROUPS)])?;
+        let program = values::program(device, &[include_str!("blocks.cl")], VALUES)?;
         Ok(Self { program, counts: Mutex::new(device.buffer(Self::BYTES)?) })
     }
 
     /// Fills `output` with the values of `input` as float32.
     pub fn to_float(&self, input: &DeviceBlock<'_>, output: &Buffer) -> Result<()> {
         let count = input.values();
-        let launch = launch("convert_to_float", count, input.place.bytes() + count * size_of::<f32>());
+        let launch = flat_launch("convert_to_float", count, input.place.bytes() + count * size_of::<f32>());
         self.program.run(launch, &[input.buffer, &type_code(input.place.dtype), output, &count])
     }
 
@@ -57,15 +51,12 @@ impl BlockKernels {
         let (place, count, counts) = (&block.place, block.values(), self.counts.lock());
         let per_slice: usize = place.slice_shape().iter().product();
         let [first, end] = [owned.start, owned.end].map(|slice| (slice - place.slices.start) * per_slice);
-        let (launch, dtype) = (launch("check_values", count, place.bytes()), type_code(place.dtype));
-        self.program
-            .run(launch, &[block.buffer, &dtype, &count, &first, &end, &zeroes, &watched[0], &watched[1], &*counts])?;
-        let mut by_group = vec![[0u32; 2]; launch.groups[0]];
+        let mut launch = flat_launch("check_values", count, place.bytes());
+        launch.groups[0] = launch.groups[0].min(GROUPS);
+        let (dtype, [a, b], groups) = (type_code(place.dtype), watched, launch.groups[0]);
+        self.program.run(launch, &[block.buffer, &dtype, &count, &first, &end, &zeroes, &a, &b, &groups, &*counts])?;
+        let mut by_group = vec![[0u32; 2]; groups];
         counts.read(0, &mut by_group)?;
         Ok([0, 1].map(|kind| by_group.iter().map(|counts| counts[kind] as usize).sum()))
     }
-}
-
-fn launch(kernel: &'static str, values: usize, bytes: usize) -> Launch {
-    Launch { kernel, groups: [values.div_ceil(THREADS).min(GROUPS), 1, 1], threads: THREADS, bytes }
 }

@@ -21,7 +21,7 @@ pub use summary::Summariser;
 use self::values::THREADS;
 
 /// The values that a work-item loads before it uses any. With one each, too few loads are in flight to fill the bus.
-const VALUES: usize = 8;
+pub(crate) const VALUES: usize = 8;
 
 /// The kernels are small and most pipelines use most of them, so they are compiled together.
 fn program(device: &Device) -> Result<Program> {
@@ -36,6 +36,6 @@ fn program(device: &Device) -> Result<Program> {
 }
 
 /// Covers `count` values with a kernel that finds its own by `FLAT_INDEX`.
-fn flat_launch(kernel: &'static str, count: usize, bytes: usize) -> Launch {
+pub(crate) fn flat_launch(kernel: &'static str, count: usize, bytes: usize) -> Launch {
     Launch { kernel, groups: [count.div_ceil(THREADS * VALUES), 1, 1], threads: THREADS, bytes }
 }
