@@ -1,5 +1,7 @@
 //! Total variation denoising.
 
+#[cfg(test)]
+mod races;
 mod steps;
 #[cfg(test)]
 mod tests;

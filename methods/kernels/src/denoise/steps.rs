@@ -39,6 +39,7 @@ pub(super) struct Grid<'a> {
 }
 
 // SAFETY: it is only written through the unsafe steps below, whose callers rule out races.
+// The tests in `races.rs` check that for every access.
 unsafe impl Sync for Grid<'_> {}
 
 impl<'a> Grid<'a> {
@@ -72,18 +73,27 @@ impl<S: Simd> Row<S> {
 
     #[inline(always)]
     unsafe fn get(self, column: usize) -> f32x16<S> {
+        #[cfg(test)]
+        super::races::read(self.1.wrapping_add(column), WIDTH);
         // SAFETY: the caller's promise.
         f32x16::load_array_ref(self.0, unsafe { &*self.1.wrapping_add(column).cast() })
     }
 
     #[inline(always)]
     unsafe fn set(self, column: usize, values: f32x16<S>) {
+        #[cfg(test)]
+        super::races::write(self.1.wrapping_add(column), WIDTH);
         // SAFETY: the caller's promise.
         values.store_array(unsafe { &mut *self.1.wrapping_add(column).cast() });
     }
 
     #[inline(always)]
     unsafe fn copy_value(self, from: isize, to: isize) {
+        #[cfg(test)]
+        {
+            super::races::read(self.1.wrapping_offset(from), 1);
+            super::races::write(self.1.wrapping_offset(to), 1);
+        }
         // SAFETY: the caller's promise.
         unsafe { *self.1.offset(to) = *self.1.offset(from) };
     }

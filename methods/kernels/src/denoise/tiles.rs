@@ -50,6 +50,8 @@ pub(super) fn sweep(shape: [usize; 3], steps: usize, visit: impl Fn(Patch) + Syn
             return;
         }
         together.par_iter().with_max_len(1).for_each(|&(round, tile)| {
+            #[cfg(test)]
+            super::races::start_tile(wave);
             for step in steps_of(round) {
                 let [slices, rows, vectors] = [0, 1, 2].map(|axis| {
                     let edge = |tile: usize| (tile * TILE[axis]).saturating_sub(step).min(shape[axis]);
