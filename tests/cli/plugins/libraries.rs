@@ -18,7 +18,7 @@ pub fn described(method: &str, description: &str) -> String {
 }
 
 #[test]
-fn built_in_methods_give_the_same_bits_as_a_plugin() {
+fn built_in_methods_give_the_same_bits_as_a_plugin_and_on_many_threads() {
     // A halo, changed flats and angles, side outputs, a new shape and a new type.
     let steps = "\
 - {method: remove_outlier, module_path: @httomolibgpu.misc.corr, parameters: {dif: 100}}
@@ -34,7 +34,10 @@ fn built_in_methods_give_the_same_bits_as_a_plugin() {
     let built_in = bench.run("built_in", &pipeline.replace('@', ""), 1, "").succeeded();
     let flags = format!("--plugin {} --max-cpu-slices 2 --threads 2", built_library("httomo_twin"));
     let loaded = bench.run("loaded", &pipeline.replace('@', "twin."), 2, &flags).succeeded();
+    let many_threads = bench.run("threads", &pipeline.replace('@', ""), 1, "--threads 64").succeeded();
+    assert!(many_threads.read("user.log").contains("on 64 threads"), "{}", many_threads.read("user.log"));
     for result in ["FBP3d_tomobar", "rescale_to_int"] {
+        assert!(many_threads.volume(result) == built_in.volume(result), "{result} on many threads");
         assert!(loaded.volume(&format!("twin-{result}")) == built_in.volume(result), "{result}");
     }
 }
@@ -141,4 +144,30 @@ fn ranks_with_different_files_do_not_start() {
     };
     run("second.so").refused(&["different plugins", "first.so", "second.so"]);
     run("copy.so").succeeded();
+}
+
+#[test]
+fn a_sink_is_closed_once_on_each_rank_even_without_blocks() {
+    let (bench, flags) = (Bench::new(), format!("--plugin {} --max-cpu-slices 2", built_library("httomo_twin")));
+    let step = "- {method: count_slices, parameters: {fails: false}}\n";
+    let outcome = bench.run("blocks", &(simulated(SHAPE) + step), 2, &flags).succeeded();
+    assert_eq!(outcome.files("counts"), ["15_from_0", "16_from_15"]);
+    let outcome = bench.run("idle", &(simulated([2, 5, 48]) + step), 3, &flags).succeeded();
+    assert_eq!(outcome.files("counts"), ["1_from_0", "1_from_1", "none"]);
+}
+
+#[test]
+fn a_close_that_fails_ends_the_run_and_publishes_nothing() {
+    let bench = Bench::new();
+    probe(&bench, "probe.so", &["-DFAILING_CLOSE"]);
+    let flags = format!("--plugin probe.so --plugin {}", built_library("httomo_twin"));
+    // This one fails on the last rank only.
+    let in_rust = "- {method: count_slices, parameters: {fails: true}}\n".to_owned();
+    for (step, ranks, folder, words) in [
+        (described("other", SINK), 1, "marks", ["other", "the index does not fit", "probe.so"]),
+        (in_rust, 2, "counts", ["count_slices", "the count does not fit", "rank 1"]),
+    ] {
+        let outcome = bench.run(&format!("on_{ranks}"), &(simulated(SHAPE) + &step), ranks, &flags).refused(&words);
+        assert!(!outcome.folder.join(folder).exists(), "{:?}", outcome.files(""));
+    }
 }
