@@ -35,7 +35,7 @@ fn built_in_methods_give_the_same_bits_as_a_plugin_and_on_many_threads() {
     let flags = format!("--plugin {} --max-cpu-slices 2 --threads 2", built_library("httomo_twin"));
     let loaded = bench.run("loaded", &pipeline.replace('@', "twin."), 2, &flags).succeeded();
     let many_threads = bench.run("threads", &pipeline.replace('@', ""), 1, "--threads 64").succeeded();
-    assert!(many_threads.read("user.log").contains("on 64 threads"), "{}", many_threads.read("user.log"));
+    assert!(many_threads.read("user.log").contains("with 64 threads"), "{}", many_threads.read("user.log"));
     for result in ["FBP3d_tomobar", "rescale_to_int"] {
         assert!(many_threads.volume(result) == built_in.volume(result), "{result} on many threads");
         assert!(loaded.volume(&format!("twin-{result}")) == built_in.volume(result), "{result}");
