@@ -23,6 +23,8 @@ mod store;
 
 #[doc(hidden)]
 pub use cli::main;
+#[doc(hidden)]
+pub use scan::chunk_decodes;
 
 /// Every registered method, for the test that all of them go through.
 #[doc(hidden)]

@@ -3,6 +3,7 @@
 mod blosc;
 mod blosc2;
 mod framed;
+mod fuzz;
 mod lz;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use std::fmt;
 use httomo_kernels::simd::Level;
 use httomo_kernels::unshuffle;
 
+pub use self::fuzz::chunk_decodes;
 use super::stack::{Scratch, room};
 
 /// Why a stored chunk cannot be decoded.
