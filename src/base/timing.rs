@@ -32,9 +32,9 @@ pub enum Activity {
     Once(String),
 }
 
-/// The thread that an activity belongs to.
+/// The track of a timeline that an activity belongs to. Each stands for a thread of the executor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Lane {
+pub enum Track {
     Main,
     Reading,
     Computing,
@@ -48,7 +48,7 @@ pub enum Lane {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Timing {
     pub activity: Activity,
-    pub lane: Lane,
+    pub track: Track,
     pub axis: usize,
     /// Its first slice, counted in the rank's chunk and in the whole.
     pub offset_in_chunk: usize,
@@ -60,13 +60,13 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub fn new(activity: Activity, lane: Lane, place: &Place, chunk_start: usize, seconds: f64) -> Self {
+    pub fn new(activity: Activity, track: Track, place: &Place, chunk_start: usize, seconds: f64) -> Self {
         let (axis, offset, mut shape) = (place.pattern.axis(), place.slices.start, place.whole);
         shape[axis] = place.slices.len();
         let start = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() - seconds;
         Self {
             activity,
-            lane,
+            track,
             axis,
             offset_in_chunk: offset.saturating_sub(chunk_start),
             offset,

@@ -11,9 +11,9 @@ impl Executor<'_> {
         let (pattern, sizing) = (section.route.pattern, section.sizing);
         let mut workers: Vec<_> = section.layout.workers().collect();
         workers.sort_by_key(|&(stage, _)| stage);
-        let steps = workers.into_iter().map(|(stage, station)| {
+        let steps = workers.into_iter().map(|(stage, state)| {
             let Stage { step, description, .. } = &plan.stages[stage];
-            let slices = station.slices(sizing.block_length);
+            let slices = state.slices(sizing.block_length);
             let (device, planned_bytes) = match (&plan.resources.device, section.device_form(&plan.stages, stage)) {
                 (Some(device), Some(form)) => (device.name.as_str(), form.bytes(slices)),
                 _ => (CPU, description.bytes(pattern, slices, sizing.threads)),

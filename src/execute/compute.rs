@@ -13,8 +13,8 @@ use super::section::SectionRun;
 use super::values::{ValueCheck, to_float};
 use super::write::WriteRequest;
 use crate::base::error::Result;
-use crate::base::timing::{Activity, Lane};
-use crate::plan::{Producer, Space, Station};
+use crate::base::timing::{Activity, Track};
+use crate::plan::{BlockState, Producer, Space};
 use crate::record::{Partials, Tally};
 
 /// What the checks and the measures have found in some blocks, by stage.
@@ -39,7 +39,7 @@ impl BlockResults {
 /// A block between being read and being written.
 pub struct BlockInFlight<'a> {
     pub owned: Range<usize>,
-    /// By station, the buffers that something is still to be made from.
+    /// By state, the buffers that something is still to be made from.
     leases: BTreeMap<usize, Arc<Lease<'a>>>,
     pub results: BlockResults,
 }
@@ -49,7 +49,7 @@ impl<'a> BlockInFlight<'a> {
         Self { owned, leases: [(0, Arc::new(input))].into(), results: BlockResults::default() }
     }
 
-    /// Takes the block through the stations of one phase.
+    /// Takes the block through the states of one phase.
     pub fn compute(
         &mut self,
         run: &'a SectionRun<'a>,
@@ -58,45 +58,44 @@ impl<'a> BlockInFlight<'a> {
         to_write: &Sender<WriteRequest<'a>>,
     ) -> Result<()> {
         let layout = &run.section.layout;
-        for (index, station) in layout.stations.iter().enumerate().filter(|(_, station)| station.phase == phase) {
-            let lease = match station.source {
+        for (index, state) in layout.states.iter().enumerate().filter(|(_, state)| state.phase == phase) {
+            let lease = match state.source {
                 None => self.lease(index)?,
                 Some(source) => {
-                    let mut lease =
-                        pools[station.pool].lend(station.place.at(self.owned.clone()).with_halo(station.halo))?;
-                    self.produce(run, station, &*self.lease(source)?, &mut lease)?;
+                    let mut lease = pools[state.pool].lend(state.place.at(self.owned.clone()).with_halo(state.halo))?;
+                    self.produce(run, state, &*self.lease(source)?, &mut lease)?;
                     Arc::new(lease)
                 }
             };
             self.leases.insert(index, lease.clone());
-            let is_to_come = |reader: usize| (layout.stations[reader].phase, reader) > (phase, index);
+            let is_to_come = |reader: usize| (layout.states[reader].phase, reader) > (phase, index);
             self.leases.retain(|&held, _| layout.readers(held).any(is_to_come));
-            if station.is_written() {
+            if state.is_written() {
                 // The receiver outlives the blocks unless the run is stopping.
-                to_write.send(WriteRequest::Block { station, lease: lease.clone(), owned: self.owned.clone() }).ok();
+                to_write.send(WriteRequest::Block { state, lease: lease.clone(), owned: self.owned.clone() }).ok();
             }
-            for &stage in &station.measures {
-                let partials = self.measure(run, stage, station, &lease)?;
+            for &stage in &state.measures {
+                let partials = self.measure(run, stage, state, &lease)?;
                 self.results.partials.entry(stage).or_default().extend(partials);
             }
         }
         Ok(())
     }
 
-    fn lease(&self, station: usize) -> Result<Arc<Lease<'a>>> {
-        Ok(self.leases.get(&station).ok_or_else(misplaced)?.clone())
+    fn lease(&self, state: usize) -> Result<Arc<Lease<'a>>> {
+        Ok(self.leases.get(&state).ok_or_else(misplaced)?.clone())
     }
 
     fn produce(
         &mut self,
         run: &SectionRun<'_>,
-        station: &Station,
+        state: &BlockState,
         input: &Lease<'_>,
         output: &mut Lease<'_>,
     ) -> Result<()> {
         let (owned, section) = (&self.owned, run.index);
-        let place = station.place.at(owned.clone());
-        match (station.producer, station.space) {
+        let place = state.place.at(owned.clone());
+        match (state.producer, state.space) {
             (Producer::Input, _) => {}
             (Producer::Conversion, Space::Host) => {
                 run.workers.install(|| to_float(&input.block()?, output.block_mut()?))?
@@ -105,12 +104,12 @@ impl<'a> BlockInFlight<'a> {
                 run.device()?.to_float(&input.device_block()?, &output.device_block()?)?
             }
             (Producer::Transfer, Space::Device) => {
-                run.timed(Activity::Upload { section }, Lane::Uploading, &place, || {
+                run.timed(Activity::Upload { section }, Track::Uploading, &place, || {
                     Ok(run.device()?.upload(&input.block()?, &output.device_block()?)?)
                 })?
             }
             (Producer::Transfer, Space::Host) => {
-                run.timed(Activity::Download { section }, Lane::Downloading, &place, || {
+                run.timed(Activity::Download { section }, Track::Downloading, &place, || {
                     Ok(run.device()?.download(&input.device_block()?, output.block_mut()?)?)
                 })?
             }
@@ -138,11 +137,11 @@ impl<'a> BlockInFlight<'a> {
         &self,
         run: &SectionRun<'_>,
         stage: usize,
-        station: &Station,
+        state: &BlockState,
         lease: &Lease<'_>,
     ) -> Result<Vec<(usize, Vec<u8>)>> {
         let (owned, region) = (self.owned.clone(), run.plan.stages[stage].region());
-        run.as_stage(stage, &station.place.at(owned.clone()), || match run.roles.get(&stage) {
+        run.as_stage(stage, &state.place.at(owned.clone()), || match run.roles.get(&stage) {
             Some(Role::Measure(measure)) => {
                 run.workers.install(|| partials(&**measure, region, &lease.block()?.part(owned)?))
             }

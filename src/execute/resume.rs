@@ -131,7 +131,7 @@ impl Survey<'_> {
             return Some(earlier);
         }
         let mut partials = self.record.partials.lock();
-        let measures = section.layout.stations.iter().flat_map(|station| &station.measures);
+        let measures = section.layout.states.iter().flat_map(|state| &state.measures);
         earlier.results.partials = measures.filter_map(|stage| partials.remove_entry(stage)).collect();
         let is_intact = !cluster.is_root() || self.has_files_for(section, earlier.done.len());
         (!self.was_finished(index) && can_go_on(section) && is_intact).then_some(earlier)

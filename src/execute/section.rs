@@ -19,7 +19,7 @@ use super::{Executor, stream};
 use crate::base::chunks::chunk;
 use crate::base::error::{Result, guarded};
 use crate::base::events::Event;
-use crate::base::timing::{Activity, Lane, Timing};
+use crate::base::timing::{Activity, Timing, Track};
 use crate::pipeline::Findings;
 use crate::plan::{Plan, Section, Space, Stage};
 use crate::record::Tally;
@@ -104,7 +104,7 @@ impl<'a> SectionRun<'a> {
                 if cluster.is_root() {
                     self.record(
                         activity_of(stage, false),
-                        Lane::Main,
+                        Track::Main,
                         &stage.input.place(self.section.route.pattern).at(0..0),
                         started,
                     );
@@ -152,18 +152,18 @@ impl<'a> SectionRun<'a> {
     pub fn as_stage<T>(&self, index: usize, place: &Place, work: impl FnOnce() -> httomo_api::Result<T>) -> Result<T> {
         let stage = &self.plan.stages[index];
         let on_device = self.section.device_form(&self.plan.stages, index).is_some();
-        let lane = match stage.description.kind {
-            Kind::Sink => Lane::Writing,
-            _ if on_device => Lane::Device,
-            _ => Lane::Computing,
+        let track = match stage.description.kind {
+            Kind::Sink => Track::Writing,
+            _ if on_device => Track::Device,
+            _ => Track::Computing,
         };
-        self.timed(activity_of(stage, on_device), lane, place, || in_step(stage, work))
+        self.timed(activity_of(stage, on_device), track, place, || in_step(stage, work))
     }
 
     /// Times work that is done once for the section.
     fn once<T>(&self, name: String, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (started, outcome) = (Instant::now(), work());
-        self.record(Activity::Once(name), Lane::Main, &self.section.layout.first().place.at(0..0), started);
+        self.record(Activity::Once(name), Track::Main, &self.section.layout.first().place.at(0..0), started);
         outcome
     }
 
@@ -171,7 +171,7 @@ impl<'a> SectionRun<'a> {
     pub fn timed<T>(
         &self,
         activity: Activity,
-        lane: Lane,
+        track: Track,
         place: &Place,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
@@ -181,14 +181,14 @@ impl<'a> SectionRun<'a> {
         let outcome = work().map_err(|error| {
             error.during(format_args!("at {}s {start} to {}", place.pattern, end.saturating_sub(1).max(start)))
         });
-        self.record(activity, lane, place, started);
+        self.record(activity, track, place, started);
         outcome
     }
 
-    fn record(&self, activity: Activity, lane: Lane, place: &Place, started: Instant) {
+    fn record(&self, activity: Activity, track: Track, place: &Place, started: Instant) {
         let Executor { cluster, events, .. } = self.executor;
         let own = chunk(place.whole[place.pattern.axis()], cluster.rank(), cluster.size());
-        events.send(&Event::Timed(Timing::new(activity, lane, place, own.start, started.elapsed().as_secs_f64())));
+        events.send(&Event::Timed(Timing::new(activity, track, place, own.start, started.elapsed().as_secs_f64())));
     }
 }
 

@@ -10,7 +10,7 @@ use super::section::SectionRun;
 use super::threads::thread_pool;
 use super::write::{WriteRequest, Writer};
 use crate::base::error::{Result, guarded};
-use crate::base::timing::{Activity, Lane};
+use crate::base::timing::{Activity, Track};
 use crate::scan::Source;
 
 pub fn stream(
@@ -56,12 +56,12 @@ fn read<'a>(
     pools: &'a [BufferPool<'a>],
     loaded: &Sender<BlockInFlight<'a>>,
 ) -> Result<()> {
-    let station = run.section.layout.first();
+    let state = run.section.layout.first();
     for (index, slices) in blocks.iter().enumerate() {
-        let owned = station.place.at(slices.clone());
-        let mut lease = pools[station.pool].lend(owned.with_halo(station.halo))?;
-        let next = blocks.get(index + 1).map(|next| station.place.at(next.clone()).with_halo(station.halo).slices);
-        run.timed(Activity::Source { section: run.index }, Lane::Reading, &owned, || match next {
+        let owned = state.place.at(slices.clone());
+        let mut lease = pools[state.pool].lend(owned.with_halo(state.halo))?;
+        let next = blocks.get(index + 1).map(|next| state.place.at(next.clone()).with_halo(state.halo).slices);
+        run.timed(Activity::Source { section: run.index }, Track::Reading, &owned, || match next {
             Some(next) => Ok(input.read_before(lease.block_mut()?, next)?),
             None => Ok(input.read(lease.block_mut()?)?),
         })?;

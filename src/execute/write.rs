@@ -12,20 +12,20 @@ use super::pool::Lease;
 use super::section::SectionRun;
 use super::{Executor, resume};
 use crate::base::error::{Error, Result};
-use crate::base::timing::{Activity, Lane};
+use crate::base::timing::{Activity, Track};
 use crate::output::{OutputContext, OutputWriter, Provenance, SyncTracker, Untracked};
 use crate::pipeline::Findings;
-use crate::plan::{StageOutput, Station};
+use crate::plan::{BlockState, StageOutput};
 use crate::record::{Entry, Record};
 use crate::store::{Location, Medium, Part, Store, StorePlan, StoreWriter};
 
 pub enum WriteRequest<'a> {
     Block {
-        station: &'a Station,
+        state: &'a BlockState,
         lease: Arc<Lease<'a>>,
         owned: Range<usize>,
     },
-    /// A block has passed its last station.
+    /// A block has passed its last state.
     Done {
         slices: Range<usize>,
         results: BlockResults,
@@ -81,9 +81,7 @@ impl<'a> Writer<'a> {
     pub fn write(&mut self, requests: &Receiver<WriteRequest<'_>>) -> Result<()> {
         for request in requests {
             match request {
-                WriteRequest::Block { station, lease, owned } => {
-                    self.write_block(station, &lease.block()?.part(owned)?)?
-                }
+                WriteRequest::Block { state, lease, owned } => self.write_block(state, &lease.block()?.part(owned)?)?,
                 WriteRequest::Done { slices, results } => {
                     self.run.executor.show_progress(slices.len());
                     self.note(slices, &results)?;
@@ -110,18 +108,20 @@ impl<'a> Writer<'a> {
         record.note(&Entry::Block { section: self.run.index, slices, tallies: results.tallies.clone() }, &[])
     }
 
-    fn write_block(&mut self, station: &Station, block: &Block<'_>) -> Result<()> {
+    fn write_block(&mut self, state: &BlockState, block: &Block<'_>) -> Result<()> {
         let run = self.run;
-        let is_here = |planned: &StageOutput| station.outputs.iter().any(|own| std::ptr::eq(own, planned));
+        let is_here = |planned: &StageOutput| state.outputs.iter().any(|own| std::ptr::eq(own, planned));
         for (planned, writer) in self.outputs.iter_mut().filter(|(planned, _)| is_here(planned)) {
             if planned.is_sink {
                 run.as_stage(planned.stage, &block.place, || writer.write(block).map_err(as_method_error))?;
             } else {
-                run.timed(Activity::Sink { section: run.index }, Lane::Writing, &block.place, || writer.write(block))?;
+                run.timed(Activity::Sink { section: run.index }, Track::Writing, &block.place, || writer.write(block))?;
             }
         }
-        if station.stored {
-            run.timed(Activity::Exchange { section: run.index }, Lane::Writing, &block.place, || self.exchange(block))?;
+        if state.stored {
+            run.timed(Activity::Exchange { section: run.index }, Track::Writing, &block.place, || {
+                self.exchange(block)
+            })?;
         }
         Ok(())
     }

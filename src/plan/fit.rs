@@ -1,12 +1,12 @@
 //! Fitting sections into the budgets of the host and the device: by shortening blocks, then by spilling stores, then with
-//! fewer lanes, no overlap and fewer threads.
+//! fewer slices in a batch, no overlap and fewer threads.
 
 use std::fmt;
 
 use httomo_api::device::MAX_BLOCK_VALUES;
 use httomo_device::blocks::BlockKernels;
 
-use super::{DeviceBudget, Input, Plan, PoolKind, Resources, Section, Space, Station};
+use super::{BlockState, DeviceBudget, Input, Plan, PoolKind, Resources, Section, Space};
 use crate::base::error::Result;
 use crate::base::size::MIB;
 use crate::scan::{self, Access};
@@ -131,10 +131,10 @@ impl Fitter<'_> {
     fn wanted_length(&self) -> (usize, Limit) {
         let Resources { ranks, threads, max_slices, .. } = self.plan.resources;
         let layout = &self.section.layout;
-        let widest = layout.stations.iter().map(|station| station.place.slice_bytes()).max().unwrap_or(1);
+        let widest = layout.states.iter().map(|state| state.place.slice_bytes()).max().unwrap_or(1);
         let granule = self.access().granule.max(1);
         let for_halo = match layout.first().halo {
-            1 if layout.stations[1..].iter().all(|station| station.halo == 0) => SLICES_PER_READ_HALO,
+            1 if layout.states[1..].iter().all(|state| state.halo == 0) => SLICES_PER_READ_HALO,
             halo => halo.saturating_mul(SLICES_PER_HALO_SLICE),
         };
         let efficient_bytes = if layout.uses_device() { EFFICIENT_DEVICE_BLOCK_BYTES } else { EFFICIENT_BLOCK_BYTES };
@@ -145,12 +145,12 @@ impl Fitter<'_> {
         limits.into_iter().fold((longest, Limit::Chunk), |least, limit| if limit.0 < least.0 { limit } else { least })
     }
 
-    /// The shortest block that fills the lanes and the threads.
+    /// The shortest block that fills the methods' batches and the threads.
     fn full_speed_length(&self) -> usize {
         self.batch().unwrap_or(self.plan.resources.threads).min(self.wanted_length().0)
     }
 
-    /// Whether a length wastes no lanes.
+    /// Whether a length leaves no batch half full.
     fn is_round(&self, length: usize) -> bool {
         self.batch().is_none_or(|batch| length.is_multiple_of(batch) || (length < batch && length.is_power_of_two()))
     }
@@ -170,11 +170,11 @@ impl Fitter<'_> {
 
     fn fits_device(&self, length: usize, depth: usize) -> bool {
         let Some(DeviceBudget { bytes, largest_buffer, .. }) = self.plan.resources.device else { return true };
-        let fits_a_buffer = |station: &Station| {
-            let bytes = station.slices(length) * station.place.slice_bytes();
-            station.space == Space::Host || bytes <= largest_buffer.min(MAX_BLOCK_VALUES * station.place.dtype.size())
+        let fits_a_buffer = |state: &BlockState| {
+            let bytes = state.slices(length) * state.place.slice_bytes();
+            state.space == Space::Host || bytes <= largest_buffer.min(MAX_BLOCK_VALUES * state.place.dtype.size())
         };
-        self.device_bytes(length, depth) <= bytes && self.section.layout.stations.iter().all(fits_a_buffer)
+        self.device_bytes(length, depth) <= bytes && self.section.layout.states.iter().all(fits_a_buffer)
     }
 
     /// The estimate for the device.

@@ -15,7 +15,7 @@ pub enum Space {
     Device,
 }
 
-/// What fills a station.
+/// What fills a state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Producer {
     Input,
@@ -37,9 +37,9 @@ pub struct StageOutput {
 
 /// One state of a block on its way.
 #[derive(Clone)]
-pub struct Station {
+pub struct BlockState {
     pub producer: Producer,
-    /// The earlier station that it is made from. The input has none.
+    /// The earlier state that it is made from. The input has none.
     pub source: Option<usize>,
     pub space: Space,
     /// The whole dataset in this state.
@@ -58,7 +58,7 @@ pub struct Station {
     pub pool: usize,
 }
 
-impl Station {
+impl BlockState {
     fn input(place: Place) -> Self {
         Self {
             producer: Producer::Input,
@@ -112,14 +112,14 @@ struct PoolUse {
 #[derive(Clone)]
 pub struct Layout {
     /// The input first, and each after its source. The last holds the section's result.
-    pub stations: Vec<Station>,
+    pub states: Vec<BlockState>,
     pools: Vec<PoolUse>,
 }
 
 impl Layout {
     pub fn new(route: &Route, stages: &[Stage], scan: &Scan, resources: &Resources) -> Self {
         let input = route.stages.start.checked_sub(1).map_or(scan, |before| &stages[before].description.output);
-        let mut chain = Chain { stations: vec![Station::input(input.place(route.pattern))], current: 0 };
+        let mut chain = Chain { states: vec![BlockState::input(input.place(route.pattern))], current: 0 };
         for index in route.stages.clone() {
             let stage = &stages[index];
             let is_probed = route.probed.contains(&index);
@@ -137,37 +137,37 @@ impl Layout {
         if route.output.is_some() {
             chain.on_host().stored = true;
         }
-        let mut layout = Self { stations: chain.stations, pools: Vec::new() };
+        let mut layout = Self { states: chain.states, pools: Vec::new() };
         layout.set_halos(route, stages);
         layout.assign_pools();
         layout
     }
 
     fn set_halos(&mut self, route: &Route, stages: &[Stage]) {
-        for index in (0..self.stations.len()).rev() {
-            let Station { producer, source: Some(source), halo, .. } = self.stations[index] else { continue };
+        for index in (0..self.states.len()).rev() {
+            let BlockState { producer, source: Some(source), halo, .. } = self.states[index] else { continue };
             let own =
                 if let Producer::Map(stage) = producer { stages[stage].description.halo(route.pattern) } else { 0 };
-            self.stations[source].halo = self.stations[source].halo.max(halo.saturating_add(own));
+            self.states[source].halo = self.states[source].halo.max(halo.saturating_add(own));
         }
     }
 
-    /// Stations that stay within one thread share buffers, once nothing more is made from the earlier one.
+    /// States that stay within one thread share buffers, once nothing more is made from the earlier one.
     fn assign_pools(&mut self) {
         let mut last_readers: Vec<usize> = Vec::new();
-        for index in 0..self.stations.len() {
-            let station = &self.stations[index];
-            let readers = || self.readers(index).map(|reader| &self.stations[reader]);
-            let is_transferred = readers().chain([station]).any(|station| station.producer == Producer::Transfer);
-            let kind = match station.space {
+        for index in 0..self.states.len() {
+            let state = &self.states[index];
+            let readers = || self.readers(index).map(|reader| &self.states[reader]);
+            let is_transferred = readers().chain([state]).any(|state| state.producer == Producer::Transfer);
+            let kind = match state.space {
                 Space::Device => PoolKind::Device,
                 Space::Host if is_transferred => PoolKind::Pinned,
                 Space::Host => PoolKind::Host,
             };
-            let is_handed_over = station.producer == Producer::Input
-                || station.is_written()
-                || readers().any(|reader| reader.phase != station.phase);
-            let wanted = PoolUse { kind, phase: (!is_handed_over).then_some(station.phase) };
+            let is_handed_over = state.producer == Producer::Input
+                || state.is_written()
+                || readers().any(|reader| reader.phase != state.phase);
+            let wanted = PoolUse { kind, phase: (!is_handed_over).then_some(state.phase) };
             let is_free = |&pool: &usize| !is_handed_over && self.pools[pool] == wanted && last_readers[pool] < index;
             let pool = (0..self.pools.len()).find(is_free).unwrap_or(self.pools.len());
             if pool == self.pools.len() {
@@ -175,81 +175,81 @@ impl Layout {
                 last_readers.push(index);
             }
             last_readers[pool] = self.readers(index).max().unwrap_or(index);
-            self.stations[index].pool = pool;
+            self.states[index].pool = pool;
         }
     }
 
     /// For a finished section, which runs again only because its store was lost.
     pub fn keep_only_the_store(&mut self) {
-        for station in &mut self.stations {
-            (station.measures, station.outputs) = Default::default();
+        for state in &mut self.states {
+            (state.measures, state.outputs) = Default::default();
         }
     }
 
-    pub fn first(&self) -> &Station {
-        &self.stations[0]
+    pub fn first(&self) -> &BlockState {
+        &self.states[0]
     }
 
-    pub fn last(&self) -> &Station {
-        &self.stations[self.stations.len() - 1]
+    pub fn last(&self) -> &BlockState {
+        &self.states[self.states.len() - 1]
     }
 
-    /// The stations that are made from one.
-    pub fn readers(&self, station: usize) -> impl Iterator<Item = usize> {
-        (0..self.stations.len()).filter(move |&reader| self.stations[reader].source == Some(station))
+    /// The states that are made from one.
+    pub fn readers(&self, state: usize) -> impl Iterator<Item = usize> {
+        (0..self.states.len()).filter(move |&reader| self.states[reader].source == Some(state))
     }
 
     pub fn phases(&self) -> usize {
-        self.stations.iter().map(|station| station.phase + 1).max().unwrap_or(1)
+        self.states.iter().map(|state| state.phase + 1).max().unwrap_or(1)
     }
 
     pub fn uses_device(&self) -> bool {
-        self.stations.iter().any(|station| station.space == Space::Device)
+        self.states.iter().any(|state| state.space == Space::Device)
     }
 
     /// The buffers of each pool, for blocks of `length` with `depth` in flight.
     pub fn buffers(&self, length: usize, depth: usize) -> impl Iterator<Item = PoolSize> {
         self.pools.iter().enumerate().map(move |(pool, &PoolUse { kind, phase })| {
-            let users = self.stations.iter().filter(|station| station.pool == pool);
-            let bytes = users.map(|station| station.slices(length) * station.place.slice_bytes()).max().unwrap_or(0);
+            let users = self.states.iter().filter(|state| state.pool == pool);
+            let bytes = users.map(|state| state.slices(length) * state.place.slice_bytes()).max().unwrap_or(0);
             PoolSize { kind, bytes, count: if phase.is_none() { depth } else { 1 } }
         })
     }
 
-    /// Each stage that works in this section, with the station that it reads.
-    pub fn workers(&self) -> impl Iterator<Item = (usize, &Station)> {
-        let maps = self.stations.iter().filter_map(|station| match station.producer {
-            Producer::Map(stage) => Some((stage, &self.stations[station.source?])),
+    /// Each stage that works in this section, with the state that it reads.
+    pub fn workers(&self) -> impl Iterator<Item = (usize, &BlockState)> {
+        let maps = self.states.iter().filter_map(|state| match state.producer {
+            Producer::Map(stage) => Some((stage, &self.states[state.source?])),
             _ => None,
         });
-        maps.chain(self.stations.iter().flat_map(|station| {
-            let sinks = station.outputs.iter().filter(|output| output.is_sink).map(|output| output.stage);
-            station.measures.iter().copied().chain(sinks).map(move |stage| (stage, station))
+        maps.chain(self.states.iter().flat_map(|state| {
+            let sinks = state.outputs.iter().filter(|output| output.is_sink).map(|output| output.stage);
+            state.measures.iter().copied().chain(sinks).map(move |stage| (stage, state))
         }))
     }
 
-    /// The station that a stage reads, if it works in this section.
-    pub fn input_of(&self, stage: usize) -> Option<&Station> {
-        self.workers().find(|&(worker, _)| worker == stage).map(|(_, station)| station)
+    /// The state that a stage reads, if it works in this section.
+    pub fn input_of(&self, stage: usize) -> Option<&BlockState> {
+        self.workers().find(|&(worker, _)| worker == stage).map(|(_, state)| state)
     }
 
     /// All that the section writes blocks to, apart from its store.
     pub fn outputs(&self) -> impl Iterator<Item = &StageOutput> {
-        self.stations.iter().flat_map(|station| &station.outputs)
+        self.states.iter().flat_map(|state| &state.outputs)
     }
 }
 
-/// The stations so far.
+/// The states so far.
 struct Chain {
-    stations: Vec<Station>,
-    /// The station with the newest values. The only one after it, if any, is its copy in the other space.
+    states: Vec<BlockState>,
+    /// The state with the newest values. The only one after it, if any, is its copy in the other space.
     current: usize,
 }
 
 impl Chain {
     fn add_stage(&mut self, index: usize, stage: &Stage, route: &Route, has_device: bool) {
         let description = &stage.description;
-        if description.kind == Kind::Pass && description.takes == self.stations[self.current].place.dtype {
+        if description.kind == Kind::Pass && description.takes == self.states[self.current].place.dtype {
             return;
         }
         // A look at a few values is not worth an upload.
@@ -258,49 +258,49 @@ impl Chain {
         let input = self.typed(if has_form && !stays_on_host { Space::Device } else { Space::Host }, description.takes);
         match (&description.kind, &stage.output) {
             (Kind::Map, _) => {
-                let (space, place) = (self.stations[input].space, description.output.place(route.pattern));
+                let (space, place) = (self.states[input].space, description.output.place(route.pattern));
                 self.current = self.push(Producer::Map(index), input, space, place);
             }
-            (Kind::Measure { .. }, _) => self.stations[input].measures.push(index),
+            (Kind::Measure { .. }, _) => self.states[input].measures.push(index),
             (_, Some(output)) => {
-                self.stations[input].outputs.push(StageOutput { stage: index, output: output.clone(), is_sink: true });
+                self.states[input].outputs.push(StageOutput { stage: index, output: output.clone(), is_sink: true });
             }
             _ => {}
         }
     }
 
     fn find(&self, space: Space) -> Option<usize> {
-        (self.current..self.stations.len()).find(|&station| self.stations[station].space == space)
+        (self.current..self.states.len()).find(|&state| self.states[state].space == space)
     }
 
-    /// The station with the newest values in `space`, which is added if there is none.
+    /// The state with the newest values in `space`, which is added if there is none.
     fn within(&mut self, space: Space) -> usize {
-        let place = self.stations[self.current].place.clone();
+        let place = self.states[self.current].place.clone();
         self.find(space).unwrap_or_else(|| self.push(Producer::Transfer, self.current, space, place))
     }
 
-    fn on_host(&mut self) -> &mut Station {
-        let station = self.within(Space::Host);
-        &mut self.stations[station]
+    fn on_host(&mut self) -> &mut BlockState {
+        let state = self.within(Space::Host);
+        &mut self.states[state]
     }
 
     /// The same with values of `dtype`. The conversion follows the transfer, since integers are the shorter.
     fn typed(&mut self, space: Space, dtype: DataType) -> usize {
-        let station = self.within(space);
-        if self.stations[station].place.dtype == dtype {
-            return station;
+        let state = self.within(space);
+        if self.states[state].place.dtype == dtype {
+            return state;
         }
-        let place = Place { dtype, ..self.stations[station].place.clone() };
-        self.current = self.push(Producer::Conversion, station, space, place);
+        let place = Place { dtype, ..self.states[state].place.clone() };
+        self.current = self.push(Producer::Conversion, state, space, place);
         self.current
     }
 
     fn push(&mut self, producer: Producer, source: usize, space: Space, place: Place) -> usize {
-        let before = &self.stations[source];
+        let before = &self.states[source];
         let follows_upload = before.producer == Producer::Transfer && before.space == Space::Device;
         let is_download = producer == Producer::Transfer && space == Space::Host;
         let phase = before.phase + usize::from(follows_upload || is_download);
-        self.stations.push(Station { producer, source: Some(source), space, phase, ..Station::input(place) });
-        self.stations.len() - 1
+        self.states.push(BlockState { producer, source: Some(source), space, phase, ..BlockState::input(place) });
+        self.states.len() - 1
     }
 }

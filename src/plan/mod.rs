@@ -17,7 +17,7 @@ use httomo_api::device::DeviceForm;
 use httomo_api::{Pattern, Place, Region, Scan};
 
 pub use self::fit::Sizing;
-pub use self::layout::{Layout, PoolKind, PoolSize, Producer, Space, StageOutput, Station};
+pub use self::layout::{BlockState, Layout, PoolKind, PoolSize, Producer, Space, StageOutput};
 pub use self::needs::needed;
 pub use self::resources::{DeviceBudget, Resources};
 pub use self::stage::{Stage, describe, stand_ins};

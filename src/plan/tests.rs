@@ -107,7 +107,7 @@ fn a_reconstruction_is_not_repeated_for_a_later_halo() {
 }
 
 #[test]
-fn stores_are_spilled_before_lanes_are_given_up() {
+fn stores_are_spilled_before_batches_are_shortened() {
     let work = work(ABSORPTION, [1801, 2160, 2560], false);
     let reconstruction = |budget| {
         plan(&work, 1, budget).map(|plan| (plan.stores[0].location, plan.sections[1].sizing.block_length)).unwrap()

@@ -70,8 +70,8 @@ pub fn details(plan: &Plan, index: usize) -> Vec<String> {
     ];
     if layout.uses_device() {
         let [up, down] = [Space::Device, Space::Host].map(|to| {
-            let transfers = layout.stations.iter().filter(|it| it.producer == Producer::Transfer && it.space == to);
-            size::show(transfers.map(|station| station.place.slice_bytes()).sum())
+            let transfers = layout.states.iter().filter(|it| it.producer == Producer::Transfer && it.space == to);
+            size::show(transfers.map(|state| state.place.slice_bytes()).sum())
         });
         lines.push(format!(
             "  device: {}; for each slice, {up} goes up and {down} comes down",

@@ -3,16 +3,16 @@
 use serde_json::{Value, json};
 
 use super::monitor::Timeline;
-use crate::base::timing::{Activity, Lane, Timing};
+use crate::base::timing::{Activity, Timing, Track};
 
-const LANES: [(Lane, &str); 7] = [
-    (Lane::Main, "between blocks"),
-    (Lane::Reading, "reading"),
-    (Lane::Computing, "computing"),
-    (Lane::Writing, "writing"),
-    (Lane::Uploading, "uploading"),
-    (Lane::Downloading, "downloading"),
-    (Lane::Device, "device"),
+const TRACKS: [(Track, &str); 7] = [
+    (Track::Main, "between blocks"),
+    (Track::Reading, "reading"),
+    (Track::Computing, "computing"),
+    (Track::Writing, "writing"),
+    (Track::Uploading, "uploading"),
+    (Track::Downloading, "downloading"),
+    (Track::Device, "device"),
 ];
 
 /// Each rank is a process, with a track for each kind of work that it has done.
@@ -24,9 +24,9 @@ pub fn trace(ranks: &[Timeline]) -> Value {
         events.push(
             json!({ "ph": "M", "name": "process_name", "pid": rank, "args": { "name": format!("rank {rank}") } }),
         );
-        let used = LANES.into_iter().filter(|(lane, _)| timings.iter().any(|timing| timing.lane == *lane));
-        events.extend(used.map(|(lane, name)| {
-            json!({ "ph": "M", "name": "thread_name", "pid": rank, "tid": lane as usize + 1, "args": { "name": name } })
+        let used = TRACKS.into_iter().filter(|(track, _)| timings.iter().any(|timing| timing.track == *track));
+        events.extend(used.map(|(track, name)| {
+            json!({ "ph": "M", "name": "thread_name", "pid": rank, "tid": track as usize + 1, "args": { "name": name } })
         }));
         events.extend(timings.iter().map(|timing| event(timing, rank, origin)));
     }
@@ -48,7 +48,7 @@ fn event(timing: &Timing, rank: usize, origin: f64) -> Value {
         "cat": category,
         "name": name,
         "pid": rank,
-        "tid": timing.lane as usize + 1,
+        "tid": timing.track as usize + 1,
         "ts": ((timing.start - origin) * 1e6).round(),
         "dur": (timing.seconds * 1e6).floor(),
         "args": { "first slice": timing.offset, "slices": timing.shape[timing.axis] },
