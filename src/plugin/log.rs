@@ -2,6 +2,7 @@
 
 use httomo_api::{Error, Importance, Report, Result};
 use ndarray::ArrayView2;
+use tracing::{Dispatch, dispatcher};
 
 pub fn log(importance: Importance, line: &str) {
     match importance {
@@ -13,15 +14,23 @@ pub fn log(importance: Importance, line: &str) {
 
 /// What a library's method reports to, in every function but `finish`.
 pub struct MethodLog {
-    pub method: &'static str,
+    method: &'static str,
+    /// The plugin may speak from threads of its own, which do not know the run's log.
+    run: Dispatch,
+}
+
+impl MethodLog {
+    pub fn new(method: &'static str) -> Self {
+        Self { method, run: dispatcher::get_default(Dispatch::clone) }
+    }
 }
 
 impl Report for MethodLog {
     fn say(&self, importance: Importance, line: &str) {
-        match importance {
+        dispatcher::with_default(&self.run, || match importance {
             Importance::Warning => log(importance, &format!("{}: {line}", self.method)),
             _ => log(importance, line),
-        }
+        });
     }
 
     fn picture(&self, name: &str, _: ArrayView2<'_, f32>) -> Result<()> {

@@ -57,7 +57,7 @@ impl Configured {
         fill: impl FnOnce(&mut Call),
     ) -> Result<Answer> {
         let function = function.ok_or_else(|| self.fault(format!("it has no `{name}` function")))?;
-        let log = MethodLog { method: self.exported.info.name };
+        let log = MethodLog::new(self.exported.info.name);
         let fill = |call: &mut Call| {
             call.data = self.exported.raw.data;
             fill(call);
@@ -238,7 +238,7 @@ impl Drop for Prepared {
         if let (Some(_), release @ Some(_)) = (&self.state, self.raw().release) {
             // SAFETY: this function needs only the state, which is not used again.
             if let Err(error) = unsafe { self.call(("release", release), None, |_| {}) } {
-                MethodLog { method: self.method.exported.info.name }.say(Importance::Warning, &error.to_string());
+                MethodLog::new(self.method.exported.info.name).say(Importance::Warning, &error.to_string());
             }
         }
     }
