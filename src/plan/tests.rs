@@ -27,6 +27,15 @@ fn work(methods: &str, shape: [usize; 3], by_rows: bool) -> Work {
 }
 
 fn plan(work: &Work, ranks: usize, budget: usize) -> Result<Plan> {
+    plan_on(work, ranks, budget, None)
+}
+
+fn card(bytes: usize) -> Option<DeviceBudget> {
+    let (name, models, origin) = Default::default();
+    Some(DeviceBudget { name, models, bytes, origin, largest_buffer: GIB, shares_host_memory: false, driver_bytes: 0 })
+}
+
+fn plan_on(work: &Work, ranks: usize, budget: usize, device: Option<DeviceBudget>) -> Result<Plan> {
     let resources = Resources {
         ranks,
         threads: 4,
@@ -35,7 +44,7 @@ fn plan(work: &Work, ranks: usize, budget: usize) -> Result<Plan> {
         held: 30 * MIB,
         max_slices: None,
         results: ResultFormat::Chunked(1),
-        device: None,
+        device,
     };
     Plan::new(work.clone(), &Findings::new(), resources)
 }
@@ -158,4 +167,43 @@ fn hundreds_of_ranks_keep_their_books_small() {
         let (rounds, tiles) = (blocks.iter().max().unwrap(), blocks.iter().sum::<usize>());
         assert!((1..=2).contains(rounds) && tiles <= 2 * ranks, "{rounds} rounds and {tiles} tiles");
     }
+}
+
+#[test]
+fn the_stock_pipeline_moves_a_block_once_each_way_and_a_cpu_method_adds_a_round_trip() {
+    let transfers = |methods| {
+        let plan = plan_on(&work(methods, [1801, 128, 2560], true), 1, 64 * GIB, card(64 * GIB)).unwrap();
+        let states = plan.sections[1].layout.states.iter().filter(|state| state.producer == Producer::Transfer);
+        states.map(|state| (state.space, state.place.dtype, state.halo, state.phase)).collect::<Vec<_>>()
+    };
+    let (up, down) = ((Space::Device, DataType::U16, 1, 0), |phase| (Space::Host, DataType::F32, 0, phase));
+    assert_eq!(transfers(ABSORPTION), [up, down(2)]);
+    let mixed = ABSORPTION.replace("remove_all_stripe", "remove_stripe_fw");
+    assert_eq!(transfers(&mixed), [up, down(2), (Space::Device, DataType::F32, 0, 2), down(4)]);
+}
+
+#[test]
+fn any_plan_fits_its_device_too_and_keeps_the_route_of_the_cpu() {
+    let mut planned = 0;
+    for seed in 0..60 {
+        let mut random = SmallRng::seed_from_u64(seed);
+        let shape = [random.random_range(40..2000), random.random_range(1..300), random.random_range(128..2000)];
+        let work = work([ABSORPTION, PHASE].choose(&mut random).unwrap(), shape, random.random());
+        let (ranks, bytes) = (random.random_range(1..9), (8 * MIB) << random.random_range(0..9));
+        match plan_on(&work, ranks, 2 * GIB, card(bytes)) {
+            Ok(tight) => {
+                planned += 1;
+                assert!(
+                    (1..=bytes).contains(&tight.device_peak_bytes()) && tight.peak_bytes() <= 2 * GIB,
+                    "seed {seed}"
+                );
+                assert_eq!(outline(&tight), outline(&plan(&work, 1, 1 << 40).unwrap()));
+            }
+            Err(error) => {
+                let needed = crate::base::size::parse(error.to_string().split("needs ").nth(1).unwrap()).unwrap();
+                assert!(needed > bytes && plan_on(&work, ranks, 2 * GIB, card(needed)).is_ok(), "seed {seed}: {error}");
+            }
+        }
+    }
+    assert!((20..60).contains(&planned), "{planned} of the budgets were enough");
 }

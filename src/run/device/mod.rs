@@ -8,7 +8,7 @@ mod self_test;
 use std::sync::Arc;
 
 use httomo_api::device::Device;
-use httomo_device::opencl::{DeviceInfo, OpenCl};
+use httomo_device::opencl::{Cache, DeviceInfo, OpenCl};
 
 pub use self::choice::{DeviceChoice, DeviceRequest};
 pub use self::planning::{PlannedJob, plan_for_device};
@@ -29,7 +29,7 @@ pub struct OpenDevice {
 
 impl OpenDevice {
     pub fn open(info: DeviceInfo) -> Result<Self> {
-        let driver = Arc::new(OpenCl::open(&info)?);
+        let driver = Arc::new(OpenCl::open(&info, Some(Cache::of(&info)))?);
         Ok(Self { info, device: Device::new(driver.clone()), driver })
     }
 

@@ -79,8 +79,10 @@ impl SelfTest {
         Ok(comparison)
     }
 
+    /// A verdict holds for one build, since two of the same version may have different kernels.
     fn key(&self) -> String {
-        format!("verdict {} {}", env!("CARGO_PKG_VERSION"), self.name())
+        let built = std::env::current_exe().and_then(|program| program.metadata()?.modified()).ok();
+        format!("verdict {} {built:?} {}", env!("CARGO_PKG_VERSION"), self.name())
     }
 }
 

@@ -41,10 +41,8 @@
 
 mod passes;
 
-use std::thread;
-
 use httomo_api::device::{Argument, Buffer, Device, Launch, Program};
-use httomo_api::{Error, Result};
+use httomo_api::Result;
 use httomo_kernels::fft::Chirp;
 
 use self::passes::Passes;
@@ -55,9 +53,6 @@ const LONGEST_SPAN: usize = 1 << 16;
 const MOST_ROOM: usize = 4096;
 /// For each point of Bluestein's convolution: its transform in double precision, with that transform's own tables.
 const CHIRP_PLANNING_BYTES: usize = 56;
-
-/// PoCL's compiler recurses through the unrolled passes, and overflows the 2 MiB that a thread usually has.
-const COMPILER_STACK_BYTES: usize = 64 << 20;
 
 /// The plan for transforms of one length.
 #[derive(Debug, Clone)]
@@ -101,8 +96,7 @@ impl Fft {
             ("ROOM", span.next_multiple_of(32).min(MOST_ROOM)),
         ];
         let own_sources = [&passes.definition(), include_str!("butterflies.cl"), include_str!("fft.cl")];
-        let program =
-            compile_with_long_stack(device, &[&own_sources, sources].concat(), &[&own_constants, constants].concat())?;
+        let program = device.program(&[&own_sources, sources].concat(), &[&own_constants, constants].concat())?;
         let twiddles = device.buffer(self.device_bytes())?;
         twiddles.write(0, &passes.twiddles())?;
         if span != self.len {
@@ -112,16 +106,6 @@ impl Fft {
         }
         Ok(FftKernels { program, twiddles, threads })
     }
-}
-
-fn compile_with_long_stack(device: &Device, sources: &[&str], constants: &[(&str, usize)]) -> Result<Program> {
-    thread::scope(|scope| {
-        let builder = thread::Builder::new().stack_size(COMPILER_STACK_BYTES);
-        let compiler = builder
-            .spawn_scoped(scope, || device.program(sources, constants))
-            .map_err(|cause| Error::new(format!("cannot start a thread to compile a Fourier transform: {cause}")))?;
-        compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
 }
 
 /// Kernels that were compiled with a transform, and its table.

@@ -24,6 +24,8 @@ use super::{Cache, DeviceInfo, KernelTime, timing};
 const PRELUDE: &str = include_str!("prelude.cl");
 /// Some drivers print their warnings to the terminal.
 const OPTIONS: &str = "-cl-std=CL1.2 -w";
+/// PoCL's compiler recurses through the unrolled passes of a long transform, and overflows the 2 MiB that a thread usually has.
+const COMPILER_STACK_BYTES: usize = 64 << 20;
 
 struct Compiled {
     source: String,
@@ -44,18 +46,18 @@ pub struct OpenCl {
     /// By [`Queue`].
     queues: [Arc<CommandQueue>; 3],
     context: Context,
-    cache: Cache,
+    cache: Option<Cache>,
 }
 
 impl OpenCl {
-    /// Makes a context and queues on a device.
-    pub fn open(info: &DeviceInfo) -> Result<Self> {
+    /// Makes a context and queues on a device. Compiled programs are kept in the `cache`, if there is one.
+    pub fn open(info: &DeviceInfo, cache: Option<Cache>) -> Result<Self> {
         let context = Context::from_device(&info.device).cannot("be opened")?;
         let queue =
             |properties| CommandQueue::create_default(&context, properties).map(Arc::new).cannot("make a queue");
         let queues = [queue(CL_QUEUE_PROFILING_ENABLE)?, queue(0)?, queue(0)?];
         let (buffers, allocations, programs, running, times) = Default::default();
-        Ok(Self { buffers, allocations, programs, running, times, queues, context, cache: Cache::of(info) })
+        Ok(Self { buffers, allocations, programs, running, times, queues, context, cache })
     }
 
     /// The time of each kernel since the last call.
@@ -72,18 +74,30 @@ impl OpenCl {
         self.buffers.lock().get(&id).cloned().ok_or_else(|| Error::new("a buffer does not belong to this device"))
     }
 
+    fn build_with_long_stack(&self, source: &str) -> Result<Program> {
+        std::thread::scope(|scope| {
+            let compiler =
+                std::thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, || self.build(source));
+            let compiler =
+                compiler.map_err(|cause| Error::new(format!("cannot start a thread to compile kernels: {cause}")))?;
+            compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
     fn build(&self, source: &str) -> Result<Program> {
         let text = [PRELUDE, source].concat();
         let key = format!("program {OPTIONS}\n{text}");
         let from_binary =
             |binary: Vec<u8>| Program::create_and_build_from_binary(&self.context, &[&binary], OPTIONS).ok();
-        if let Some(program) = self.cache.get(&key).and_then(from_binary) {
+        if let Some(program) = self.cache.as_ref().and_then(|cache| cache.get(&key)).and_then(from_binary) {
             return Ok(program);
         }
         let program = Program::create_and_build_from_source(&self.context, &text, OPTIONS)
             .map_err(|log| Error::new(format!("the OpenCL device cannot compile a kernel: {}", log.trim())))?;
-        if let Ok([binary]) = program.get_binaries().as_deref() {
-            self.cache.put(&key, binary);
+        if let Some(cache) = &self.cache
+            && let Ok([binary]) = program.get_binaries().as_deref()
+        {
+            cache.put(&key, binary);
         }
         Ok(program)
     }
@@ -135,7 +149,11 @@ impl Driver for OpenCl {
         if let Some(index) = programs.iter().position(|compiled| compiled.source == source) {
             return Ok(ProgramId(index));
         }
-        programs.push(Compiled { source: source.to_owned(), program: self.build(source)?, kernels: HashMap::new() });
+        programs.push(Compiled {
+            source: source.to_owned(),
+            program: self.build_with_long_stack(source)?,
+            kernels: HashMap::new(),
+        });
         Ok(ProgramId(programs.len() - 1))
     }
 

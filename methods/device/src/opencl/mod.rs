@@ -16,12 +16,14 @@ pub use self::driver::OpenCl;
 pub use self::list::{DeviceInfo, DeviceKind, devices};
 pub use self::timing::KernelTime;
 
-/// The first device of any kind, for tests. Each call counts its memory apart.
+/// The first device of any kind, for tests. Each call counts its memory apart. It keeps no programs, since PoCL
+/// would compile each a second time for that.
 ///
 /// # Panics
 /// If there is none. `scripts/test` installs PoCL, which runs on a CPU.
 pub fn test_device() -> Device {
     static DRIVER: OnceLock<Arc<OpenCl>> = OnceLock::new();
-    let open = || OpenCl::open(&devices().expect("the tests need an OpenCL device")[0]).expect("the device opens");
+    let open =
+        || OpenCl::open(&devices().expect("the tests need an OpenCL device")[0], None).expect("the device opens");
     Device::new(DRIVER.get_or_init(|| Arc::new(open())).clone())
 }
