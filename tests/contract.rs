@@ -1,12 +1,10 @@
 //! The test that every registered method goes through. It has a program to itself, because it
 //! counts allocations. `METHOD=name` narrows it to the methods whose name contains that.
 
-use httomo_api::testing::{CountingAllocator, check, check_with_pool};
+use httomo_api::testing::{CountingAllocator, check_with_pool};
 
 /// Kernels divide their work differently when threads outnumber slices.
 const MANY_THREADS: usize = 64;
-/// `LineSummer::bytes` leaves out 8 KiB for each thread, which this method's estimate has no room for.
-const FEW_THREADS_ONLY: &str = "find_center_metric_recon";
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator::new();
@@ -22,10 +20,10 @@ fn results_ignore_the_split_and_memory_estimates_are_true() {
         .collect();
     assert!(!chosen.is_empty(), "no method that this test covers has `{wanted}` in its name");
     let pool = rayon::ThreadPoolBuilder::new().num_threads(MANY_THREADS).build().unwrap();
-    let test = |method: &httomo_api::Declaration| match method.info.name {
-        FEW_THREADS_ONLY => check(method, &ALLOCATOR),
-        _ => check_with_pool(method, &ALLOCATOR, &pool),
-    };
-    let failures: Vec<_> = chosen.iter().filter_map(|method| test(method).err()).map(|e| e.to_string()).collect();
+    let failures: Vec<_> = chosen
+        .iter()
+        .filter_map(|method| check_with_pool(method, &ALLOCATOR, &pool).err())
+        .map(|e| e.to_string())
+        .collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }

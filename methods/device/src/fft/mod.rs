@@ -41,8 +41,8 @@
 
 mod passes;
 
-use httomo_api::device::{Argument, Buffer, Device, Launch, Program};
 use httomo_api::Result;
+use httomo_api::device::{Argument, Buffer, Device, Launch, Program};
 use httomo_kernels::fft::Chirp;
 
 use self::passes::Passes;

@@ -76,7 +76,10 @@ struct Run {
 impl LineSummer {
     /// The shared scratch for lines of up to `length`, and that of each thread.
     pub fn bytes(length: usize) -> [usize; 2] {
-        let job = BUNDLES * size_of::<BundlePaths>() + length.div_ceil(SIDE) * size_of::<Run>() + SIDE * LANES * 4;
+        let job = BUNDLES * size_of::<BundlePaths>()
+            + length.div_ceil(SIDE) * size_of::<Run>()
+            + SIDE * LANES * 4
+            + LANES * size_of::<&mut [f32]>();
         [BUNDLES * staged_length(length) * SIDE * LANES * 4, GROUP * job]
     }
 
@@ -261,7 +264,9 @@ impl Window {
     fn prefetch<const N: usize>(&self, bundle: &[f32], turn: usize) {
         for position in (turn..self.width).step_by(GROUP) {
             for (line, &first) in self.first.iter().enumerate().step_by(CACHE_LINE / size_of::<[f32; N]>()) {
-                prefetch(bundle.as_ptr().wrapping_add(((first as usize + position) * SIDE + line) * N));
+                // A position may lie far outside the bundle, which does no harm in a prefetch.
+                let offset = (first as isize + position as isize) * SIDE as isize + line as isize;
+                prefetch(bundle.as_ptr().wrapping_offset(offset * N as isize));
             }
         }
     }
