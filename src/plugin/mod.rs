@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use self::locate::Source;
+pub use self::log::PluginLog;
 pub use self::python::{DECORATOR, Function, Python, STEP_KEYS, step_keys_schema};
 use crate::base::error::{Error, FileResult, Problem, Result};
 use crate::base::paths::is_plain_name;
@@ -42,6 +43,7 @@ pub struct Request<'a> {
     pub wanted: Option<Vec<(String, String)>>,
     /// The memory that the process and its Python worker may have together.
     pub budget: usize,
+    pub log: PluginLog,
 }
 
 /// A plugin with its methods.
@@ -60,11 +62,12 @@ pub fn load(request: &Request<'_>) -> Result<(Vec<Loaded>, Option<&'static Pytho
     let (mut loaded, mut python) = (Vec::new(), None);
     for source in locate::sources(&request.names)? {
         let outcome = match &source {
-            Source::Library(path) => library::load(path),
+            Source::Library(path) => library::load(path, &request.log),
             Source::Python(target) => {
                 let worker = match python {
                     Some(worker) => worker,
-                    None => *python.insert(Python::start(request.python, request.budget).map_err(about(&source))?),
+                    None => *python
+                        .insert(Python::start(request.python, request.budget, &request.log).map_err(about(&source))?),
                 };
                 worker.load(target, request.wanted.as_deref())
             }

@@ -8,6 +8,7 @@ use super::{DEFAULT_PEER_TIMEOUT, Resume, RunRequest, Runner};
 use crate::base::error::{Error, Result};
 use crate::base::events::Event;
 use crate::cluster::Share;
+use crate::plugin::PluginLog;
 
 #[derive(Debug, Clone)]
 pub struct BatchRequest {
@@ -102,7 +103,7 @@ impl Runner<'_> {
     /// Checks the pipeline, and lists the runs. A scan that cannot be cut is listed whole, with the reason.
     fn list_items(&self, request: &BatchRequest, share: &Share) -> Result<Vec<(BatchItem, Option<Error>)>> {
         let (cluster, RunRequest { pipeline, options, .. }) = (self.cluster, &request.run);
-        let registry = cluster.agree(options.registry(pipeline, share))?.agree(cluster)?;
+        let registry = cluster.agree(options.registry(pipeline, share, PluginLog::default()))?.agree(cluster)?;
         let mut spec = options.job_spec(pipeline, None, share, 1, &registry);
         let parsed = spec.parse(&registry);
         registry.end_worker();

@@ -10,12 +10,13 @@ use super::{Job, PlanOptions};
 use crate::base::error::{Error, Result};
 use crate::cluster::{Alone, Share};
 use crate::pipeline::Text;
+use crate::plugin::PluginLog;
 use crate::registry::Registry;
 
 /// The job as it would be on `ranks`, of which `on_node` share a node like this one. It is for looking at, not running.
 pub fn plan_job(text: &Text, input: Option<&Path>, options: &PlanOptions, ranks: usize, on_node: usize) -> Result<Job> {
     let share = Share::supposing(on_node)?;
-    let registry = options.registry(text, &share)?;
+    let registry = options.registry(text, &share, PluginLog::default())?;
     let spec = options.job_spec(text, input, &share, ranks, &registry);
     let job = suppose(options, &spec, &registry, &share);
     registry.end_worker();
@@ -27,7 +28,7 @@ pub fn check(text: &Text, input: Option<&Path>, options: &PlanOptions) -> Result
     const UNCHECKED: &str =
         "No scan was named, so what depends on it is not checked: paths, sizes, centres and memory.";
     let share = Share::supposing(1)?;
-    let registry = options.registry(text, &share)?;
+    let registry = options.registry(text, &share, PluginLog::default())?;
     let spec = options.job_spec(text, input, &share, 1, &registry);
     let parsed = spec.parse(&registry);
     let notes = if input.is_none() && parsed.loader.as_ref().is_some_and(|step| step.loader.needs_input()) {

@@ -10,7 +10,6 @@ mod job;
 mod monitoring;
 mod options;
 mod pipeline;
-mod plugin_log;
 mod rechunk;
 mod request;
 mod supervisor;

@@ -12,7 +12,7 @@ use crate::cluster::{Share, is_launched};
 use crate::output::ResultFormat;
 use crate::pipeline::{Text, method_names};
 use crate::plan::Resources;
-use crate::plugin::Request;
+use crate::plugin::{PluginLog, Request};
 use crate::registry::Registry;
 
 /// Measured: the program, its libraries, open files and the plan.
@@ -66,8 +66,8 @@ impl Default for PlanOptions {
 
 impl PlanOptions {
     /// Loads the plugins, with the methods that this pipeline may mean.
-    pub(super) fn registry(&self, text: &Text, share: &Share) -> Result<Registry> {
-        self.plugins.load(Some(method_names(text)), self.limits.resources(share, 1).budget)
+    pub(super) fn registry(&self, text: &Text, share: &Share, log: PluginLog) -> Result<Registry> {
+        self.plugins.load(Some(method_names(text)), self.limits.resources(share, 1).budget, log)
     }
 
     pub(super) fn job_spec<'a>(
@@ -123,10 +123,10 @@ impl PluginOptions {
 
     /// Every method that there is.
     pub fn all_methods(&self) -> Result<Registry> {
-        self.load(None, usize::MAX)
+        self.load(None, usize::MAX, PluginLog::default())
     }
 
-    fn load(&self, wanted: Option<Vec<(String, String)>>, budget: usize) -> Result<Registry> {
-        Registry::with_plugins(&Request { names: self.names.clone(), python: &self.python, wanted, budget })
+    fn load(&self, wanted: Option<Vec<(String, String)>>, budget: usize, log: PluginLog) -> Result<Registry> {
+        Registry::with_plugins(&Request { names: self.names.clone(), python: &self.python, wanted, budget, log })
     }
 }

@@ -9,12 +9,13 @@ use super::device::{OpenDevice, PlannedJob, plan_for_device};
 use super::job::JobSpec;
 use super::supervisor::Setup;
 use super::workspace::Workspace;
-use super::{Job, Outcome, RunRequest, Runner, plugin_log};
+use super::{Job, Outcome, RunRequest, Runner};
 use crate::base::error::{Error, FileResult, Result};
 use crate::base::events::{Event, Events};
 use crate::cluster::Share;
 use crate::execute::Executor;
 use crate::pipeline::Text;
+use crate::plugin::PluginLog;
 use crate::record::{Identity, Record};
 use crate::registry::Registry;
 use crate::report::{Logs, REPORT_FILE, Recorder, Report, Status, USER_LOG, write_results};
@@ -32,11 +33,10 @@ impl Runner<'_> {
     /// Runs a pipeline into a run folder.
     pub fn run(&self, request: &RunRequest) -> Result<Outcome> {
         let (cluster, share) = (self.cluster, Share::of(self.cluster)?);
-        let registry = cluster.agree(request.options.registry(&request.pipeline, &share))?.agree(cluster)?;
         let recorder = Arc::new(Recorder::new(self.events.clone()));
-        let outcome = plugin_log::forward_during(recorder.clone(), || {
-            self.run_planned(&self.plan(request, share, &registry)?, &recorder)
-        });
+        let registry = request.options.registry(&request.pipeline, &share, PluginLog::to(&recorder));
+        let registry = cluster.agree(registry)?.agree(cluster)?;
+        let outcome = self.plan(request, share, &registry).and_then(|run| self.run_planned(&run, &recorder));
         registry.end_worker();
         outcome
     }

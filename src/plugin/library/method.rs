@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::call::{Answer, Parameters, invoke};
 use crate::plugin::in_plugin;
-use crate::plugin::log::MethodLog;
+use crate::plugin::log::{MethodLog, PluginLog};
 
 /// One method of a library.
 pub struct Exported {
@@ -24,6 +24,13 @@ pub struct Exported {
     pub info: Info,
     pub schema: Value,
     pub path: String,
+    pub log: PluginLog,
+}
+
+impl Exported {
+    fn log(&self) -> MethodLog<'_> {
+        MethodLog { method: self.info.name, log: &self.log }
+    }
 }
 
 impl Factory for Exported {
@@ -57,7 +64,7 @@ impl Configured {
         fill: impl FnOnce(&mut Call),
     ) -> Result<Answer> {
         let function = function.ok_or_else(|| self.fault(format!("it has no `{name}` function")))?;
-        let log = MethodLog::new(self.exported.info.name);
+        let log = self.exported.log();
         let fill = |call: &mut Call| {
             call.data = self.exported.raw.data;
             fill(call);
@@ -238,7 +245,7 @@ impl Drop for Prepared {
         if let (Some(_), release @ Some(_)) = (&self.state, self.raw().release) {
             // SAFETY: this function needs only the state, which is not used again.
             if let Err(error) = unsafe { self.call(("release", release), None, |_| {}) } {
-                MethodLog::new(self.method.exported.info.name).say(Importance::Warning, &error.to_string());
+                self.method.exported.log().say(Importance::Warning, &error.to_string());
             }
         }
     }

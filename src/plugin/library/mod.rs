@@ -12,14 +12,14 @@ use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use serde_json::json;
 
 use self::method::Exported;
-use super::{Loaded, Plugin, file_hash};
+use super::{Loaded, Plugin, PluginLog, file_hash};
 use crate::base::error::{Error, Problem, Result};
 use crate::base::size::MIB;
 
 /// A larger file is mostly debugging information, which is not loaded.
 const MAX_CODE_BYTES: usize = 16 * MIB;
 
-pub fn load(path: &Path) -> Result<Loaded> {
+pub fn load(path: &Path, log: &PluginLog) -> Result<Loaded> {
     let sha256 = file_hash(path)?;
     let table = table(path)?;
     // SAFETY: the header promises text or null, and that many methods, for ever.
@@ -29,7 +29,7 @@ pub fn load(path: &Path) -> Result<Loaded> {
     }
     let plugin = Plugin { path: path.display().to_string(), version, sha256, imports: Default::default() };
     // SAFETY: each entry comes from the table.
-    let methods = entries.iter().map(|&entry| unsafe { declare(entry, &plugin) }).collect::<Result<_>>()?;
+    let methods = entries.iter().map(|&entry| unsafe { declare(entry, &plugin, log) }).collect::<Result<_>>()?;
     let bytes = path.metadata().map_or(MAX_CODE_BYTES, |file| MAX_CODE_BYTES.min(file.len() as usize));
     Ok(Loaded { plugin, methods, functions: Vec::new(), is_package: false, bytes })
 }
@@ -67,7 +67,7 @@ fn table(path: &Path) -> Result<RawPlugin> {
 
 /// # Safety
 /// `entry` is null, or a `httomo_method` that is never freed.
-unsafe fn declare(entry: *const RawMethod, plugin: &Plugin) -> Result<Declaration> {
+unsafe fn declare(entry: *const RawMethod, plugin: &Plugin, log: &PluginLog) -> Result<Declaration> {
     // SAFETY: the caller vouches for it.
     let raw = unsafe { RawMethod::read(entry) }
         .ok_or_else(|| Error::new("the `size` of one of its methods is not `sizeof(httomo_method)`"))?;
@@ -79,7 +79,10 @@ unsafe fn declare(entry: *const RawMethod, plugin: &Plugin) -> Result<Declaratio
     if !schema.is_object() {
         return Err(Error::new(format!("the `parameters` of `{}` are not a JSON Schema", info.name)));
     }
-    Ok(Declaration::new(info, Box::leak(Box::new(Exported { raw, info, schema, path: plugin.path.clone() }))))
+    Ok(Declaration::new(
+        info,
+        Box::leak(Box::new(Exported { raw, info, schema, path: plugin.path.clone(), log: log.clone() })),
+    ))
 }
 
 /// # Safety

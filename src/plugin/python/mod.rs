@@ -18,7 +18,7 @@ pub use self::keys::{STEP_KEYS, step_keys_schema};
 use self::method::Handled;
 use self::worker::Worker;
 use super::locate::Target;
-use super::{Loaded, Plugin};
+use super::{Loaded, Plugin, PluginLog};
 use crate::base::error::{Error, Problem, Result};
 use crate::base::size::MIB;
 
@@ -64,8 +64,8 @@ pub struct Function {
 }
 
 impl Python {
-    pub(super) fn start(interpreter: &Path, budget: usize) -> Result<&'static Self> {
-        let worker = Worker::start(interpreter).map_err(|error| {
+    pub(super) fn start(interpreter: &Path, budget: usize, log: &PluginLog) -> Result<&'static Self> {
+        let worker = Worker::start(interpreter, log).map_err(|error| {
             Problem::new(format!("cannot start a worker with {}: {error}", interpreter.display()))
                 .help("Python plugins need Python 3.9 or later with NumPy; --python names another one.".to_owned())
         })?;

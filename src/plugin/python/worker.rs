@@ -17,7 +17,7 @@ use super::DECORATOR;
 use super::shared::Shared;
 use crate::base::size;
 use crate::cluster;
-use crate::plugin::log::log;
+use crate::plugin::PluginLog;
 
 /// In the order of their imports. The last one serves.
 const MODULES: [(&str, &str); 4] = [
@@ -44,6 +44,7 @@ pub struct Worker {
     pid: u32,
     socket: BufReader<UnixStream>,
     pub shared: Shared,
+    log: PluginLog,
 }
 
 #[derive(Deserialize)]
@@ -53,13 +54,13 @@ struct Raised {
 }
 
 impl Worker {
-    pub fn start(python: &Path) -> Result<Self> {
-        let mut worker = Self::spawn(python).map_err(|error| Error::new(error.to_string()))?;
+    pub fn start(python: &Path, log: &PluginLog) -> Result<Self> {
+        let mut worker = Self::spawn(python, log).map_err(|error| Error::new(error.to_string()))?;
         worker.pid = worker.exchange(&json!(MODULES), None)?;
         Ok(worker)
     }
 
-    fn spawn(python: &Path) -> io::Result<Self> {
+    fn spawn(python: &Path, log: &PluginLog) -> io::Result<Self> {
         let (shared, (ours, theirs)) = (Shared::new()?, UnixStream::pair()?);
         ours.set_read_timeout(Some(PULSE))?;
         let mut command = Command::new(python);
@@ -72,7 +73,7 @@ impl Worker {
         command.process_group(0);
         end_with_parent(&mut command);
         let child = command.spawn()?;
-        Ok(Self { pid: child.id(), child, socket: BufReader::new(ours), shared })
+        Ok(Self { pid: child.id(), child, socket: BufReader::new(ours), shared, log: log.clone() })
     }
 
     /// Calls a function of `Worker` in `httomo_rs_worker.py`. The worker is ended if it and this
@@ -103,7 +104,7 @@ impl Worker {
         match serde_json::from_slice::<Result<T, Raised>>(&line) {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(Raised { message, trace })) => {
-                log(Importance::Debug, &trace);
+                self.log.say(Importance::Debug, &trace);
                 Err(Error::new(message))
             }
             Err(error) => {
