@@ -28,7 +28,7 @@ pub use self::monitor::{Monitor, Timeline};
 pub use self::picture_step::{with_sinograms, with_slices, with_snapshots};
 pub use self::preview::held_bytes;
 pub use self::recorder::Recorder;
-pub use self::results::{RESULTS_FILE, Status, write_results};
+pub use self::results::{RESULTS_FILE, Status, refuse_foreign_results, says_finished, write_results};
 pub use self::summary::Summary;
 pub use self::trace::trace;
 use crate::base::error::{FileResult, Result};

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use httomo_api::Pattern;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::summary::{SectionSummary, StepSummary, Summary};
-use crate::base::error::{Error, FileResult, Result};
+use crate::base::error::{Error, FileResult, Problem, Result};
 use crate::base::events::{DeviceUsage, KernelSummary};
 use crate::base::paths::write_atomically;
 
@@ -65,4 +66,27 @@ pub fn write_results(folder: &Path, status: Status<'_>, summary: &Summary) -> Re
     let path = folder.join(RESULTS_FILE);
     let json = serde_json::to_string_pretty(&results).cannot("write", &path)? + "\n";
     write_atomically(&path, json.as_bytes()).cannot("write", &path)
+}
+
+/// Refuses a folder in which a run would replace a file or folder of that name which no run has written.
+pub fn refuse_foreign_results(folder: &Path) -> Result<()> {
+    let path = folder.join(RESULTS_FILE);
+    if path.symlink_metadata().is_err() || read_status(folder).is_some() {
+        return Ok(());
+    }
+    let problem = Problem::new(format!("the run would replace {}, which no run has written", path.display()));
+    Err(problem.help("Move it, or choose another run folder.".to_owned()).into())
+}
+
+/// A signal can mark a run as interrupted while it closes its record. A resume must then write the file again.
+pub fn says_finished(folder: &Path) -> bool {
+    read_status(folder).is_some_and(|status| status == "finished")
+}
+
+/// None unless the folder has a `results.json` that a run has written.
+fn read_status(folder: &Path) -> Option<String> {
+    let path = Some(folder.join(RESULTS_FILE)).filter(|path| path.is_file())?;
+    let json: Value = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+    let is_ours = json["format_version"].is_u64() && json["sections"].is_array();
+    is_ours.then(|| json["status"].as_str().map(str::to_owned))?
 }

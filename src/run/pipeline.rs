@@ -18,7 +18,7 @@ use crate::pipeline::Text;
 use crate::plugin::PluginLog;
 use crate::record::{Identity, Record};
 use crate::registry::Registry;
-use crate::report::{Logs, REPORT_FILE, Recorder, Report, Status, USER_LOG, write_results};
+use crate::report::{Logs, REPORT_FILE, RESULTS_FILE, Recorder, Report, Status, USER_LOG, write_results};
 
 /// A job that every rank has planned.
 pub(super) struct PlannedRun<'a> {
@@ -81,7 +81,7 @@ impl Runner<'_> {
     /// Writes the files that a run starts with, and logs what is known so far. Fails on all ranks or on none.
     fn start_logs(&self, run: &PlannedRun<'_>, workspace: &Workspace, recorder: &Recorder) -> Result<()> {
         let (PlannedRun { request, job, .. }, cluster, folder) = (run, self.cluster, workspace.folder.path());
-        cluster.on_root(|| request.monitoring.check_files(job))?;
+        cluster.on_root(|| request.monitoring.check_files(job, folder))?;
         cluster.on_root(|| copy_pipeline(job, &request.pipeline, folder))?;
         let mut logs = cluster.agree(Logs::open(folder, cluster.rank()))?;
         let mut warnings = self.warnings_of_options(run);
@@ -142,22 +142,22 @@ impl PlannedRun<'_> {
         };
         cluster.on_root(|| report.write(folder))?;
         events.info(format!("The report is {}", folder.join(REPORT_FILE).display()));
+        let monitor_text = match request.monitoring.needs_timings(job) {
+            true => request.monitoring.report(&(recorder.take_timings(), started.elapsed().as_secs_f64()), cluster)?,
+            false => None,
+        };
         executor.check_stop()?;
         cluster.on_root(|| write_results(folder, Status::Finished, &summary))?;
         record.close(identity, [&summary.outputs[..], &[REPORT_FILE.to_owned()]].concat(), cluster)?;
         cluster.on_root(|| Recorder::forget_warnings(folder))?;
-
-        let seconds = started.elapsed().as_secs_f64();
-        events.info(format!("Pipeline finished. Took {seconds:.3}s"));
-        if !request.monitoring.needs_timings(job) {
-            return Ok(None);
-        }
-        request.monitoring.report(&(recorder.take_timings(), seconds), cluster)
+        events.info(format!("Pipeline finished. Took {:.3}s", started.elapsed().as_secs_f64()));
+        Ok(monitor_text)
     }
 }
 
 fn copy_pipeline(job: &Job, text: &Text, folder: &Path) -> Result<()> {
-    let path = folder.join(text.name().file_name().unwrap_or("pipeline.yaml".as_ref()));
+    let name = text.name().file_name().filter(|&name| name != RESULTS_FILE);
+    let path = folder.join(name.unwrap_or("pipeline.yaml".as_ref()));
     // Running an earlier copy, or into the pipeline's own folder, must not rewrite the original.
     let original = text.path.as_ref().and_then(|original| fs::canonicalize(original).ok());
     if original.is_some() && original == fs::canonicalize(&path).ok() {

@@ -11,7 +11,7 @@ use crate::base::paths::remove;
 use crate::cluster::Cluster;
 use crate::output::RunFolder;
 use crate::record::{Identity, Record, RecordFolder, RunState};
-use crate::report::{RESULTS_FILE, Recorder, Status, Summary, write_results};
+use crate::report::{RESULTS_FILE, Recorder, Status, Summary, refuse_foreign_results, says_finished, write_results};
 
 /// The places that a run writes to.
 pub struct Workspace {
@@ -33,9 +33,12 @@ impl Workspace {
         if !cluster.on_root(|| record_folder.lock())? {
             warnings.push("this file system has no locks, so nothing keeps a second run out of the folder".to_owned());
         }
+        cluster.on_root(|| refuse_foreign_results(&path))?;
         let state = cluster.on_root(|| run.earlier_state(&record_folder))?;
         match &state {
-            Some(RunState::Finished { results }) if cluster.on_root(|| Ok(all_exist(&path, results)))? => {
+            Some(RunState::Finished { results })
+                if cluster.on_root(|| Ok(all_exist(&path, results) && says_finished(&path)))? =>
+            {
                 return Ok(Self { folder, scratch, record: None, warnings });
             }
             None if request.resume == Resume::Strictly => {

@@ -47,3 +47,25 @@ fn it_lists_the_pipeline_s_own_steps_and_what_they_made() {
     assert_eq!(quick["outputs"], json!(["images_quick_reconstruct32bit_tif", "contact_sheet_reconstruct.png"]));
     assert_eq!(quick["steps"][1]["side_outputs"], steps[1]["side_outputs"]);
 }
+
+#[test]
+fn a_file_of_that_name_is_replaced_only_if_a_run_wrote_it() {
+    let (bench, pipeline) = (Bench::new(), simulated([9, 4, 32]) + "- {method: minus_log, save_result: true}\n");
+    bench.write("mine/results.json", r#"{"status": "finished"}"#);
+    let refusal = bench.run("mine", &pipeline, 1, "").refused(&["results.json, which no run has written"]);
+    assert_eq!(refusal.read("results.json"), r#"{"status": "finished"}"#);
+    bench.run("traced", &pipeline, 1, "--trace traced/../traced/results.json").refused(&["the run writes itself"]);
+}
+
+#[test]
+fn a_resume_ends_with_the_status_finished() {
+    let (bench, pipeline) = (Bench::new(), simulated([9, 4, 32]) + "- {method: minus_log, save_result: true}\n");
+    let is_finished =
+        |outcome: crate::harness::Outcome| outcome.read("results.json").contains(r#""status": "finished""#);
+    assert!(!is_finished(
+        bench.run("run", &pipeline, 1, "--monitor summary --monitor-output /dev/full").refused(&["--resume"])
+    ));
+    assert!(is_finished(bench.run("run", &pipeline, 1, "--resume").succeeded()));
+    std::fs::remove_file(bench.path("run/results.json")).unwrap();
+    assert!(is_finished(bench.run("run", &pipeline, 1, "--resume").succeeded()));
+}
