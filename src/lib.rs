@@ -3,26 +3,42 @@
 //! This library is the inside of the `httomo-rs` command, and has no stable interface. Methods are
 //! written against `httomo-api`. Data flows one way: parse, open, plan, execute.
 
+#[doc(hidden)]
 mod base;
 mod cli;
+#[doc(hidden)]
 mod cluster;
 mod execute;
 #[cfg(test)]
 #[path = "../tests/cli/launcher.rs"]
 mod launcher;
 mod output;
+#[doc(hidden)]
 mod pipeline;
 mod plan;
 mod plugin;
 mod record;
 mod registry;
 mod report;
+#[doc(hidden)]
 mod run;
 mod scan;
 mod store;
 
 #[doc(hidden)]
 pub use cli::main;
+
+/// What another crate of this workspace needs to run a pipeline in its own process.
+#[doc(hidden)]
+pub mod engine {
+    pub use crate::base::cancel::Cancel;
+    pub use crate::base::error::Error;
+    pub use crate::base::events::{Event, Events};
+    pub use crate::cluster::Alone;
+    pub use crate::pipeline::{Format, Text};
+    pub use crate::run::{DeviceChoice, Outcome, Resume, RunRequest, Runner};
+}
+
 #[doc(hidden)]
 pub use scan::chunk_decodes;
 

@@ -40,14 +40,14 @@ pub trait Cluster: Sync {
         None
     }
 
-    /// Whether [`pulse`](Self::pulse) works.
-    fn has_pulse(&self) -> bool {
+    /// Whether [`exchange_heartbeats`](Self::exchange_heartbeats) works.
+    fn has_heartbeat(&self) -> bool {
         false
     }
 
-    /// Tells this rank's companions that it lives, and gives those that have
+    /// Tells the ranks that watch this one that it lives, and gives those that have
     /// said so since the last call. It never waits, and may be called while other threads communicate.
-    fn pulse(&self) -> Vec<usize> {
+    fn exchange_heartbeats(&self) -> Vec<usize> {
         Vec::new()
     }
 
@@ -61,7 +61,7 @@ impl dyn Cluster + '_ {
     }
 
     /// Rank 0 listens for all the others, and they for it.
-    pub fn companions(&self) -> std::ops::Range<usize> {
+    pub fn watched_ranks(&self) -> std::ops::Range<usize> {
         if self.is_root() { 1..self.size() } else { 0..1 }
     }
 

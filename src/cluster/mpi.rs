@@ -66,7 +66,7 @@ impl Drop for World {
     fn drop(&mut self) {
         let cluster = self as &dyn Cluster;
         let sent = cluster.share(&self.pulses[0].load(Ordering::SeqCst)).unwrap_or_default();
-        let due: u64 = sent.get(cluster.companions()).unwrap_or_default().iter().sum();
+        let due: u64 = sent.get(cluster.watched_ranks()).unwrap_or_default().iter().sum();
         while self.pulses[1].load(Ordering::SeqCst) < due {
             self.hear();
         }
@@ -119,13 +119,13 @@ impl Cluster for World {
         (self.size() > 1).then(|| SimpleCommunicator::world().as_raw())
     }
 
-    fn has_pulse(&self) -> bool {
+    fn has_heartbeat(&self) -> bool {
         self.size() > 1 && self.threading == Threading::Multiple
     }
 
-    fn pulse(&self) -> Vec<usize> {
+    fn exchange_heartbeats(&self) -> Vec<usize> {
         let world = SimpleCommunicator::world();
-        for rank in (self as &dyn Cluster).companions() {
+        for rank in (self as &dyn Cluster).watched_ranks() {
             let request = world.process_at_rank(rank as i32).immediate_send_with_tag(StaticScope, &0u8, PULSE_TAG);
             // SAFETY: the message is static, so MPI may finish sending it after the request is let go.
             unsafe { mpi::ffi::MPI_Request_free(&mut request.into_raw().0) };

@@ -59,7 +59,7 @@ impl Share {
     }
 
     /// The share that each of `ranks` would have on this node, were they not bound to cores.
-    pub fn supposing(ranks: usize) -> Result<Self> {
+    pub fn for_ranks(ranks: usize) -> Result<Self> {
         Ok(Self::among(&vec![View::own()?; ranks], 0))
     }
 

@@ -24,7 +24,7 @@ impl Executor<'_> {
             index,
             pattern,
             is_probe: section.route.probe.is_some(),
-            is_repeated: self.is_repeated,
+            is_repeated: self.swept_value.is_some(),
             block_length: sizing.block_length,
             planned_bytes: sizing.bytes,
             steps: steps.collect(),
@@ -34,7 +34,7 @@ impl Executor<'_> {
     /// This rank starts to work on that many `slices` of a section.
     pub(super) fn announce_section(&self, plan: &Plan, index: usize, slices: usize) {
         self.events.send(&Event::SectionStarted(self.section_info(plan, index)));
-        if self.is_repeated {
+        if self.swept_value.is_some() {
             return;
         }
         if self.cluster.is_root() {
@@ -50,14 +50,14 @@ impl Executor<'_> {
 
     /// That many more slices are done. A sweep counts its progress in values instead.
     pub(super) fn show_progress(&self, slices: usize) {
-        if !self.is_repeated {
+        if self.swept_value.is_none() {
             self.events.send(&Event::TaskAdvanced(slices));
         }
     }
 
     /// Curves and pictures are among the findings too, but no step declares them, so they are left out.
     pub(super) fn announce_side_outputs(&self, plan: &Plan, findings: &Findings) {
-        if self.is_repeated {
+        if self.swept_value.is_some() {
             return;
         }
         for Stage { step, .. } in plan.stages.iter().filter(|stage| !stage.step.info.side_outputs.is_empty()) {

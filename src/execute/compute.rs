@@ -71,7 +71,7 @@ impl<'a> BlockInFlight<'a> {
             let is_to_come = |reader: usize| (layout.states[reader].phase, reader) > (phase, index);
             self.leases.retain(|&held, _| layout.readers(held).any(is_to_come));
             if state.is_written() {
-                // The receiver outlives the blocks unless the run is stopping.
+                // Sending fails only when the run is stopping.
                 to_write.send(WriteRequest::Block { state, lease: lease.clone(), owned: self.owned.clone() }).ok();
             }
             for &stage in &state.measures {

@@ -41,8 +41,8 @@ pub struct Executor<'a> {
     pub cluster: &'a dyn Cluster,
     pub events: &'a dyn Events,
     pub stop: &'a Stop,
-    /// Whether its plans run once for each value of a sweep. It then reports only their costs and warnings.
-    pub is_repeated: bool,
+    /// The value of a sweep that it runs for, in words. It then reports only costs, warnings and errors.
+    pub swept_value: Option<&'a str>,
     pub folder: &'a RunFolder,
     /// Where stores go when they do not fit in memory.
     pub scratch: &'a Path,
@@ -117,7 +117,10 @@ impl Executor<'_> {
     }
 
     /// Stops the run. The thread that fails calls this at once, since the others may be waiting for a peer.
-    pub fn fail(&self, error: Error) {
+    pub fn fail(&self, mut error: Error) {
+        if let Some(value) = self.swept_value {
+            error = error.during(value);
+        }
         if !self.stop.set(Cause::Failure, &error) {
             self.events.debug(format!("also failed: {error}"));
         }

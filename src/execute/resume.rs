@@ -29,7 +29,7 @@ pub struct Earlier {
 }
 
 /// Whether a section that is interrupted can go on with the remaining slices.
-pub fn can_go_on(section: &Section) -> bool {
+pub fn can_resume(section: &Section) -> bool {
     section.route.probe.is_none() && section.layout.outputs().all(|it| it.output.can_resume())
 }
 
@@ -112,7 +112,7 @@ impl Survey<'_> {
         let (section, cluster) = (&self.plan.sections[index], self.executor.cluster);
         let mut earlier = Earlier::default();
         for attempt in &self.record.past.sections.get(&index)?.attempts {
-            let blocks = counted(attempt, section);
+            let blocks = usable_blocks(attempt, section);
             let rounds: Vec<Vec<Range<usize>>> =
                 blocks.iter().map(|blocks| blocks.iter().map(|block| block.slices.clone()).collect()).collect();
             if let Some(store) = section.route.output.filter(|_| rounds.iter().any(|blocks| !blocks.is_empty())) {
@@ -134,7 +134,7 @@ impl Survey<'_> {
         let measures = section.layout.states.iter().flat_map(|state| &state.measures);
         earlier.results.partials = measures.filter_map(|stage| partials.remove_entry(stage)).collect();
         let is_intact = !cluster.is_root() || self.has_files_for(section, earlier.done.len());
-        (!self.was_finished(index) && can_go_on(section) && is_intact).then_some(earlier)
+        (!self.was_finished(index) && can_resume(section) && is_intact).then_some(earlier)
     }
 
     /// Whether the unfinished files of a section are there, with that many slices.
@@ -146,7 +146,7 @@ impl Survey<'_> {
 }
 
 /// By rank, the blocks that count. A block's tiles go to all ranks, so a store needs all to have ended the round.
-fn counted<'a>(attempt: &'a SectionAttempt, section: &Section) -> Vec<&'a [FinishedBlock]> {
+fn usable_blocks<'a>(attempt: &'a SectionAttempt, section: &Section) -> Vec<&'a [FinishedBlock]> {
     let rounds = attempt.blocks.iter().map(Vec::len).min().filter(|_| section.route.output.is_some());
     attempt.blocks.iter().map(|blocks| &blocks[..rounds.unwrap_or(blocks.len())]).collect()
 }

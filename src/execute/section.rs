@@ -205,5 +205,5 @@ fn activity_of(Stage { step, .. }: &Stage, on_device: bool) -> Activity {
 /// Points a method's error or panic at its step.
 fn in_step<T>(stage: &Stage, work: impl FnOnce() -> httomo_api::Result<T>) -> Result<T> {
     let outcome = guarded(|| Ok(work())).map_err(|panic| panic.during(stage.step.name.method))?;
-    outcome.map_err(|error| stage.step.blame(&error).into())
+    outcome.map_err(|error| stage.step.locate_error(&error).into())
 }

@@ -65,7 +65,7 @@ fn read<'a>(
             Some(next) => Ok(input.read_before(lease.block_mut()?, next)?),
             None => Ok(input.read(lease.block_mut()?)?),
         })?;
-        // The receiver outlives the blocks unless it is ending the run.
+        // Sending fails only when the run is stopping.
         loaded.send(BlockInFlight::new(slices.clone(), lease)).ok();
     }
     Ok(())
@@ -81,7 +81,7 @@ fn compute<'a>(
 ) -> Result<()> {
     for mut block in incoming {
         block.compute(run, phase, pools, to_write)?;
-        // The receivers outlive the blocks unless the run is stopping.
+        // Sending fails only when the run is stopping.
         if phase + 1 < run.section.layout.phases() {
             to_next.send(block).ok();
         } else {

@@ -49,7 +49,7 @@ impl<'a> Writer<'a> {
         let &Executor { cluster, folder, scratch, record, .. } = run.executor;
         let store_plan = run.section.route.output.map(|store| &run.plan.stores[store]);
         let record = record.filter(|_| {
-            resume::can_go_on(run.section) && store_plan.is_none_or(|plan| plan.location == Location::Disk)
+            resume::can_resume(run.section) && store_plan.is_none_or(|plan| plan.location == Location::Disk)
         });
         let tracker: &dyn SyncTracker = record.map_or(&Untracked, |record| record);
         let mut outputs = Vec::new();
@@ -73,8 +73,8 @@ impl<'a> Writer<'a> {
             Ok(StoreWriter::new(plan, medium, cluster))
         };
         let store = store_plan.map(open_store).transpose()?;
-        let givers = if store.is_some() { cluster.size() } else { 0 };
-        let schedule = (0..givers).map(|rank| run.section.blocks(rank, givers)).collect();
+        let senders = if store.is_some() { cluster.size() } else { 0 };
+        let schedule = (0..senders).map(|rank| run.section.blocks(rank, senders)).collect();
         Ok(Self { run, outputs, store, schedule, round: 0, results: BlockResults::default(), record })
     }
 
@@ -139,8 +139,9 @@ impl<'a> Writer<'a> {
         for (planned, writer) in self.outputs {
             let finished = self.run.workers.install(|| writer.finish());
             let step = &self.run.plan.stages[planned.stage].step;
-            finished
-                .map_err(|error| if planned.is_sink { step.blame(&as_method_error(error)).into() } else { error })?;
+            finished.map_err(|error| {
+                if planned.is_sink { step.locate_error(&as_method_error(error)).into() } else { error }
+            })?;
         }
         Ok((self.results, self.store.map(|store| store.finish(earlier))))
     }

@@ -265,7 +265,7 @@ fn sweep_problems(steps: &[Step]) -> Vec<Problem> {
             step if !step.info.side_outputs.is_empty() => "a step that publishes side outputs cannot be swept",
             _ => return None,
         };
-        Some(step.blame(&httomo_api::Error::parameter(parameter, message)))
+        Some(step.locate_error(&httomo_api::Error::parameter(parameter, message)))
     };
     swept.enumerate().filter_map(problem).collect()
 }

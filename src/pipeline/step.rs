@@ -34,7 +34,7 @@ impl Site {
         mismatches.into_iter().map(problem).collect()
     }
 
-    fn blame(&self, name: Name, error: &httomo_api::Error) -> Problem {
+    fn locate_error(&self, name: Name, error: &httomo_api::Error) -> Problem {
         let path: Vec<&str> = error.parameter.iter().flat_map(|parameter| parameter.split('.')).collect();
         Problem { message: format!("{}: {error}", name.method), span: self.locate(&path), help: None }
     }
@@ -56,8 +56,8 @@ impl LoaderStep {
     }
 
     /// Points an error of the loader at its place in the text.
-    pub fn blame(&self, error: &httomo_api::Error) -> Problem {
-        self.site.blame(self.name, error)
+    pub fn locate_error(&self, error: &httomo_api::Error) -> Problem {
+        self.site.locate_error(self.name, error)
     }
 }
 
@@ -192,7 +192,7 @@ impl Step {
                 writer.map(Configured::writing).map_err(|error| httomo_api::Error::new(error.to_string()))
             }
         };
-        configured.map_err(|error| self.blame(&error).into())
+        configured.map_err(|error| self.locate_error(&error).into())
     }
 
     fn parameters(&self, declaration: &Declaration, findings: &Findings) -> Result<Map<String, Value>> {
@@ -204,7 +204,10 @@ impl Step {
                 Argument::Reference { id, output, .. } => {
                     let found = findings.get(id).and_then(|outputs| outputs.get(output));
                     let found = found.ok_or_else(|| {
-                        self.blame(&httomo_api::Error::parameter(name, format!("`{id}` gives no `{output}` here")))
+                        self.locate_error(&httomo_api::Error::parameter(
+                            name,
+                            format!("`{id}` gives no `{output}` here"),
+                        ))
                     })?;
                     conform(found, &declaration.schema()["properties"][name], std::slice::from_ref(name))
                         .map_err(|mismatches| Error(self.site.mismatches(self.name, mismatches)))?
@@ -216,8 +219,8 @@ impl Step {
     }
 
     /// Points an error of the method at its place in the text.
-    pub fn blame(&self, error: &httomo_api::Error) -> Problem {
-        self.site.blame(self.name, error)
+    pub fn locate_error(&self, error: &httomo_api::Error) -> Problem {
+        self.site.locate_error(self.name, error)
     }
 }
 

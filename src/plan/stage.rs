@@ -76,7 +76,7 @@ pub fn stand_ins(stages: &[Stage]) -> Findings {
 fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> {
     let configured = step.configure(findings)?;
     let method = configured.method;
-    let mut description = method.describe(scan).map_err(|error| step.blame(&error))?;
+    let mut description = method.describe(scan).map_err(|error| step.locate_error(&error))?;
     let shape = description.output.shape;
     let values = shape.iter().try_fold(1usize, |product, &length| product.checked_mul(length));
     let resized = |pattern: Pattern| {
@@ -94,7 +94,7 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
             .map(|folder| format!("`{folder}` is not a folder inside the run folder"))
     };
     if let Some(fault) = fault {
-        return Err(step.blame(&httomo_api::Error::new(fault)).into());
+        return Err(step.locate_error(&httomo_api::Error::new(fault)).into());
     }
     if step.info.reconstruction {
         let [_, rows, columns] = scan.calibration.spacing;
@@ -109,12 +109,14 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
         description = description.watch([0.0; 2], "are 0");
     }
     let output: Option<Arc<dyn Output>> = match (configured.writer, &description.kind, &description.folder) {
-        (Some(writer), ..) => Some(writer.output(scan).map_err(|error| step.blame(&error))?),
+        (Some(writer), ..) => Some(writer.output(scan).map_err(|error| step.locate_error(&error))?),
         (None, Kind::Sink, Some(name)) => Some(Arc::new(SinkFolder {
             name: name.clone(),
             bytes: description.output.place(Pattern::Projection).bytes(),
         })),
-        (None, Kind::Sink, None) => return Err(step.blame(&httomo_api::Error::new("a sink needs a folder")).into()),
+        (None, Kind::Sink, None) => {
+            return Err(step.locate_error(&httomo_api::Error::new("a sink needs a folder")).into());
+        }
         _ => None,
     };
     Ok(Stage { step: step.clone(), output, method, input: scan.clone(), description })
@@ -126,11 +128,9 @@ fn name_clashes(stages: &[Stage]) -> Vec<Problem> {
     for stage in stages {
         let names = stage.output.iter().map(|output| output.name()).chain(stage.step.result_file.as_deref());
         for name in names.filter(|&name| !taken.insert(name)) {
-            problems.push(
-                stage
-                    .step
-                    .blame(&httomo_api::Error::new(format!("it would overwrite {name}, which an earlier step writes"))),
-            );
+            problems.push(stage.step.locate_error(&httomo_api::Error::new(format!(
+                "it would overwrite {name}, which an earlier step writes"
+            ))));
         }
     }
     problems

@@ -15,10 +15,10 @@ use crate::registry::Registry;
 
 /// The job as it would be on `ranks`, of which `on_node` share a node like this one. It is for looking at, not running.
 pub fn plan_job(text: &Text, input: Option<&Path>, options: &PlanOptions, ranks: usize, on_node: usize) -> Result<Job> {
-    let share = Share::supposing(on_node)?;
+    let share = Share::for_ranks(on_node)?;
     let registry = options.registry(text, &share, PluginLog::default())?;
     let spec = options.job_spec(text, input, &share, ranks, &registry);
-    let job = suppose(options, &spec, &registry, &share);
+    let job = plan_only(options, &spec, &registry, &share);
     registry.end_worker();
     job
 }
@@ -27,7 +27,7 @@ pub fn plan_job(text: &Text, input: Option<&Path>, options: &PlanOptions, ranks:
 pub fn check(text: &Text, input: Option<&Path>, options: &PlanOptions) -> Result<Vec<(Importance, String)>> {
     const UNCHECKED: &str =
         "No scan was named, so what depends on it is not checked: paths, sizes, centres and memory.";
-    let share = Share::supposing(1)?;
+    let share = Share::for_ranks(1)?;
     let registry = options.registry(text, &share, PluginLog::default())?;
     let spec = options.job_spec(text, input, &share, 1, &registry);
     let parsed = spec.parse(&registry);
@@ -35,13 +35,13 @@ pub fn check(text: &Text, input: Option<&Path>, options: &PlanOptions) -> Result
         let warnings = parsed.warnings.into_iter().map(|warning| (Importance::Warning, warning));
         Error::unless_any(parsed.problems, warnings.chain([(Importance::Info, UNCHECKED.to_owned())]).collect())
     } else {
-        suppose(options, &spec, &registry, &share).map(|job| job.notes)
+        plan_only(options, &spec, &registry, &share).map(|job| job.notes)
     };
     registry.end_worker();
     notes
 }
 
-fn suppose(options: &PlanOptions, spec: &JobSpec<'_>, registry: &Registry, share: &Share) -> Result<Job> {
+fn plan_only(options: &PlanOptions, spec: &JobSpec<'_>, registry: &Registry, share: &Share) -> Result<Job> {
     let plan = |spec: &JobSpec<'_>| Job::new(spec.parse(registry), spec);
     plan_for_device(&options.device, spec, plan, &Alone, share, false).map(|planned| planned.job)
 }

@@ -63,7 +63,7 @@ impl Runner<'_> {
             return Ok(Outcome { folder, was_finished_before: true, monitor_text: None });
         };
         self.start_logs(run, &workspace, recorder)
-            .inspect_err(|error| run.note_refusal(&folder, error, self.cluster))?;
+            .inspect_err(|error| run.write_failed_results(&folder, error, self.cluster))?;
         let setup = Setup {
             folder: &workspace.folder,
             scratch: &workspace.scratch,
@@ -105,7 +105,7 @@ impl Runner<'_> {
 
     fn warnings_of_options(&self, PlannedRun { request, job, share, .. }: &PlannedRun<'_>) -> Vec<String> {
         let mut warnings = [request.warnings.clone(), request.monitoring.warnings(job)].concat();
-        if request.peer_timeout > 0 && self.cluster.size() > 1 && !self.cluster.has_pulse() {
+        if request.peer_timeout > 0 && self.cluster.size() > 1 && !self.cluster.has_heartbeat() {
             warnings.push("--peer-timeout has no effect: this MPI library lacks MPI_THREAD_MULTIPLE".to_owned());
         }
         if share.bound_cores < share.launcher_cores {

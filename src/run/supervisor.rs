@@ -28,7 +28,7 @@ const WAIT_FOR_FIRST_FAILURE: Duration = Duration::from_secs(5);
 const WAIT_FOR_PEERS: Duration = Duration::from_secs(2);
 /// The kernel writes dirty pages out about this often in any case, so the syncs add little.
 const SYNC_INTERVAL: Duration = Duration::from_secs(30);
-const PULSES_PER_SECOND: u32 = 2;
+const HEARTBEATS_PER_SECOND: u32 = 2;
 
 /// Where and how some work is executed.
 pub struct Setup<'a> {
@@ -54,7 +54,7 @@ impl Runner<'_> {
             cluster,
             events,
             stop,
-            is_repeated: false,
+            swept_value: None,
             folder,
             scratch,
             threads,
@@ -70,7 +70,7 @@ impl Runner<'_> {
                 (channel(), channel(), channel());
             let stopping = scope.spawn(move || supervisor.watch(&work_end));
             scope.spawn(move || sync_regularly(executor, &sync_end));
-            if peer_timeout > 0 && cluster.has_pulse() {
+            if peer_timeout > 0 && cluster.has_heartbeat() {
                 scope.spawn(move || listen_for_peers(executor, peer_timeout, &listen_end));
             }
             let outcome = guarded(|| work(executor));
@@ -207,11 +207,12 @@ fn sync_regularly(executor: &Executor<'_>, end: &Receiver<()>) {
 fn listen_for_peers(executor: &Executor<'_>, timeout: u32, end: &Receiver<()>) {
     let cluster = executor.cluster;
     // Rank 0 is nearest to the launcher, so it should be the first to report.
-    let most_ticks = timeout.saturating_add(if cluster.is_root() { 0 } else { 2 }).saturating_mul(PULSES_PER_SECOND);
-    let mut silent_ticks: BTreeMap<usize, u32> = cluster.companions().map(|rank| (rank, 0)).collect();
-    for () in ticks(end, Duration::from_secs(1) / PULSES_PER_SECOND) {
+    let most_ticks =
+        timeout.saturating_add(if cluster.is_root() { 0 } else { 2 }).saturating_mul(HEARTBEATS_PER_SECOND);
+    let mut silent_ticks: BTreeMap<usize, u32> = cluster.watched_ranks().map(|rank| (rank, 0)).collect();
+    for () in ticks(end, Duration::from_secs(1) / HEARTBEATS_PER_SECOND) {
         silent_ticks.values_mut().for_each(|count| *count += 1);
-        silent_ticks.extend(cluster.pulse().into_iter().map(|rank| (rank, 0)));
+        silent_ticks.extend(cluster.exchange_heartbeats().into_iter().map(|rank| (rank, 0)));
         if let Some((peer, _)) = silent_ticks.iter().find(|&(_, &count)| count > most_ticks) {
             let message =
                 format!("rank {peer} has not been heard from for {timeout} s: its node or the network is down");

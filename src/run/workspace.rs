@@ -51,7 +51,7 @@ impl Workspace {
         let results = Destination { path: &path, reusable };
         let stores = Destination { path: &scratch, reusable: record_folder.stored_bytes(&scratch) };
         let space = cluster.agree(run.job.check_space(&results, &stores, &run.share));
-        warnings.extend(space.inspect_err(|error| run.note_refusal(&path, error, cluster))?);
+        warnings.extend(space.inspect_err(|error| run.write_failed_results(&path, error, cluster))?);
 
         let resumes = state == Some(RunState::Unfinished);
         let record = Record::open(record_folder, identity, resumes, &scratch, cluster)?;
@@ -69,7 +69,7 @@ impl Workspace {
 
 impl PlannedRun<'_> {
     /// Writes `results.json` for a run that has taken its folder but cannot start, unless an earlier run's is there.
-    pub fn note_refusal(&self, folder: &Path, error: &Error, cluster: &dyn Cluster) {
+    pub fn write_failed_results(&self, folder: &Path, error: &Error, cluster: &dyn Cluster) {
         if cluster.is_root() && !folder.join(RESULTS_FILE).exists() {
             write_results(folder, Status::Failed(error), &Summary::of(&self.job.pipeline.steps)).ok();
         }

@@ -76,14 +76,14 @@ impl DeviceRequest {
         let (index, info) = cluster.agree(found.and_then(|found| self.pick(&found, turn)))?;
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let budget = match self.turn {
-            Some((_, runs)) => self.supposing(runs)?,
+            Some((_, runs)) => self.for_ranks(runs)?,
             None => self.budget(&cluster.share(&Claim::new(&host, index, &info))?),
         };
         Ok(Assignment { info, budget })
     }
 
     /// The budget that each of `ranks` would have on this node. No device is opened.
-    pub fn supposing(&self, ranks: usize) -> Result<DeviceBudget> {
+    pub fn for_ranks(&self, ranks: usize) -> Result<DeviceBudget> {
         let found = opencl::devices()?;
         let claim = |rank| self.pick(&found, rank).map(|(index, info)| Claim::new("", index, &info));
         Ok(self.budget(&(0..ranks).map(claim).collect::<Result<Vec<_>>>()?))

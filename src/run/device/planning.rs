@@ -41,7 +41,7 @@ pub fn plan_for_device(
     let before = resident();
     let assigned = match will_run {
         true => request.assign(cluster, share).map(|it| (it.budget, Some(it.info))),
-        false => request.supposing(share.ranks_on_node).map(|budget| (budget, None)),
+        false => request.for_ranks(share.ranks_on_node).map(|budget| (budget, None)),
     };
     // It is no fault that a machine has no GPU, unless the user has named one.
     let is_expected = assigned.is_err() && request.gpu_id.is_none();

@@ -83,7 +83,7 @@ impl Runner<'_> {
         let setup = Setup {
             folder: &RunFolder::create(temporary.path(), None, &Alone)?,
             scratch: temporary.path(),
-            threads: Share::supposing(1)?.threads,
+            threads: Share::for_ranks(1)?.threads,
             device: None,
             peer_timeout: 0,
             provenance: &|findings| finder.provenance(findings),

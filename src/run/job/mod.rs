@@ -65,7 +65,7 @@ impl JobSpec<'_> {
     /// Opens the scan, or only some `rows` of its preview.
     pub fn open(&self, loader: &LoaderStep, rows: Option<std::ops::Range<usize>>) -> Result<Opened> {
         let request = Request { input: self.input, pipeline_folder: self.text.folder(), rows };
-        let mut opened = loader.loader.open(&request).map_err(|error| loader.blame(&error))?;
+        let mut opened = loader.loader.open(&request).map_err(|error| loader.locate_error(&error))?;
         if loader.needs_timeline {
             opened.scan.timeline = opened.fields.keep_series().map(Into::into);
         }
@@ -186,13 +186,8 @@ fn advice(plan: &Plan) -> Vec<String> {
             plan.stores.len()
         ));
     }
-    let leaves_something = |stage: &plan::Stage| {
-        stage.step.result_file.is_some()
-            || stage.output.is_some()
-            || stage.description.folder.is_some()
-            || !stage.step.info.side_outputs.is_empty()
-    };
-    if !plan.stages.iter().any(leaves_something) {
+    let measures = plan.stages.iter().any(|stage| !stage.step.info.side_outputs.is_empty());
+    if !measures && plan.results().next().is_none() {
         advice.push("no step saves anything; add `save_result: true` to one".to_owned());
     }
     advice

@@ -89,10 +89,10 @@ impl Sweep {
         events.info(format!("Sweeping {subject} over {} values", self.values.len()));
         events.send(&Event::TaskStarted { name: "Sweep".to_owned(), total: own.len(), unit: "values".to_owned() });
         self.gallery.open(executor.scratch)?;
-        let alone = Executor { cluster: &Alone, is_repeated: true, ..*executor };
         for index in own {
             let value = format!("with {subject} = {}", value_text(&self.values[index]));
-            alone.run(&self.variants[index], &store, &mut state.clone()).map_err(|error| error.during(value))?;
+            let alone = Executor { cluster: &Alone, swept_value: Some(&value), ..*executor };
+            alone.run(&self.variants[index], &store, &mut state.clone()).map_err(|error| error.during(&value))?;
             events.send(&Event::TaskAdvanced(1));
         }
         drop(store);
@@ -140,7 +140,7 @@ fn variant(steps: Vec<Step>, shared: &Plan, findings: &Findings) -> Result<Plan>
     match plan.stages.iter().find(|stage| stage.description.folder.is_some()) {
         Some(stage) => Err(stage
             .step
-            .blame(&httomo_api::Error::new("after the swept step, each value would overwrite its files"))
+            .locate_error(&httomo_api::Error::new("after the swept step, each value would overwrite its files"))
             .into()),
         None => Ok(plan),
     }

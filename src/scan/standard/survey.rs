@@ -111,7 +111,7 @@ pub fn miscount(keys: &Keys, stack: &dyn Stack) -> Error {
     ))
 }
 
-fn blame(parameter: &str) -> impl Fn(Error) -> Error {
+fn locate_error(parameter: &str) -> impl Fn(Error) -> Error {
     move |error| Error::parameter(parameter, error.message)
 }
 
@@ -132,8 +132,9 @@ impl StandardTomo {
         };
         notes.0.extend(parts.notes.0);
 
-        let given =
-            |path| places.dataset(input, path).and_then(|node| layout::frames(&node)).map_err(blame("data_path"));
+        let given = |path| {
+            places.dataset(input, path).and_then(|node| layout::frames(&node)).map_err(locate_error("data_path"))
+        };
         let stack = data_path.map_or(parts.frames, given)?;
         let keys = match self.image_key_path.as_deref() {
             None => Ok(None),
@@ -141,7 +142,7 @@ impl StandardTomo {
             Some(path) => places.dataset(input, path).and_then(|node| Keys::read(&node)).map(Some),
         };
         let all_projections = || Keys { name: String::new(), kinds: vec![Kind::Projection; stack.form().shape[0]] };
-        let keys = keys.map_err(blame("image_key_path"))?.unwrap_or_else(all_projections);
+        let keys = keys.map_err(locate_error("image_key_path"))?.unwrap_or_else(all_projections);
 
         // With every path given, only what is named is read, as in HTTomo.
         let searches = data_path.is_none() || self.image_key_path.as_deref() == Some("auto");
@@ -168,8 +169,11 @@ impl StandardTomo {
             }
             Ok(Field { stack, frames, otherwise })
         };
-        let fields = [field(0, &self.darks).map_err(blame("darks"))?, field(1, &self.flats).map_err(blame("flats"))?];
-        let angles = places.angles(&self.rotation_angles, parts.angles).map_err(blame("rotation_angles"));
+        let fields = [
+            field(0, &self.darks).map_err(locate_error("darks"))?,
+            field(1, &self.flats).map_err(locate_error("flats"))?,
+        ];
+        let angles = places.angles(&self.rotation_angles, parts.angles).map_err(locate_error("rotation_angles"));
         for path in places.files.unfinished() {
             notes.warn(format!("{} was not closed by its writer, so the scan may be unfinished", path.display()));
         }
