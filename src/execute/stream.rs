@@ -21,7 +21,7 @@ pub fn stream(
 ) -> Result<()> {
     let sizing = run.section.sizing;
     let device = run.executor.device;
-    let sizes = run.section.layout.buffers(sizing.block_length, sizing.depth);
+    let sizes = run.section.layout.buffers(sizing.block_length, sizing.in_flight);
     let pools: Vec<BufferPool<'_>> = sizes.map(|size| BufferPool::new(size, device)).collect();
     let threads = run.workers.current_num_threads();
     let (readers, writers) = (thread_pool(threads)?, thread_pool(threads)?);

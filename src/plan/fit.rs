@@ -3,10 +3,10 @@
 
 use std::fmt;
 
-use httomo_api::device::MAX_BLOCK_VALUES;
+use httomo_api::device::{DeviceForm, MAX_BLOCK_VALUES};
 use httomo_device::blocks::BlockKernels;
 
-use super::{BlockState, DeviceBudget, Input, Plan, PoolKind, Resources, Section, Space};
+use super::{BlockState, DeviceBudget, Input, Plan, PoolKind, PoolSize, Resources, Section, Space};
 use crate::base::error::Result;
 use crate::base::size::MIB;
 use crate::scan::{self, Access};
@@ -16,6 +16,8 @@ use crate::store::Location;
 const EFFICIENT_BLOCK_BYTES: usize = 64 * MIB;
 /// A device needs longer ones to keep all its cores busy between two waits for the host.
 const EFFICIENT_DEVICE_BLOCK_BYTES: usize = 256 * MIB;
+/// On a device, more threads than this do not lengthen a block, since its pinned buffers are slow to make.
+const DEVICE_SLICES_FOR_THREADS: usize = 16;
 /// With this many slices for each of the halo, a quarter of the work at most is done twice.
 const SLICES_PER_HALO_SLICE: usize = 8;
 /// A halo of one slice that only the first step needs is read twice, but not computed twice.
@@ -54,6 +56,8 @@ pub struct Sizing {
     pub threads: usize,
     /// Two lets reading and writing overlap with computing; one does not.
     pub depth: usize,
+    /// The buffers in a pool that threads share, which is `depth` unless one block covers a chunk.
+    pub in_flight: usize,
     /// The estimate for a whole process.
     pub bytes: usize,
     /// The estimate for its buffers on the device.
@@ -119,8 +123,9 @@ impl Fitter<'_> {
                 } else if bytes > budget {
                     limit = Limit::Memory;
                 } else {
-                    let device_bytes = self.device_bytes(block_length, depth);
-                    return Some(Sizing { block_length, threads, depth, bytes, device_bytes, limit });
+                    let (device_bytes, in_flight) =
+                        (self.device_bytes(block_length, depth), self.in_flight(block_length, depth));
+                    return Some(Sizing { block_length, threads, depth, in_flight, bytes, device_bytes, limit });
                 }
             }
             None
@@ -129,7 +134,7 @@ impl Fitter<'_> {
 
     /// The block length when memory is no concern.
     fn wanted_length(&self) -> (usize, Limit) {
-        let Resources { ranks, threads, max_slices, .. } = self.plan.resources;
+        let Resources { ranks, max_slices, .. } = self.plan.resources;
         let layout = &self.section.layout;
         let widest = layout.states.iter().map(|state| state.place.slice_bytes()).max().unwrap_or(1);
         let granule = self.access().granule.max(1);
@@ -138,7 +143,7 @@ impl Fitter<'_> {
             halo => halo.saturating_mul(SLICES_PER_HALO_SLICE),
         };
         let efficient_bytes = if layout.uses_device() { EFFICIENT_DEVICE_BLOCK_BYTES } else { EFFICIENT_BLOCK_BYTES };
-        let enough = (efficient_bytes / widest).max(threads).max(for_halo);
+        let enough = (efficient_bytes / widest).max(self.slices_for_threads()).max(for_halo);
         let longest = self.section.longest_chunk(ranks).max(1);
         let efficient = enough.min(longest).next_multiple_of(granule).next_multiple_of(self.batch().unwrap_or(1));
         let limits = [(efficient, Limit::Efficiency), (max_slices.unwrap_or(usize::MAX), Limit::Cap)];
@@ -147,7 +152,13 @@ impl Fitter<'_> {
 
     /// The shortest block that fills the methods' batches and the threads.
     fn full_speed_length(&self) -> usize {
-        self.batch().unwrap_or(self.plan.resources.threads).min(self.wanted_length().0)
+        self.batch().unwrap_or(self.slices_for_threads()).min(self.wanted_length().0)
+    }
+
+    /// One slice for each thread, but on a device the threads only read and write.
+    fn slices_for_threads(&self) -> usize {
+        let threads = self.plan.resources.threads;
+        if self.section.layout.uses_device() { threads.min(DEVICE_SLICES_FOR_THREADS) } else { threads }
     }
 
     /// Whether a length leaves no batch half full.
@@ -168,13 +179,26 @@ impl Fitter<'_> {
         depth.min(self.section.longest_chunk(self.plan.resources.ranks).div_ceil(length)).max(1)
     }
 
+    /// The form of each stage that runs on the device, with the slices of its input.
+    fn device_forms(&self, length: usize) -> impl Iterator<Item = (DeviceForm, usize)> {
+        let workers = self.section.layout.workers();
+        workers.filter_map(move |(stage, input)| {
+            Some((self.section.device_form(&self.plan.stages, stage)?, input.slices(length)))
+        })
+    }
+
     fn fits_device(&self, length: usize, depth: usize) -> bool {
         let Some(DeviceBudget { bytes, largest_buffer, .. }) = self.plan.resources.device else { return true };
         let fits_a_buffer = |state: &BlockState| {
             let bytes = state.slices(length) * state.place.slice_bytes();
             state.space == Space::Host || bytes <= largest_buffer.min(MAX_BLOCK_VALUES * state.place.dtype.size())
         };
-        self.device_bytes(length, depth) <= bytes && self.section.layout.states.iter().all(fits_a_buffer)
+        // The scratch for a batch may be one buffer. That for one slice is several, and only the device can refuse it.
+        let scratch_fits =
+            |(form, slices): (DeviceForm, usize)| length == 1 || form.bytes(slices) - form.fixed <= largest_buffer;
+        self.device_bytes(length, depth) <= bytes
+            && self.device_forms(length).all(scratch_fits)
+            && self.section.layout.states.iter().all(fits_a_buffer)
     }
 
     /// The estimate for the device.
@@ -183,10 +207,11 @@ impl Fitter<'_> {
         if !layout.uses_device() {
             return 0;
         }
-        let pools = layout.buffers(length, self.in_flight(length, depth)).filter(|pool| pool.kind == PoolKind::Device);
-        let methods = layout.workers().filter_map(|(stage, input)| {
-            Some(self.section.device_form(&self.plan.stages, stage)?.bytes(input.slices(length)))
-        });
+        // A card's driver may set aside memory on the card for a pinned buffer too.
+        let is_card = self.plan.resources.device.as_ref().is_some_and(|device| !device.shares_host_memory);
+        let counts = |pool: &PoolSize| pool.kind == PoolKind::Device || (is_card && pool.kind == PoolKind::Pinned);
+        let pools = layout.buffers(length, self.in_flight(length, depth)).filter(counts);
+        let methods = self.device_forms(length).map(|(form, slices)| form.bytes(slices));
         pools.map(|pool| pool.bytes * pool.count).chain(methods).fold(BlockKernels::BYTES, usize::saturating_add)
     }
 

@@ -89,7 +89,7 @@ impl DeviceRequest {
         Ok(self.budget(&(0..ranks).map(claim).collect::<Result<Vec<_>>>()?))
     }
 
-    /// A node's ranks take its GPUs in turn. `found` has the GPUs first, and is not empty.
+    /// A node's ranks take its GPUs in turn. `found` has the cards first, and is not empty.
     fn pick(&self, found: &[DeviceInfo], rank_on_node: usize) -> Result<(usize, DeviceInfo)> {
         let takes_any = self.choice() == DeviceChoice::Opencl;
         let gpus = found.iter().filter(|info| info.kind == DeviceKind::Gpu).count();
@@ -100,8 +100,9 @@ impl DeviceRequest {
                 .help(help.to_owned())
                 .into());
         }
-        // Graphics that are built into the processor would hold up the ranks that have a card.
-        let cards = found.iter().filter(|info| info.kind == DeviceKind::Gpu && !info.shares_host_memory).count();
+        // Graphics that are built in would hold up the ranks that have a card, and a second driver may list a card again.
+        let is_card = |info: &&DeviceInfo| info.kind == DeviceKind::Gpu && !info.shares_host_memory;
+        let cards = found.iter().take_while(|info| is_card(info) && info.driver == found[0].driver).count();
         let in_turn = if takes_any { 0 } else { rank_on_node % cards.max(1) };
         let index = self.gpu_id.and_then(|id| usize::try_from(id).ok()).unwrap_or(in_turn);
         let (count, noun) = if takes_any { (found.len(), "device") } else { (gpus, "GPU") };

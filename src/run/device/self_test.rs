@@ -54,7 +54,7 @@ impl SelfTest {
     pub fn require(&self, device: &OpenDevice) -> Result<()> {
         let is_wrong = match Cache::of(&device.info).get(&self.key()).as_deref() {
             Some(&[is_wrong]) => is_wrong != 0,
-            _ => self.run(device)?.is_wrong,
+            _ => self.run(device).map_err(|error| error.during("in the device's self-test"))?.is_wrong,
         };
         if !is_wrong {
             return Ok(());

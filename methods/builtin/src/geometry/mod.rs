@@ -49,10 +49,8 @@ fn transfer<'a>(input: Block<'a>, output: BlockMut<'a>) -> Result<Transfer<'a>> 
 /// Offers a warp's device form, if the device can index its projections.
 fn with_device_warp(description: Description, interpolation: Interpolation) -> Description {
     let [_, rows, columns] = description.output.shape;
-    if !SplineWarp::fits([rows, columns], interpolation) {
-        return description;
-    }
-    description.on_device(|pattern| SplineWarp::form([rows, columns], interpolation, pattern))
+    let fits = SplineWarp::fits([rows, columns], interpolation);
+    description.on_device(|pattern| fits.then(|| SplineWarp::form([rows, columns], interpolation, pattern)))
 }
 
 /// Gives `axis` a new length, and allows the cuts along the others.

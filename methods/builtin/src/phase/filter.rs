@@ -48,10 +48,7 @@ impl PhaseFilter {
         let description = Description::map(input).row_reach((REACH * self.decay).ceil() as usize);
         let description =
             with_footprint(description, Pattern::Projection, Lorentzian::footprint(Level::new(), self.axes));
-        Ok(match LorentzianFilter::form(self.axes) {
-            Some(form) => description.on_device(|_| form),
-            None => description,
-        })
+        Ok(description.on_device(|_| LorentzianFilter::form(self.axes)))
     }
 
     fn term(&self, period: usize, bin: usize) -> f64 {

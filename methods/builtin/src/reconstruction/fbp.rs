@@ -41,10 +41,7 @@ impl Fbp {
         let [height, width] = self.geometry.shape;
         let description = Description::map(input).shape([height, input.shape[1], width]);
         let description = super::with_footprint(description, Pattern::Sinogram, self.footprint(input.shape[0])?);
-        Ok(match self.device_plan(input) {
-            Some(plan) => description.on_device(|_| plan.form()),
-            None => description,
-        })
+        Ok(description.on_device(|_| self.device_plan(input).map(|plan| plan.form())))
     }
 
     pub fn role(&self, scan: &Scan) -> Role {

@@ -9,7 +9,7 @@ mod wavelet;
 
 use std::sync::{Mutex, PoisonError};
 
-use httomo_api::device::{DeviceContext, DeviceForm};
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
 use httomo_device::stripes::StripeSorter;
 use httomo_kernels::simd::Level;
@@ -41,16 +41,8 @@ fn describe(filter: &dyn StripeFilter, input: &Scan) -> Description {
     Description::map(input).cut(Pattern::Sinogram, Memory::fixed(shared) + Memory::per_thread(per_thread))
 }
 
-/// Offers a device form, if there is one for sinograms of this size.
-fn with_form(description: Description, form: Option<DeviceForm>) -> Description {
-    match form {
-        Some(form) => description.on_device(|_| form),
-        None => description,
-    }
-}
-
 fn describe_sorting(stages: &SortingStages, input: &Scan) -> Description {
-    with_form(describe(stages, input), StripeSorter::form(stages, input.place(Pattern::Sinogram).slice_shape()))
+    describe(stages, input).on_device(|_| StripeSorter::form(stages, input.place(Pattern::Sinogram).slice_shape()))
 }
 
 fn prepare_sorting_on(target: DeviceContext<'_>, stages: &SortingStages, scan: &Scan) -> Result<Role> {

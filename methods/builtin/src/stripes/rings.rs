@@ -54,7 +54,7 @@ impl Method for RemoveRings {
         let memory = Memory::per_thread(per_thread.iter().sum())
             + Memory::per_slice(COPIES * SECTORS * columns * size_of::<f32>());
         let form = RingFilter::form(self.rules(), [views, columns]);
-        Ok(super::with_form(Description::map(input).cut(Pattern::Sinogram, memory), form))
+        Ok(Description::map(input).cut(Pattern::Sinogram, memory).on_device(|_| form))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {

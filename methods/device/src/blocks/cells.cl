@@ -13,5 +13,7 @@ KERNEL(THREADS) picture_cell_means(__global const uchar *restrict values, int ty
             LOAD_VALUES(value, values, type, first + line * width + column);
             sum += value[0];
         }
-    means[offset + cell] = sum / ((bottom - top) * (right - left));
+    // A division need not be exact on a device, and a sweep's image holds the values themselves.
+    int count = (bottom - top) * (right - left);
+    means[offset + cell] = count == 1 ? sum : sum / count;
 }

@@ -17,7 +17,10 @@ impl<T> DeviceResult<T> for Result<T, ClError> {
 /// Drivers allocate on first use and run kernels later, so any call can report a failure of an earlier one.
 fn cause(code: i32) -> &'static str {
     match code {
-        codes::CL_MEM_OBJECT_ALLOCATION_FAILURE | codes::CL_INVALID_BUFFER_SIZE => {
+        codes::CL_INVALID_BUFFER_SIZE => {
+            "that is more than it allows in one buffer; crop the scan, or use --device cpu"
+        }
+        codes::CL_MEM_OBJECT_ALLOCATION_FAILURE => {
             "its memory is full, perhaps because another program uses it; set a lower --max-device-memory"
         }
         codes::CL_OUT_OF_HOST_MEMORY => "its driver has run out of the host's memory",

@@ -48,7 +48,7 @@ pub struct DeviceInfo {
     pub(super) device: Device,
 }
 
-/// Every device, GPUs first. It is an error that there is none, and the error says why.
+/// Every device: cards first, and then graphics that are built in. It is an error that there is none, and the error says why.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
     const DRIVERS: &str = "install the driver of your card, or pocl-opencl-icd to try the kernels on a CPU";
     let platforms = match get_platforms() {
@@ -68,7 +68,7 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
     if found.is_empty() {
         return Err(Error::new("OpenCL's drivers find no device; see that this user or job may use the card"));
     }
-    found.sort_by_key(|info| info.kind != DeviceKind::Gpu);
+    found.sort_by_key(|info| (info.kind != DeviceKind::Gpu, info.shares_host_memory));
     Ok(found)
 }
 

@@ -164,8 +164,8 @@ INLINE int bisect(__global const void *restrict input, int counts, bool inside, 
 
 // Any window. The usual cases have their own copies of the loops, with no branch for each key.
 KERNEL(THREADS) median_by_bisection(ARGUMENTS, int depth, int height, int width, int slice_ends, int line_ends,
-                                    int column_ends) {
-    const uint at = get_global_id(0), row = at / columns;
+                                    int column_ends, uint skipped) {
+    const uint at = skipped + get_global_id(0), row = at / columns;
     if (row >= count * lines) return;
     const int column = at - row * columns, own = load_key(input, takes_counts, first * lines * columns + at);
     const Span deep = {first + row / lines, depth, slices, slice_ends}, down = {row % lines, height, lines, line_ends};

@@ -9,6 +9,9 @@ use httomo_kernels::rank::{Ends, Replace};
 use super::KEYS;
 
 const THREADS: usize = 256;
+/// A driver ends a kernel that runs for seconds, so bisection takes a block in pieces, which still fill a card.
+const WINDOW_VALUES_PER_LAUNCH: usize = 1 << 28;
+const LEAST_ITEMS_PER_LAUNCH: usize = 1 << 17;
 /// The lines that a work-item of the 3 x 3 x 3 kernel filters. It is even.
 const RUN: usize = 16;
 const REPLACE_ALL: usize = 0;
@@ -92,13 +95,23 @@ impl MedianFilter {
         };
         let types: &[&dyn Argument] = &[buffer, output, &takes_counts, &gives_counts];
         let sizes: &[&dyn Argument] = &[&slices, &lines, &columns, &filtered.start, &count];
-        let launch = Launch {
+        let (items, bytes) =
+            (count * items_per_column * columns, (slices * dtype.size() + count * gives.size()) * lines * columns);
+        let arguments = [types, sizes, &[&rule, &least], own].concat();
+        let launch = |share: usize| Launch {
             kernel,
-            groups: [(count * items_per_column * columns).div_ceil(THREADS), 1, 1],
+            groups: [share.div_ceil(THREADS), 1, 1],
             threads: THREADS,
-            bytes: (slices * dtype.size() + count * gives.size()) * lines * columns,
+            bytes: (bytes as f64 * share as f64 / items as f64) as usize,
         };
-        self.program.run(launch, &[types, sizes, &[&rule, &least], own].concat())
+        if !matches!(self.algorithm, Algorithm::Bisection) {
+            return self.program.run(launch(items), &arguments);
+        }
+        let piece =
+            (WINDOW_VALUES_PER_LAUNCH / (depth * height * width)).max(LEAST_ITEMS_PER_LAUNCH).next_multiple_of(THREADS);
+        (0..items).step_by(piece).try_for_each(|skipped| {
+            self.program.run(launch(piece.min(items - skipped)), &[&arguments[..], &[&skipped]].concat())
+        })
     }
 
     /// Filters a whole volume of floats.
