@@ -21,7 +21,7 @@ def run(program: Program) -> None:
         print(f"\n{listing}")
         return
     is_gpu = "a GPU device" in listing.splitlines()[0]
-    rows = int(os.environ.get("BENCHMARK_ROWS", 128 if is_gpu else 4))
+    rows = int(os.environ.get("BENCHMARK_ROWS", "128" if is_gpu else "4"))
     rates_text = program.call("devices", "--gpu-id", 0, "--rates")
     memory, upload, download = (float(rate) * 1e9 for rate in re.findall(r"([\d.]+) GB/s", rates_text))
     print(f"\n{rates_text}" + ("" if is_gpu else "\nThis is no GPU, so its times say nothing about one."))
@@ -35,11 +35,16 @@ def run(program: Program) -> None:
         ["Kernel", "Launches in all", "MB", "Time (ms)", "Floor (ms)"],
         kernel_rows(results["kernels"], rows, memory),
     )
-    moved = [sum(section[key] for section in results["sections"]) / rows for key in ("uploaded_bytes", "downloaded_bytes")]
+    moved = [
+        sum(section[key] for section in results["sections"]) / rows for key in ("uploaded_bytes", "downloaded_bytes")
+    ]
     print_table(
         "Transfers for each slice, which overlap with the kernels and with each other.",
         ["Direction", "MB", "Floor (ms)"],
-        [(name, size / 1e6, size / rate * 1e3) for name, size, rate in zip(("Up", "Down"), moved, (upload, download), strict=True)],
+        [
+            (name, size / 1e6, size / rate * 1e3)
+            for name, size, rate in zip(("Up", "Down"), moved, (upload, download), strict=True)
+        ],
     )
 
 
