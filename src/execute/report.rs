@@ -65,10 +65,11 @@ impl Report for MethodReport<'_> {
     }
 
     fn picture(&self, name: &str, image: ArrayView2<'_, f32>) -> Result<()> {
-        let folder = self
-            .folder
-            .filter(|_| is_plain_name(name))
-            .ok_or_else(|| Error::new(format!("there is no place for a picture called `{name}`")))?;
-        write_image(&folder.join(format!("{name}.tif")), image, ImageFormat::Tif)
+        match self.folder {
+            Some(folder) if is_plain_name(name) => {
+                write_image(&folder.join(format!("{name}.tif")), image, ImageFormat::Tif)
+            }
+            _ => Err(Error::new(format!("there is no place for a picture called `{name}`"))),
+        }
     }
 }

@@ -68,8 +68,12 @@ pub fn open_folders<'a>(plan: &'a Plan, starts: &[Start]) -> BTreeMap<&'a str, b
     let (mut open, mut kept) = (BTreeSet::new(), BTreeSet::new());
     for (section, start) in plan.sections.iter().zip(starts) {
         let has_begun = start.is_finished || start.earlier.as_ref().is_some_and(|earlier| !earlier.done.is_empty());
-        open.extend(plan.folders_of(section).into_iter().filter(|_| !start.is_finished));
-        kept.extend(plan.folders_of(section).into_iter().filter(|_| has_begun));
+        if !start.is_finished {
+            open.extend(plan.folders_of(section));
+        }
+        if has_begun {
+            kept.extend(plan.folders_of(section));
+        }
     }
     open.into_iter().map(|name| (name, kept.contains(name))).collect()
 }
@@ -115,15 +119,19 @@ impl Survey<'_> {
             let blocks = usable_blocks(attempt, section);
             let rounds: Vec<Vec<Range<usize>>> =
                 blocks.iter().map(|blocks| blocks.iter().map(|block| block.slices.clone()).collect()).collect();
-            if let Some(store) = section.route.output.filter(|_| rounds.iter().any(|blocks| !blocks.is_empty())) {
+            if let Some(store) = section.route.output
+                && rounds.iter().any(|blocks| !blocks.is_empty())
+            {
                 let path_of = |rank| self.record.store_path(index, Some(attempt), rank);
                 let written = &section.layout.last().place;
                 earlier.parts.extend(self.plan.stores[store].recover(written, &rounds, path_of, cluster)?);
             }
             earlier.done.extend(rounds.into_iter().flatten().flatten());
-            let tallies = blocks.iter().flat_map(|blocks| blocks.iter()).flat_map(|block| &block.tallies);
-            for (&stage, &tally) in tallies.filter(|_| cluster.is_root()) {
-                earlier.results.count(stage, tally);
+            if cluster.is_root() {
+                for (&stage, &tally) in blocks.iter().flat_map(|blocks| blocks.iter()).flat_map(|block| &block.tallies)
+                {
+                    earlier.results.count(stage, tally);
+                }
             }
         }
         earlier.done.retain(|slice| section.layout.first().place.slices.contains(slice));
@@ -147,6 +155,6 @@ impl Survey<'_> {
 
 /// By rank, the blocks that count. A block's tiles go to all ranks, so a store needs all to have ended the round.
 fn usable_blocks<'a>(attempt: &'a SectionAttempt, section: &Section) -> Vec<&'a [FinishedBlock]> {
-    let rounds = attempt.blocks.iter().map(Vec::len).min().filter(|_| section.route.output.is_some());
+    let rounds = if section.route.output.is_some() { attempt.blocks.iter().map(Vec::len).min() } else { None };
     attempt.blocks.iter().map(|blocks| &blocks[..rounds.unwrap_or(blocks.len())]).collect()
 }

@@ -86,7 +86,7 @@ impl Tally {
         let values: usize = description.output.shape.iter().product();
         let zeroed = (self.zeroed > 0)
             .then(|| format!("{} of {values} values were NaN or infinite, and are now 0", self.zeroed));
-        let watch = description.watch.as_ref().filter(|_| 2 * self.watched >= values);
+        let watch = if 2 * self.watched >= values { description.watch.as_ref() } else { None };
         zeroed.into_iter().chain(watch.map(|watch| format!("half or more of the values {}", watch.meaning)))
     }
 }

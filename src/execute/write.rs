@@ -48,9 +48,8 @@ impl<'a> Writer<'a> {
     pub fn open(run: &'a SectionRun<'a>, findings: &Findings) -> Result<Self> {
         let &Executor { cluster, folder, scratch, record, .. } = run.executor;
         let store_plan = run.section.route.output.map(|store| &run.plan.stores[store]);
-        let record = record.filter(|_| {
-            resume::can_resume(run.section) && store_plan.is_none_or(|plan| plan.location == Location::Disk)
-        });
+        let is_durable = store_plan.is_none_or(|plan| plan.location == Location::Disk);
+        let record = if is_durable && resume::can_resume(run.section) { record } else { None };
         let tracker: &dyn SyncTracker = record.map_or(&Untracked, |record| record);
         let mut outputs = Vec::new();
         for planned in run.section.layout.outputs() {

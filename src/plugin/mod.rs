@@ -57,16 +57,35 @@ pub struct Loaded {
     pub bytes: usize,
 }
 
-/// The plugins, and the worker if some are in Python.
-pub fn load(request: &Request<'_>) -> Result<(Vec<Loaded>, Option<&'static Python>)> {
-    let (mut loaded, mut python) = (Vec::new(), None);
+/// The Python worker, if some plugins need one. It is ended when this is dropped, since the process may live on.
+#[derive(Default)]
+pub struct PythonGuard(Option<&'static Python>);
+
+impl PythonGuard {
+    /// What the worker holds apart from blocks.
+    pub fn bytes(&self) -> usize {
+        self.0.map_or(0, Python::bytes)
+    }
+}
+
+impl Drop for PythonGuard {
+    fn drop(&mut self) {
+        if let Some(python) = self.0 {
+            python.end();
+        }
+    }
+}
+
+pub fn load(request: &Request<'_>) -> Result<(Vec<Loaded>, PythonGuard)> {
+    let (mut loaded, mut python) = (Vec::new(), PythonGuard::default());
     for source in locate::sources(&request.names)? {
         let outcome = match &source {
             Source::Library(path) => library::load(path, &request.log),
             Source::Python(target) => {
-                let worker = match python {
+                let worker = match python.0 {
                     Some(worker) => worker,
                     None => *python
+                        .0
                         .insert(Python::start(request.python, request.budget, &request.log).map_err(about(&source))?),
                 };
                 worker.load(target, request.wanted.as_deref())

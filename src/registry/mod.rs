@@ -8,7 +8,7 @@ pub use self::name::Name;
 use crate::base::error::{Error, did_you_mean, suggest};
 use crate::cluster::Cluster;
 use crate::output::{self, OutputDeclaration};
-use crate::plugin::{self, Function, Loaded, Plugin, Python};
+use crate::plugin::{self, Function, Loaded, Plugin, PythonGuard};
 use crate::scan::{self, LoaderDeclaration};
 
 pub struct Registry {
@@ -20,7 +20,8 @@ pub struct Registry {
     /// For each method that is not built in, the index of its plugin.
     origins: Vec<(Name, usize)>,
     functions: Vec<&'static Function>,
-    python: Option<&'static Python>,
+    /// The functions can be called only while this lives.
+    _python: PythonGuard,
 }
 
 /// Why a name was not found.
@@ -36,12 +37,20 @@ impl Registry {
         let mut methods = httomo_builtin::methods();
         methods.extend(output::methods().map(|output| output.method));
         let (plugins, origins, functions) = Default::default();
-        Self { methods, loaders: scan::loaders(), plugins, plugin_bytes: 0, origins, functions, python: None }
+        Self {
+            methods,
+            loaders: scan::loaders(),
+            plugins,
+            plugin_bytes: 0,
+            origins,
+            functions,
+            _python: PythonGuard::default(),
+        }
     }
 
     pub fn with_plugins(request: &plugin::Request<'_>) -> Result<Self, Error> {
         let (loaded, python) = plugin::load(request)?;
-        let mut registry = Self { plugin_bytes: python.map_or(0, Python::bytes), python, ..Self::builtin() };
+        let mut registry = Self { plugin_bytes: python.bytes(), _python: python, ..Self::builtin() };
         loaded.into_iter().try_for_each(|plugin| registry.add(plugin))?;
         Ok(registry)
     }
@@ -78,11 +87,6 @@ impl Registry {
         plugin::agree(&self.plugins, cluster)?;
         self.plugin_bytes = cluster.share(&self.plugin_bytes)?.into_iter().max().unwrap_or_default();
         Ok(self)
-    }
-
-    /// For a process that lives on, but runs no method itself.
-    pub fn end_worker(self) {
-        self.python.inspect(|python| python.end());
     }
 
     /// The Python function of this name, if it is one.

@@ -106,7 +106,6 @@ impl Runner<'_> {
         let registry = cluster.agree(options.registry(pipeline, share, PluginLog::default()))?.agree(cluster)?;
         let mut spec = options.job_spec(pipeline, None, share, 1, &registry);
         let parsed = spec.parse(&registry);
-        registry.end_worker();
         Error::unless_any(parsed.problems, ())?;
         cluster.on_root(|| {
             if request.run.peer_timeout != DEFAULT_PEER_TIMEOUT {

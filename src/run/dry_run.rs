@@ -18,9 +18,7 @@ pub fn plan_job(text: &Text, input: Option<&Path>, options: &PlanOptions, ranks:
     let share = Share::for_ranks(on_node)?;
     let registry = options.registry(text, &share, PluginLog::default())?;
     let spec = options.job_spec(text, input, &share, ranks, &registry);
-    let job = plan_only(options, &spec, &registry, &share);
-    registry.end_worker();
-    job
+    plan_only(options, &spec, &registry, &share)
 }
 
 /// Finds the problems of a pipeline, even without a scan. Gives what a run would tell the user before it starts.
@@ -31,14 +29,12 @@ pub fn check(text: &Text, input: Option<&Path>, options: &PlanOptions) -> Result
     let registry = options.registry(text, &share, PluginLog::default())?;
     let spec = options.job_spec(text, input, &share, 1, &registry);
     let parsed = spec.parse(&registry);
-    let notes = if input.is_none() && parsed.loader.as_ref().is_some_and(|step| step.loader.needs_input()) {
+    if input.is_none() && parsed.loader.as_ref().is_some_and(|step| step.loader.needs_input()) {
         let warnings = parsed.warnings.into_iter().map(|warning| (Importance::Warning, warning));
         Error::unless_any(parsed.problems, warnings.chain([(Importance::Info, UNCHECKED.to_owned())]).collect())
     } else {
         plan_only(options, &spec, &registry, &share).map(|job| job.notes)
-    };
-    registry.end_worker();
-    notes
+    }
 }
 
 fn plan_only(options: &PlanOptions, spec: &JobSpec<'_>, registry: &Registry, share: &Share) -> Result<Job> {

@@ -36,9 +36,7 @@ impl Runner<'_> {
         let recorder = Arc::new(Recorder::new(self.events.clone()));
         let registry = request.options.registry(&request.pipeline, &share, PluginLog::to(&recorder));
         let registry = cluster.agree(registry)?.agree(cluster)?;
-        let outcome = self.plan(request, share, &registry).and_then(|run| self.run_planned(&run, &recorder));
-        registry.end_worker();
-        outcome
+        self.run_planned(&self.plan(request, share, &registry)?, &recorder)
     }
 
     /// Fails on all ranks or on none.
