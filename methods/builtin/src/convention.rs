@@ -26,6 +26,12 @@ pub fn pixel_size(given: Option<f64>, scan: &Scan) -> Result<f64> {
     given_or_filed("pixel_size", given, filed.map(|(metres, spacing)| metres * spacing * 1e6), "µm")
 }
 
+/// The distance between rows over that between columns, from the file and the steps so far.
+pub fn pixel_aspect(scan: &Scan) -> f64 {
+    let [_, down, across] = scan.calibration.spacing;
+    scan.physics.pixel_aspect.unwrap_or(1.0) * down.zip(across).map_or(1.0, |(down, across)| down / across)
+}
+
 /// The row that the centre is given for.
 pub fn middle_row(scan: &Scan) -> f64 {
     scan.middle_row.unwrap_or((scan.shape[1] - 1) as f64 / 2.0)

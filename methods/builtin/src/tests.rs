@@ -239,6 +239,28 @@ fn paganin_undoes_the_transport_of_intensity() {
 }
 
 #[test]
+fn paganin_and_the_tilt_allow_for_oblong_pixels() {
+    // Pixels of 4 x 2 µm, so a ripple of 16 rows is as long as one of 32 columns.
+    let k = TAU / 32.0;
+    let gain = 1.0 + 1e-10 * 0.05 * 40.0 / (4.0 * PI) * 2.0 * (k / 2e-6f64).powi(2);
+    let ripple = |row: usize, column: usize| 0.05 * (2.0 * k * row as f64).cos() * (k * column as f64).sin();
+    let mut scan = of(Array3::from_shape_fn([1, 80, 90], |(_, y, x)| (0.7 + gain * ripple(y, x)) as f32), &[0.0]);
+    scan.scan.physics.pixel_aspect = Some(2.0);
+    let beam = r#"{"delta_beta": 40, "distance": 0.05, "pixel_size": 2, "energy": 12.398419}"#;
+    let data = run("paganin", beam, &scan).unwrap().data;
+    for (row, column) in (20..60).flat_map(|row| (20..70).map(move |column| (row, column))) {
+        assert!((data[[0, row, column]] - 0.7 - ripple(row, column)).abs() < 1e-5);
+    }
+
+    // The height along an axis that leans by 2° must not change across a straightened row.
+    let (sin, cos) = 2f64.to_radians().sin_cos();
+    scan.data = Array3::from_shape_fn([1, 80, 90], |(_, y, x)| (2.0 * y as f64 * cos + x as f64 * sin) as f32);
+    let tilt = (2.0 * sin / cos).atan().to_degrees();
+    let data = run("correct_tilt", &format!(r#"{{"tilt": {tilt}, "center": 45}}"#), &scan).unwrap().data;
+    assert!((data[[0, 40, 20]] - data[[0, 40, 70]]).abs() < 1e-3);
+}
+
+#[test]
 fn rescaling_clips_the_stated_shares() {
     let mut scan = sample(DataType::F32);
     scan.data[[3, 3, 3]] = 1e9;

@@ -218,7 +218,7 @@ impl FindCenterMetricRecon {
             Trial::Iterative(Box::new(Plan::tomobar(&frame, scan, start, Stage { algorithm, iterations })))
         };
         Ok(match self.reconstruction_method {
-            Reconstruction::LpRec => Trial::Direct(Fbp::lprec(&frame, None)),
+            Reconstruction::LpRec => Trial::Direct(Fbp::lprec(&frame)),
             Reconstruction::Fbp => Trial::Direct(Fbp::fbp3d(&frame, None)),
             Reconstruction::Sirt => iterative(ONES, Algorithm::Sirt { nonnegative: true }),
             Reconstruction::Cgls => iterative(0.0, Algorithm::Cgls { nonnegative: true }),

@@ -117,16 +117,17 @@ impl Method for PrimalDual {
 }
 
 fn describe(variation: &TotalVariation, half_precision: bool, input: &Scan) -> Description {
-    let description = Description::map(input).unbounded().row_reach(halo(variation, 1)).any_cut(|pattern| {
-        let [_, lines, columns] = pattern.arrange(input.shape);
-        let [more_slices, more_lines] =
-            if pattern == input.auto_axis { [2 * END_MARGIN, 0] } else { [0, 2 * END_MARGIN] };
-        let per_slice = Denoiser::slice_bytes(lines + more_lines, columns);
-        Cut {
-            halo: halo(variation, 1),
-            memory: Memory { fixed: (more_slices + 1) * per_slice, per_thread: 0, per_slice },
-        }
-    });
+    let description =
+        Description::map(input).same_units(input).unbounded().row_reach(halo(variation, 1)).any_cut(|pattern| {
+            let [_, lines, columns] = pattern.arrange(input.shape);
+            let [more_slices, more_lines] =
+                if pattern == input.auto_axis { [2 * END_MARGIN, 0] } else { [0, 2 * END_MARGIN] };
+            let per_slice = Denoiser::slice_bytes(lines + more_lines, columns);
+            Cut {
+                halo: halo(variation, 1),
+                memory: Memory { fixed: (more_slices + 1) * per_slice, per_thread: 0, per_slice },
+            }
+        });
     if half_precision {
         return description.notice("`half_precision` has no effect: all work is done in single precision");
     }

@@ -25,11 +25,12 @@ impl Median {
         let fields = if self.filters_fields { input.field_bytes() } else { 0 };
         let scratch = |pattern: Pattern, shape| MedianFilter::bytes_per_thread(pattern.arrange(self.window), shape);
         let for_fields = if self.filters_fields { scratch(Pattern::Projection, input.field_shape) } else { 0 };
-        let description = Description::map(input).keeping(takes).dtype(gives).any_cut(|pattern| Cut {
-            halo: self.window[pattern.axis()] / 2,
-            memory: Memory::fixed(fields)
-                + Memory::per_thread(scratch(pattern, input.place(pattern).slice_shape()).max(for_fields)),
-        });
+        let description =
+            Description::map(input).same_units(input).keeping(takes).dtype(gives).any_cut(|pattern| Cut {
+                halo: self.window[pattern.axis()] / 2,
+                memory: Memory::fixed(fields)
+                    + Memory::per_thread(scratch(pattern, input.place(pattern).slice_shape()).max(for_fields)),
+            });
         let frame =
             if self.filters_fields { input.field_shape.iter().product::<usize>() * size_of::<f32>() } else { 0 };
         description.on_device(|_| DeviceForm { fixed: 2 * frame, host: fields, tolerance: 0.0, ..DeviceForm::PLAIN })

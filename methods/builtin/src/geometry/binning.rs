@@ -66,7 +66,7 @@ impl Method for Downsample {
                 format!("it averages {size} values, but axis {axis} has only {len}"),
             ));
         }
-        let description = resizing(Description::map(input), axis, len / size).sampled(
+        let description = resizing(Description::map(input).same_units(input), axis, len / size).sampled(
             input,
             axis,
             (size - 1) as f64 / 2.0,

@@ -62,7 +62,7 @@ impl Method for GaussianFilter {
         let (reach, [_, rows, columns]) = (sigma.map(Gaussian::reach), input.shape);
         let taps = 2 * reach.iter().sum::<usize>();
         let lines = Memory { fixed: 4 * taps, per_thread: 4 * columns + 32 * taps, per_slice: 0 };
-        let description = Description::map(input).row_reach(reach[1]);
+        let description = Description::map(input).same_units(input).row_reach(reach[1]);
         // Filtering angles and rows in the other order would round differently, so that has one cut.
         Ok(match axis {
             2 => description

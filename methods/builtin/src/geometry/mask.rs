@@ -30,7 +30,7 @@ impl Method for CircMask {
 
     fn describe(&self, input: &Scan) -> Result<Description> {
         // A circle across the rows has the size of all of them.
-        Ok(Description::map(input).any_cut(|_| Cut::default()).row_reach(if self.axis == 1 {
+        Ok(Description::map(input).same_units(input).any_cut(|_| Cut::default()).row_reach(if self.axis == 1 {
             0
         } else {
             input.shape[1]

@@ -47,12 +47,9 @@ impl Method for Pad {
     fn describe(&self, input: &Scan) -> Result<Description> {
         let len = input.shape[self.axis];
         let added = self.npad.unwrap_or((len as f64 * (SQRT_2 - 1.0) / 2.0).ceil() as usize);
-        let description = resizing(Description::map(input).keeping(input.dtype), self.axis, len + 2 * added).sampled(
-            input,
-            self.axis,
-            -(added as f64),
-            1.0,
-        );
+        let description =
+            resizing(Description::map(input).same_units(input).keeping(input.dtype), self.axis, len + 2 * added)
+                .sampled(input, self.axis, -(added as f64), 1.0);
         Ok(match self.mode == Mode::Edge && self.constant_values != 0.0 {
             true => description.notice("`constant_values` has no effect with `mode: edge`"),
             false => description,

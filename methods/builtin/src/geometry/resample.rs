@@ -64,7 +64,7 @@ impl Method for DataResampler {
         };
         Ok([pattern.other().axis(), 2]
             .into_iter()
-            .fold(Description::map(input).shape(shape), resampled)
+            .fold(Description::map(input).same_units(input).shape(shape), resampled)
             .cut(pattern, Memory::fixed(2 * (lines + columns) * size_of::<Tap>())))
     }
 

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::with_device_warp;
-use crate::convention::{self, STEEPEST_TILT, middle_row};
+use crate::convention::{self, STEEPEST_TILT, middle_row, pixel_aspect};
 use crate::reconstruction::checked_centre;
 
 const CUBIC: Interpolation = Interpolation { order: 3, boundary: Some(Boundary::Edge) };
@@ -21,7 +21,8 @@ const CUBIC: Interpolation = Interpolation { order: 3, boundary: Some(Boundary::
 /// beside an opaque edge, so the step belongs after `minus_log`.
 #[derive(Deserialize, JsonSchema)]
 pub struct CorrectTilt {
-    /// The tilt of the axis: positive if it lies at higher columns in later rows.
+    /// The tilt of the axis: positive if it lies at higher columns in later rows. Its tangent is in
+    /// columns per row, whatever the shape of a pixel.
     #[schemars(range(min = -STEEPEST_TILT, max = STEEPEST_TILT))]
     #[schemars(extend("default" = "${{centering.side_outputs.tilt}}", "x-output" = "tilt", "x-unit" = "degrees"))]
     tilt: f64,
@@ -31,13 +32,20 @@ pub struct CorrectTilt {
 }
 
 impl CorrectTilt {
+    /// The cosine of the turn, the rows that it moves by for each column, and the columns for each row.
+    fn turn(&self, scan: &Scan) -> [f64; 3] {
+        let (tilt, aspect) = (self.tilt.to_radians(), pixel_aspect(scan));
+        let (sin, cos) = if aspect == 1.0 { tilt } else { (tilt.tan() / aspect).atan() }.sin_cos();
+        [cos, sin / aspect, sin * aspect]
+    }
+
     fn sources(&self, scan: &Scan) -> Sources<impl Fn([f64; 2]) -> [f64; 2] + Sync> {
-        let (sin, cos) = self.tilt.to_radians().sin_cos();
+        let [cos, rise, lean] = self.turn(scan);
         Sources {
             shape: [scan.shape[1], scan.shape[2]],
             interpolation: CUBIC,
             centre: [middle_row(scan), self.center],
-            seen_at: move |[down, across]: [f64; 2]| [down * cos - across * sin, across * cos + down * sin],
+            seen_at: move |[down, across]: [f64; 2]| [down * cos - across * rise, across * cos + down * lean],
         }
     }
 }
@@ -53,8 +61,8 @@ impl Method for CorrectTilt {
         let [_, rows, columns] = input.shape;
         checked_centre(self.center, columns)?;
         let (fixed, per_thread) = Warp::bytes([rows, columns], CUBIC);
-        let (sin, cos) = self.tilt.to_radians().sin_cos();
-        let reach = CUBIC.reach(sin.abs() * columns as f64 + (1.0 - cos) * rows as f64);
+        let [cos, rise, _] = self.turn(input);
+        let reach = CUBIC.reach(rise.abs() * columns as f64 + (1.0 - cos) * rows as f64);
         let description = Description::map(input).cut(Pattern::Projection, Memory { fixed, per_thread, per_slice: 0 });
         Ok(with_device_warp(description.row_reach(reach), CUBIC))
     }

@@ -32,8 +32,11 @@ impl Method for DataChecker {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        let mut description =
-            Description::map(input).keeping(input.dtype).any_cut(|_| Cut::default()).on_device(|_| DeviceForm::PLAIN);
+        let mut description = Description::map(input)
+            .same_units(input)
+            .keeping(input.dtype)
+            .any_cut(|_| Cut::default())
+            .on_device(|_| DeviceForm::PLAIN);
         description.checked = self.infsnans_correct;
         if self.zeros_warning {
             description = description.watch([0.0; 2], "are 0");
@@ -78,7 +81,7 @@ impl Method for RemoveNan {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        let description = Description::map(input).any_cut(|_| Cut::default());
+        let description = Description::map(input).same_units(input).any_cut(|_| Cut::default());
         Ok(match self.val == 0.0 {
             true => description,
             false => description.notice("`val` has an effect only straight after the loader: later, NaN is 0 already"),
@@ -104,7 +107,7 @@ impl Method for RemoveNeg {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        Ok(Description::map(input).any_cut(|_| Cut::default()))
+        Ok(Description::map(input).same_units(input).any_cut(|_| Cut::default()))
     }
 
     fn prepare(&self, _: Context<'_>) -> Result<Role> {

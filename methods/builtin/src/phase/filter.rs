@@ -8,6 +8,7 @@ use httomo_device::phase::LorentzianFilter;
 use httomo_kernels::phase::{Lorentzian, PaddedAxis};
 use httomo_kernels::simd::Level;
 
+use crate::convention::pixel_aspect;
 use crate::reconstruction::with_footprint;
 
 pub const CITATION: &str = "Paganin, Mayo, Gureyev, Miller and Wilkins (2002), Simultaneous phase and amplitude \
@@ -18,6 +19,8 @@ pub const LARGEST_PAD: usize = 1 << 16;
 pub const REACH: f64 = 7.0;
 /// A decay length in pixels that no detector comes near.
 const LONGEST_DECAY: f64 = 1e9;
+/// Sides of a pixel that differ by this share are not worth a notice.
+const HARMLESS_ASPECT: f64 = 0.01;
 
 /// In metres, from the energy in keV.
 pub fn wavelength(energy: f64) -> f64 {
@@ -31,8 +34,10 @@ pub fn decay(pixel_size: f64, distance: f64, energy: f64, delta_beta: f64) -> f6
 
 /// `1 / (1 + (decay k)²)`, with k in radians per pixel.
 pub struct PhaseFilter {
-    /// The length over which it blurs, in pixels.
+    /// The length over which it blurs, in columns.
     pub decay: f64,
+    /// The height that it takes a pixel to have, over its width.
+    pub aspect: f64,
     pub axes: [PaddedAxis; 2],
     pub minus_log: bool,
     /// `frequency(period, bin)` is k.
@@ -41,22 +46,33 @@ pub struct PhaseFilter {
 
 impl PhaseFilter {
     pub fn describe(&self, input: &Scan) -> Result<Description> {
-        if !(0.0..LONGEST_DECAY).contains(&self.decay) {
-            let problem = format!("the filter would blur over {:.1e} pixels; check its parameters' units", self.decay);
+        if let Some(decay) = self.decays().into_iter().find(|decay| !(0.0..LONGEST_DECAY).contains(decay)) {
+            let problem = format!("the filter would blur over {decay:.1e} pixels; check its parameters' units");
             return Err(Error::new(problem));
         }
-        let description = Description::map(input).row_reach((REACH * self.decay).ceil() as usize);
+        let mut description = Description::map(input).row_reach((REACH * self.decays()[0]).ceil() as usize);
+        let aspect = pixel_aspect(input);
+        if (aspect / self.aspect - 1.0).abs() > HARMLESS_ASPECT {
+            description = description.notice(format!(
+                "it takes pixels to be square, but their height is {aspect:.2} times their width; `paganin` allows for that"
+            ));
+        }
         let description =
             with_footprint(description, Pattern::Projection, Lorentzian::footprint(Level::new(), self.axes));
         Ok(description.on_device(|_| LorentzianFilter::form(self.axes)))
     }
 
-    fn term(&self, period: usize, bin: usize) -> f64 {
-        (self.decay * (self.frequency)(period, bin)).powi(2)
+    /// In rows and in columns.
+    fn decays(&self) -> [f64; 2] {
+        [self.decay / self.aspect, self.decay]
+    }
+
+    fn term(&self, axis: usize, bin: usize) -> f64 {
+        (self.decays()[axis] * (self.frequency)(self.axes[axis].period(), bin)).powi(2)
     }
 
     pub fn role(self) -> Role {
-        let kernel = Lorentzian::new(Level::new(), self.axes, |period, bin| self.term(period, bin));
+        let kernel = Lorentzian::new(Level::new(), self.axes, |axis, bin| self.term(axis, bin));
         Role::map(move |input, output| {
             kernel.apply(input.values()?, output.values()?, self.minus_log);
             Ok(())
@@ -64,7 +80,7 @@ impl PhaseFilter {
     }
 
     pub fn device_role(self, target: DeviceContext<'_>) -> Result<Role> {
-        let kernel = LorentzianFilter::new(target, self.axes, |period, bin| self.term(period, bin), self.minus_log)?;
+        let kernel = LorentzianFilter::new(target, self.axes, |axis, bin| self.term(axis, bin), self.minus_log)?;
         Ok(Role::DeviceMap(Box::new(kernel)))
     }
 }

@@ -87,6 +87,7 @@ impl Paganin {
         };
         Ok(PhaseFilter {
             decay: FREQUENCY_SCALE * self.beam.decay(),
+            aspect: 1.0,
             axes,
             minus_log: true,
             frequency: inclusive_frequency,
@@ -139,6 +140,7 @@ impl SavuPaganin {
     fn filter(&self, scan: &Scan) -> PhaseFilter {
         PhaseFilter {
             decay: self.beam.decay(),
+            aspect: 1.0,
             axes: padded_to_power_of_two(scan),
             minus_log: true,
             frequency: inclusive_frequency,
@@ -193,6 +195,7 @@ impl CpuPaganin {
         let beam = Beam { pixel_size: pixel_size * 1e4, distance: dist / 100.0, energy, ratio_delta_beta: 1.0 / alpha };
         PhaseFilter {
             decay: FREQUENCY_SCALE * beam.decay(),
+            aspect: 1.0,
             axes: padded_to_power_of_two(scan),
             minus_log: true,
             frequency: inclusive_frequency,

@@ -9,7 +9,7 @@ use httomo_kernels::phase::PaddedAxis;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::convention::{self, given_or_filed, pixel_size};
+use crate::convention::{self, given_or_filed, pixel_aspect, pixel_size};
 use crate::phase::filter::{CITATION, PhaseFilter, REACH, decay};
 
 /// Single-distance phase retrieval for a sample of one material, with δ/β as in Paganin's formula.
@@ -21,7 +21,7 @@ pub struct Paganin {
     /// The material's δ/β. A larger value smooths more, and 0 not at all.
     #[schemars(range(min = 0), extend("default" = 100.0))]
     delta_beta: f64,
-    /// The size of a pixel at the sample. Null takes the scan's.
+    /// The width of a pixel at the sample. Null takes the scan's. The height keeps the scan's proportion to it.
     #[schemars(extend("exclusiveMinimum" = 0, "x-unit" = "µm"))]
     pixel_size: Option<f64>,
     /// From the sample to the detector. Null takes the scan's.
@@ -34,23 +34,20 @@ pub struct Paganin {
 
 impl Paganin {
     fn filter(&self, scan: &Scan) -> Result<PhaseFilter> {
-        if let [_, Some(down), Some(across)] = scan.calibration.spacing
-            && down != across
-        {
-            return Err(Error::new("it needs square pixels; move it before the step that resamples one axis"));
-        }
         let decay = decay(
             pixel_size(self.pixel_size, scan)?,
             given_or_filed("distance", self.distance, scan.physics.distance, "m")?,
             given_or_filed("energy", self.energy, scan.physics.energy, "keV")?,
             self.delta_beta,
         );
-        let padded = |len: usize| {
+        let padded = |len: usize, decay: f64| {
             let added = best_length(len + 2 * ((REACH * decay).ceil() as usize).min(2 * len)) - len;
             PaddedAxis { len, edges: [added / 2, added - added / 2] }
         };
         let frequency = |period: usize, bin: usize| TAU * bin.min(period - bin) as f64 / period as f64;
-        Ok(PhaseFilter { decay, axes: [scan.shape[1], scan.shape[2]].map(padded), minus_log: false, frequency })
+        let aspect = pixel_aspect(scan);
+        let axes = [padded(scan.shape[1], decay / aspect), padded(scan.shape[2], decay)];
+        Ok(PhaseFilter { decay, aspect, axes, minus_log: false, frequency })
     }
 }
 

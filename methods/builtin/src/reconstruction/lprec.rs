@@ -31,6 +31,16 @@ pub struct LpRec {
     /// Despite its name, a gain: it multiplies the result.
     #[schemars(extend("default" = 1.0, "exclusiveMinimum" = 0))]
     filter_freq_cutoff: f64,
+    /// Whether rows are filtered at the power of two that holds three detector widths, or else at four widths.
+    #[schemars(extend("default" = true))]
+    power_of_2_oversampling: Option<bool>,
+    /// Whether filtered rows are kept out to the next power of two, if the padded detector is within a tenth of it.
+    #[schemars(extend("default" = false))]
+    power_of_2_cropping: Option<bool>,
+    /// Has no effect, since the plan bounds the memory.
+    min_mem_usage_filter: Option<bool>,
+    /// Has no effect, since the plan bounds the memory.
+    min_mem_usage_ifft2: Option<bool>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -50,11 +60,23 @@ impl Method for LpRec {
         Info::new("LPRec3d_tomobar", &["httomolibgpu.recon.algorithm"])
             .reconstruction()
             .cites("Andersson, Carlsson and Nikitin (2016), Fast algorithms and efficient GPU implementations for the Radon transform and the back-projection operator represented as convolution operators, SIAM J. Imaging Sci. 9, 637")
-            .examples(&[r#"{"center": 77}"#, r#"{"center": 77, "detector_pad": 4, "filter_type": "parzen", "recon_size": 45}"#])
+            .examples(&[
+                r#"{"center": 77}"#,
+                r#"{"center": 77, "detector_pad": 4, "filter_type": "parzen", "recon_size": 45}"#,
+                r#"{"center": 77, "detector_pad": 45, "power_of_2_oversampling": false, "power_of_2_cropping": true}"#,
+            ])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        self.fbp(input)?.describe(input)
+        let mut description = self.fbp(input)?.describe(input)?;
+        for (name, value) in
+            [("min_mem_usage_filter", self.min_mem_usage_filter), ("min_mem_usage_ifft2", self.min_mem_usage_ifft2)]
+        {
+            if value.is_some() {
+                description = description.notice(format!("`{name}` has no effect; --max-memory bounds the memory"));
+            }
+        }
+        Ok(description)
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
@@ -78,23 +100,37 @@ impl LpRec {
             );
             return Err(Error::parameter("recon_size", problem));
         }
-        Ok(Fbp::lprec(&frame, Some((self.filter_type, self.filter_freq_cutoff))))
+        let next_power = frame.padded().next_power_of_two();
+        let is_widened = self.power_of_2_cropping == Some(true) && 10 * frame.padded() > 9 * next_power;
+        let kept = if is_widened { next_power } else { frame.padded() };
+        let period = match self.power_of_2_oversampling {
+            Some(false) => (4 * frame.columns).max(kept),
+            _ => usual_period(&frame),
+        };
+        Ok(Fbp::lprec_with(&frame, self.filter_type, self.filter_freq_cutoff, period, kept))
     }
 }
 
+fn usual_period(frame: &Frame) -> usize {
+    (3 * frame.columns).max(frame.padded()).next_power_of_two()
+}
+
 impl Fbp {
-    /// As `LPRec3d_tomobar`, with this filter and gain or the defaults.
-    pub fn lprec(frame: &Frame, filter: Option<(LpRecFilter, f64)>) -> Self {
-        let (filter, gain) = filter.unwrap_or((LpRecFilter::Shepp, 1.0));
-        let period = (3 * frame.columns).max(frame.padded()).next_power_of_two();
+    /// As `LPRec3d_tomobar` with its defaults.
+    pub fn lprec(frame: &Frame) -> Self {
+        Self::lprec_with(frame, LpRecFilter::Shepp, 1.0, usual_period(frame), frame.padded())
+    }
+
+    /// Filters rows at the length `period`, and keeps `kept` columns about the axis.
+    fn lprec_with(frame: &Frame, filter: LpRecFilter, gain: f64, period: usize, kept: usize) -> Self {
         let added = period - frame.columns;
-        let first = (frame.centre - frame.padded() as f64 / 2.0).round() as isize;
+        let first = (frame.centre - kept as f64 / 2.0).round() as isize;
         Self {
             geometry: Geometry { axis: [(frame.size / 2) as f64; 2], ..frame.geometry() },
             filtering: Filtering {
                 edges: [added / 2, added - added / 2],
                 period,
-                kept: first..first + frame.padded() as isize,
+                kept: first..first + kept as isize,
                 repeats: true,
                 linear: false,
             },

@@ -34,6 +34,12 @@ fn each_family_has_its_scale_and_its_axis() {
             ("FBP2d_astra", r#""center": 30.25, "recon_size": 50"#, 1.0, [24.5; 2]),
             ("FBP3d_tomobar", r#""center": 30.25, "detector_pad": 200"#, 1.88, [middle; 2]),
             ("LPRec3d_tomobar", r#""center": 30.25"#, 8.0 / PI, [half; 2]),
+            (
+                "LPRec3d_tomobar",
+                r#""center": 30.25, "power_of_2_oversampling": false, "power_of_2_cropping": true"#,
+                8.0 / PI,
+                [half; 2],
+            ),
             ("recon", r#""center": 30.25, "algorithm": "gridrec""#, 1.0, [middle.floor(), half]),
             ("recon", r#""center": 30.75, "algorithm": "fbp", "num_gridx": 51"#, 1.0, [25.0, middle]),
             (

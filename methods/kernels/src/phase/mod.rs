@@ -41,26 +41,27 @@ pub struct Terms<F> {
 }
 
 impl<F: Fn(usize, usize) -> f64> Terms<F> {
-    /// For `gain / (1 + term(height, i) + term(width, j))`, where `term(period, bin)` is not negative.
+    /// For `gain / (1 + term(0, i) + term(1, j))`, where `term(axis, bin)` is not negative.
     pub fn new(axes: [PaddedAxis; 2], term: F) -> Self {
         let periods = axes.map(|axis| axis.period());
-        let least = |period| (0..period).map(|bin| term(period, bin)).fold(f64::INFINITY, f64::min);
-        Self { periods, gain: 1.0 + least(periods[0]) + least(periods[1]), term }
+        let least = |axis: usize| (0..periods[axis]).map(|bin| term(axis, bin)).fold(f64::INFINITY, f64::min);
+        Self { periods, gain: 1.0 + least(0) + least(1), term }
     }
 
     /// `down` at a bin and at its mirror.
     pub fn down(&self, bin: usize) -> [f32; 2] {
-        self.with_mirror(self.periods[0], bin, 1.0)
+        self.with_mirror(0, bin, 1.0)
     }
 
     /// `across` at a bin and at its mirror.
     pub fn across(&self, bin: usize) -> [f32; 2] {
-        self.with_mirror(self.periods[1], bin, 0.0)
+        self.with_mirror(1, bin, 0.0)
     }
 
-    fn with_mirror(&self, period: usize, bin: usize, constant: f64) -> [f32; 2] {
+    fn with_mirror(&self, axis: usize, bin: usize, constant: f64) -> [f32; 2] {
+        let period = self.periods[axis];
         // Dividing the terms by the gain, and capping them, keeps products of two within float32.
-        [bin, (period - bin) % period].map(|bin| ((constant + (self.term)(period, bin)) / self.gain).min(1e18) as f32)
+        [bin, (period - bin) % period].map(|bin| ((constant + (self.term)(axis, bin)) / self.gain).min(1e18) as f32)
     }
 }
 

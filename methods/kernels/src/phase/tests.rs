@@ -54,7 +54,11 @@ fn matches_a_plain_transform_of_the_padded_image() {
         let expected = plain(axes, &images[pixels..]);
         for level in crate::simd::levels() {
             let mut filtered = vec![f32::NAN; images.len()];
-            Lorentzian::new(level, axes, term).apply(&images, &mut filtered, false);
+            Lorentzian::new(level, axes, |axis, bin| term(axes[axis].period(), bin)).apply(
+                &images,
+                &mut filtered,
+                false,
+            );
             for (&got, want) in filtered[pixels..].iter().zip(&expected) {
                 assert!((f64::from(got) - want).abs() < 2e-6, "{got} for {want} with {axes:?}, {level:?}");
             }

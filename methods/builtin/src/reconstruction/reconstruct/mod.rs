@@ -55,7 +55,7 @@ pub struct Reconstruct {
     /// Whether the result is attenuation per pixel or per centimetre.
     #[schemars(extend("default" = "pixel"))]
     per: Length,
-    /// For `per: cm`: the size of a pixel at the sample. Null takes the scan's.
+    /// For `per: cm`: the width of a pixel at the sample. Null takes the scan's.
     #[schemars(extend("exclusiveMinimum" = 0, "x-unit" = "µm"))]
     pixel_size: Option<f64>,
     /// The side of each slice. Null means the detector's width, or all that a half acquisition sees.
@@ -214,10 +214,11 @@ impl Method for Reconstruct {
     fn describe(&self, input: &Scan) -> Result<Description> {
         let frame = self.frame(input)?;
         self.scale(input)?;
-        let (description, added) = match self.solver(&frame, input) {
+        let (mut description, added) = match self.solver(&frame, input) {
             Some((plan, added)) => (plan.describe(input), added),
             None => (self.fbp(&frame).describe(input)?, [0; 2]),
         };
+        description.output.value_units = (self.per == Length::Cm).then(|| "1/cm".into());
         Ok(self.notices(input).fold(Staging::describe(description, input, added), Description::notice))
     }
 
