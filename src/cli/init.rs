@@ -26,7 +26,16 @@ impl Init {
         let request = InitRequest { scan: self.scan, output: self.output, force: self.force };
         Terminal::default().attach(&Alone, |runner| runner.init(&request))?;
         let output = request.output.display();
-        print(format_args!("\nWrote {output}. Try it on three rows with `run --quick`, or run it in full with `run`."));
+        if request.scan_as_text().is_some() {
+            print(format_args!(
+                "\nWrote {output}. Try it on three rows with `run --quick`, or run it in full with `run`."
+            ));
+        } else {
+            print(format_args!(
+                "\nWrote {output}. The scan's path is not UTF-8, so the pipeline cannot name it. \
+                 Try it on three rows with `run --input SCAN --quick`, or run it in full with `run --input SCAN`."
+            ));
+        }
         Ok(())
     }
 }

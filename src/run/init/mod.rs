@@ -33,6 +33,11 @@ pub struct InitRequest {
 }
 
 impl InitRequest {
+    /// The scan's absolute path, if a pipeline can hold it.
+    pub fn scan_as_text(&self) -> Option<String> {
+        std::path::absolute(&self.scan).ok()?.to_str().map(str::to_owned)
+    }
+
     fn plan(&self, pipeline: &str) -> Result<Job> {
         plan_job(&Text::new(pipeline.as_bytes(), Format::Yaml)?, Some(&self.scan), &PlanOptions::default(), 1, 1)
     }
@@ -50,13 +55,12 @@ impl Runner<'_> {
             let problem = Problem::new(format!("{} exists", output.display()));
             return Err(problem.help("Name another --output, or add --force.".to_owned()).into());
         }
-        let input = std::path::absolute(scan).cannot("find", scan)?.to_str().map(str::to_owned);
         let survey = match request.plan(LOADING) {
             Ok(loaded) => Some(self.survey(loaded, request)?),
             Err(error) if existing.is_none() || crate::scan::is_unreadable(scan) => return Err(error),
             Err(_) => None,
         };
-        let pipeline = Template { input, survey }.to_string();
+        let pipeline = Template { input: request.scan_as_text(), survey }.to_string();
         fs::write(output, &pipeline).cannot("write", output)?;
         let Err(mut error) = request.plan(&pipeline) else { return Ok(()) };
         if let Some(last) = error.0.last_mut() {

@@ -73,7 +73,10 @@ impl Display for Template {
 impl Template {
     fn loader(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "- method: standard_tomo\n  parameters:")?;
-        writeln!(f, "    input: {}", self.input.as_deref().map_or("null".to_owned(), quoted))?;
+        match &self.input {
+            Some(path) => writeln!(f, "    input: {}", quoted(path))?,
+            None => line(f, "    input: null", "the scan's path is not UTF-8, so name it with --input")?,
+        }
         if self.survey.is_none() {
             line(f, "#     data_path: /entry/data/data", "`httomo-rs inspect --tree SCAN` lists the datasets")?;
             writeln!(f, "#     image_key_path: /entry/data/image_key")?;
