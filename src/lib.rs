@@ -40,7 +40,7 @@ pub mod engine {
 }
 
 #[doc(hidden)]
-pub use scan::chunk_decodes;
+pub use scan::fuzz;
 
 /// Every registered method, for the test that all of them go through.
 #[doc(hidden)]

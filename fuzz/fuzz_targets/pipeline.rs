@@ -1,5 +1,4 @@
-//! No text may make the pipeline parser panic or hang:
-//! `cargo fuzz run --sanitizer none pipeline fuzz/corpus/pipeline pipelines`
+//! No text may make the pipeline parser panic or hang. The seeds are those of `pipelines/`.
 
 #![no_main]
 

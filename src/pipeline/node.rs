@@ -95,6 +95,17 @@ impl Node {
         }
     }
 
+    /// The place of the first key or string at or below this node that holds a character.
+    pub fn find_text(&self, wanted: char) -> Option<Span> {
+        match &self.content {
+            Content::Scalar(_) => self.as_str()?.contains(wanted).then(|| self.span.clone()),
+            Content::List(items) => items.iter().find_map(|item| item.find_text(wanted)),
+            Content::Map(pairs) => pairs.iter().find_map(|pair| {
+                if pair.key.contains(wanted) { Some(pair.key_span.clone()) } else { pair.value.find_text(wanted) }
+            }),
+        }
+    }
+
     /// The closest place to a path of keys and indices, if it has the first of them.
     pub fn locate(&self, path: &[impl AsRef<str>]) -> Option<Span> {
         let (first, rest) = path.split_first()?;

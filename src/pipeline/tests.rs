@@ -57,10 +57,26 @@ fn a_file_means_the_same_however_it_is_saved() {
         FULL.replace('\n', "\r\n").into_bytes(),
         marked.clone().into_bytes(),
         wide(u16::to_le_bytes, &marked),
-        wide(u16::to_be_bytes, FULL),
+        wide(u16::to_be_bytes, &marked),
         latin,
     ];
     forms.iter().for_each(|bytes| assert_eq!(arguments(bytes), arguments(FULL.as_bytes())));
+}
+
+#[test]
+fn text_that_does_not_decode_is_refused_outside_comments() {
+    for (bytes, phrase) in [
+        (&b"# \xb5m\n- input: caf\xe9.nxs"[..], "line 2 is not valid UTF-8"),
+        (b"- a # \xb5m\n- input: 'scan #2 caf\xe9.nxs'", "line 2 is not valid UTF-8"),
+        (b"- a # \xb5m\n- input: |\n    one\n    # caf\xe9\n", "line 4 is not valid UTF-8"),
+        (b"- a: 1\n\xa0 b: 2", "line 2 is not valid UTF-8"),
+        (b"[{\"input\": \"a #\xe9\"}]", "line 1 is not valid UTF-8"),
+        (b"-\0 \0a\0", "UTF-16 without a byte-order mark"),
+    ] {
+        let problem = Text::new(bytes, Format::Yaml).unwrap_err().to_string();
+        assert!(problem.contains(phrase), "{problem}");
+    }
+    assert!(Text::new(b"- input: 'scan #2' # \x93caf\xe9\x94", Format::Yaml).is_ok());
 }
 
 #[test]
@@ -171,7 +187,7 @@ fn damaged_text_gives_problems_that_point_into_it() {
             let end = bytes.len().min(start + random.random_range(0..8));
             bytes.splice(start..end, pieces.choose(&mut random).unwrap().bytes());
         }
-        let text = Text::new(&bytes, Format::Yaml).unwrap();
+        let Ok(text) = Text::new(&bytes, Format::Yaml) else { continue };
         let parsed = Parsed::new(&text, &Registry::builtin(), &Default::default());
         assert!(parsed.loader.is_some() || !parsed.problems.is_empty(), "seed {seed}");
         for span in parsed.problems.into_iter().filter_map(|problem| problem.span) {

@@ -1,9 +1,13 @@
 //! A pipeline's text, from a file as people save it.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use httomo_builtin::text;
+
+use super::node::Node;
 use crate::base::error::{Error, FileResult, Problem, Result, Span};
 use crate::base::size;
 
@@ -48,8 +52,7 @@ impl Text {
         if bytes.len() > MAX_BYTES {
             return Err(Error::new(format!("the pipeline is over the limit of {}", size::show(MAX_BYTES))));
         }
-        let content = decode(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { content, format, path: None })
+        Ok(Self { content: decode(bytes)?, format, path: None })
     }
 
     pub fn folder(&self) -> &Path {
@@ -66,19 +69,18 @@ impl Text {
     }
 }
 
-/// UTF-16 if it looks like it; else UTF-8, with stray bytes taken as Latin-1.
-fn decode(bytes: &[u8]) -> String {
-    let unit = match bytes {
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => u16::from_be_bytes,
-        _ => {
-            // Windows' quotes and dashes stand where Latin-1 has controls, which YAML forbids.
-            let latin = |&byte: &u8| if byte < 0xa0 { char::REPLACEMENT_CHARACTER } else { char::from(byte) };
-            return bytes
-                .utf8_chunks()
-                .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(latin)))
-                .collect();
-        }
+/// Only a comment may hold bytes that do not decode.
+fn decode(bytes: &[u8]) -> Result<String> {
+    // A `#` within quotes starts no comment, and only the parser knows where those are.
+    let first_spoilt_value = OnceCell::new();
+    let is_comment = |content: &str, offset: usize| {
+        let line = text::line_before(content, offset);
+        let spoilt = first_spoilt_value.get_or_init(|| {
+            let documents = Node::parse(content).unwrap_or_default();
+            documents.iter().find_map(|document| document.find_text(char::REPLACEMENT_CHARACTER))
+        });
+        (line.starts_with('#') || line.contains(" #") || line.contains("\t#"))
+            && spoilt.as_ref().is_none_or(|span| !span.contains(&offset))
     };
-    String::from_utf16_lossy(&bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
+    text::decode(bytes, is_comment).map_err(Error::new)
 }

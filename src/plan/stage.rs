@@ -99,6 +99,8 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
     if step.info.reconstruction {
         let [_, rows, columns] = scan.calibration.spacing;
         description.output.calibration.spacing = [columns, rows, columns];
+        // A slice starts at 0 in y and x, wherever its columns lay on the detector.
+        description.output.shifts = [0.0, -(description.output.origin[1] as f64)];
     }
     if step.info.zero_warning_packages.contains(&step.name.package())
         && step.info.saveable

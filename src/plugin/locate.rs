@@ -4,6 +4,7 @@ use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use httomo_builtin::text;
 use serde::Serialize;
 
 use crate::base::error::{FileResult, Problem, Result};
@@ -100,7 +101,7 @@ fn is_plugin(path: &Path) -> bool {
 
 /// The name of the library that a Cargo project builds: that of `[lib]`, or else of `[package]`.
 fn crate_name(folder: &Path) -> Option<String> {
-    let manifest = fs::read_to_string(folder.join("Cargo.toml")).ok()?;
+    let manifest = text::decode(&fs::read(folder.join("Cargo.toml")).ok()?, text::follows_hash).ok()?;
     let name_in = |table: &str| {
         let lines = manifest.lines().map(str::trim).skip_while(|&line| line != table).skip(1);
         let mut pairs = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));

@@ -1,5 +1,7 @@
 //! What a file of ours says of its array, so that it means the same when it is loaded again.
 
+use std::array::from_fn;
+
 use httomo_api::{Error, Result, Scan};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -11,7 +13,7 @@ pub const FORMAT_VERSION: u32 = 1;
 /// In Zarr, all of them are members of this one.
 pub const ZARR_ATTRIBUTE: &str = "httomo_rs";
 
-const MICROMETRES_PER_METRE: f64 = 1e6;
+pub(super) const MICROMETRES_PER_METRE: f64 = 1e6;
 
 /// Lengths are in metres, and the energy is in keV.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -21,11 +23,16 @@ pub struct Legend {
     pub is_volume: bool,
     /// Whether it is the result of a pipeline, which needs no flats.
     pub is_processed: bool,
+    /// The width of a pixel.
     pub pixel_size: Option<f64>,
+    /// The height of a pixel over its width, if they differ.
+    pub pixel_aspect: Option<f64>,
     /// By stored axis, the distance between neighbours in pixels.
     pub spacing: [Option<f64>; 3],
     /// Where its first row lies on the detector, in pixels.
     pub first_row: Option<f64>,
+    /// Where its first voxel lies along y and x, in pixels.
+    pub corner: [f64; 2],
     /// The slope and the offset of integers that were floats.
     pub scale: Option<[f64; 2]>,
     pub value_units: Option<String>,
@@ -73,10 +80,12 @@ impl Legend {
             is_volume: false,
             is_processed: true,
             pixel_size: physics.pixel_size,
+            pixel_aspect: physics.pixel_aspect,
             spacing: calibration.spacing,
             first_row: calibration.spacing[1].map(|_| scan.origin[0] as f64 + calibration.row_shift),
+            corner: [scan.shifts[0], scan.origin[1] as f64 + scan.shifts[1]],
             scale: calibration.scale,
-            value_units: None,
+            value_units: scan.value_units.as_deref().map(str::to_owned),
             energy: physics.energy,
             distance: physics.distance,
         }
@@ -100,27 +109,44 @@ impl Legend {
         }
         let legend: Self = serde_json::from_value(legend)
             .map_err(|error| Error::new(format!("the attribute `legend` of {name} is damaged: {error}")))?;
-        let mut sizes = [legend.pixel_size, legend.energy, legend.distance].into_iter().chain(legend.spacing).flatten();
-        if sizes.any(|size| size <= 0.0) {
+        let sizes = [legend.pixel_size, legend.pixel_aspect, legend.energy, legend.distance];
+        if sizes.into_iter().chain(legend.spacing).flatten().any(|size| size <= 0.0) {
             return Err(Error::new(format!("the attribute `legend` of {name} holds a size that is not above 0")));
         }
         Ok(legend)
     }
 
-    /// By stored axis.
+    /// For a volume.
     pub fn voxel_size(&self) -> Option<[f64; 3]> {
         let pixel = self.pixel_size?;
         Some(self.known_spacing()?.map(|spacing| spacing * pixel))
     }
 
+    /// For a volume, in pixel widths.
     fn known_spacing(&self) -> Option<[f64; 3]> {
-        Some([self.spacing[0]?, self.spacing[1]?, self.spacing[2]?])
+        Some([self.spacing[0]? * self.pixel_aspect.unwrap_or(1.0), self.spacing[1]?, self.spacing[2]?])
     }
 
     /// For a volume. Rows keep their spacing in pixels, since `first_row` is counted in those.
     pub fn set_voxel_size(&mut self, sides: [f64; 3]) {
-        let pixel = sides[0] / self.spacing[0].unwrap_or(1.0);
-        (self.pixel_size, self.spacing) = (Some(pixel), sides.map(|side| Some(side / pixel)));
+        let (pixel, first) = (sides[0] / self.spacing[0].unwrap_or(1.0), self.first_voxel());
+        (self.pixel_size, self.pixel_aspect) = (Some(pixel), None);
+        self.spacing = sides.map(|side| Some(side / pixel));
+        self.corner = [1, 2].map(|axis| first[axis] * sides[axis] / pixel);
+    }
+
+    /// For a volume: where its first voxel lies, in voxels. It is 0 along an axis whose spacing is not known.
+    fn first_voxel(&self) -> [f64; 3] {
+        let first = [self.first_row.unwrap_or(0.0), self.corner[0], self.corner[1]];
+        from_fn(|axis| self.spacing[axis].map_or(0.0, |spacing| first[axis] / spacing))
+    }
+
+    /// For a volume of another program's, from its coordinates.
+    pub(super) fn place(&mut self, Placing { is_physical, origin, step }: Placing) {
+        let pixel = if is_physical { step[0] } else { 1.0 };
+        self.pixel_size = is_physical.then_some(pixel / MICROMETRES_PER_METRE);
+        self.spacing = step.map(|side| Some(side / pixel));
+        (self.first_row, self.corner) = (Some(origin[0] / pixel), [origin[1] / pixel, origin[2] / pixel]);
     }
 
     /// For a volume.
@@ -129,24 +155,36 @@ impl Legend {
         let tidy = |length: f64| format!("{length:.11e}").parse().unwrap_or(length);
         let physical = self.voxel_size().map(|sides| sides.map(|side| tidy(side * MICROMETRES_PER_METRE)));
         let step = physical.or(self.known_spacing()).unwrap_or([1.0; 3]);
-        let top = self.first_row.zip(self.spacing[0]).map_or(0.0, |(row, spacing)| tidy(row / spacing * step[0]));
-        Placing { is_physical: physical.is_some(), origin: [top, 0.0, 0.0], step }
+        let first = self.first_voxel();
+        Placing { is_physical: physical.is_some(), origin: from_fn(|axis| tidy(first[axis] * step[axis])), step }
     }
 
     /// Calibrates a scan that was loaded from its array, in squares of `bin` and from `scan.origin` on.
-    pub(super) fn restore(&self, scan: &mut Scan, bin: usize) {
+    /// `frames` are the loaded indices of axis 0.
+    pub(super) fn restore(&self, scan: &mut Scan, bin: usize, frames: &[usize]) {
         let ([first, second, columns], bin) = (self.spacing, bin as f64);
         let [lines, rows] = if self.is_volume { [second, first] } else { [first, second] };
+        // Skipped frames leave no even spacing.
+        let lines = lines.filter(|_| frames.windows(2).all(|pair| pair[0] + 1 == pair[1]));
         // A loaded pixel is as wide as a loaded column.
         let pixel = columns.unwrap_or(1.0) * bin;
         scan.physics.pixel_size = self.pixel_size.zip(columns).map(|(size, _)| size * pixel);
+        scan.physics.pixel_aspect = self.pixel_aspect;
         (scan.physics.energy, scan.physics.distance) = (self.energy, self.distance);
         scan.calibration.spacing =
             [lines.map(|lines| lines / pixel), rows.map(|rows| rows * bin / pixel), columns.map(|_| 1.0)];
         scan.calibration.scale = self.scale;
+        scan.value_units = self.value_units.as_deref().map(Into::into);
+        let shift = |first: f64, spacing: f64, skipped: usize| {
+            (first + spacing * (skipped as f64 * bin + (bin - 1.0) / 2.0)) / pixel - skipped as f64
+        };
         if let Some((first_row, rows)) = self.first_row.zip(rows) {
-            let skipped = scan.origin[0] as f64;
-            scan.calibration.row_shift = (first_row + rows * (skipped * bin + (bin - 1.0) / 2.0)) / pixel - skipped;
+            scan.calibration.row_shift = shift(first_row, rows, scan.origin[0]);
         }
+        let first_line = lines.zip(frames.first()).map(|(lines, &frame)| self.corner[0] + lines * frame as f64);
+        scan.shifts = [
+            first_line.map_or(0.0, |line| line / pixel),
+            columns.map_or(0.0, |columns| shift(self.corner[1], columns, scan.origin[1])),
+        ];
     }
 }

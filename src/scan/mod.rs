@@ -2,6 +2,7 @@
 
 mod codec;
 mod fields;
+pub mod fuzz;
 mod hdf;
 mod inspect;
 mod layout;
@@ -27,7 +28,6 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use codec::chunk_decodes;
 pub use hdf::{Entry, tree};
 pub use inspect::{Inspection, inspect};
 pub use legend::{FORMAT_VERSION, Legend, Views, ZARR_ATTRIBUTE};

@@ -13,11 +13,13 @@ mod reconstruction;
 mod stripes;
 #[cfg(test)]
 mod tests;
+pub mod text;
 mod turn;
 
 use httomo_api::Declaration;
 
 pub use self::centres::find_center::{LEAST_COUNTS, is_harmful_tilt, is_sure};
+pub use self::geometry::coefficients::Coefficients;
 pub use self::reconstruction::reconstruct::is_half_acquisition;
 pub use self::turn::is_full_turn;
 

@@ -16,7 +16,7 @@ const METRES_PER_MICROMETRE: f64 = 1e-6;
 /// Saves the data as a (z, y, x) volume that describes itself and reads fast in every plane, where
 /// z counts the detector's rows.
 ///
-/// The file holds the voxel size, the first row of the preview, the slope and offset of integers
+/// The file holds the voxel size, the place of the first voxel, the slope and offset of integers
 /// from `rescale_to_int`, and how it was made.
 #[derive(Deserialize, JsonSchema)]
 pub struct SaveVolume {
@@ -32,7 +32,7 @@ pub struct SaveVolume {
     /// The side of a saved voxel, or a list of z, y and x. Null works it out from the scan's pixel size.
     #[schemars(extend("x-unit" = "µm"))]
     voxel_size: Option<VoxelSize>,
-    /// What the values are in, such as `1/cm`. It is only recorded.
+    /// What the values are in, such as `1/cm`. It is only recorded. Null keeps what earlier steps have said.
     value_units: Option<String>,
 }
 
@@ -51,7 +51,8 @@ impl SaveVolume {
         if self.value_units.as_ref().is_some_and(|units| units.contains(char::is_control)) {
             return Err(Error::parameter("value_units", "it must be one line of text"));
         }
-        let mut legend = Legend { value_units: self.value_units.clone(), ..Legend::of(scan).into_volume() };
+        let mut legend = Legend::of(scan).into_volume();
+        legend.value_units = self.value_units.clone().or(legend.value_units);
         if let Some(size) = self.voxel_size {
             let sides = match size {
                 VoxelSize::Side(side) => [side; 3],

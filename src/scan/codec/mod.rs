@@ -3,7 +3,6 @@
 mod blosc;
 mod blosc2;
 mod framed;
-mod fuzz;
 mod lz;
 
 use std::fmt;
@@ -11,7 +10,6 @@ use std::fmt;
 use httomo_kernels::simd::Level;
 use httomo_kernels::unshuffle;
 
-pub use self::fuzz::chunk_decodes;
 use super::stack::{Scratch, room};
 
 /// Why a stored chunk cannot be decoded.

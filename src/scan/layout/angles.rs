@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use httomo_api::{Error, Result};
+use httomo_builtin::text;
 
 use crate::scan::hdf::Node;
 
@@ -32,8 +33,15 @@ impl AngleList {
     pub fn read_text(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let bytes = fs::read(path).map_err(|error| Error::new(format!("cannot read {name}: {error}")))?;
-        let (text, mut values) = (String::from_utf8_lossy(&bytes).replace("\r\n", "\n"), Vec::new());
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').split(['\n', '\r'])) {
+        Self::parse(name, &bytes)
+    }
+
+    /// From the bytes of such a file.
+    pub fn parse(name: String, bytes: &[u8]) -> Result<Self> {
+        let text = text::decode(bytes, text::follows_hash)
+            .map_err(|problem| Error::new(format!("cannot read {name}: {problem}")))?;
+        let mut values = Vec::new();
+        for (number, line) in (1..).zip(text.lines()) {
             let words = line.split('#').next().unwrap_or_default().split([' ', '\t', ',', ';']);
             for word in words.filter(|word| !word.is_empty()) {
                 let odd = |_| Error::new(format!("'{word:.40}' in line {number} of {name} is not an angle"));

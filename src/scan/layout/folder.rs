@@ -8,7 +8,7 @@ use httomo_api::{Error, Result};
 use rayon::prelude::*;
 
 use super::names::{self, Roles};
-use super::{AngleList, Keys, Kind, Parts, physics};
+use super::{AngleList, Parts, log};
 use crate::scan::stack::{Mosaic, Stack};
 use crate::scan::tiff::Tiff;
 
@@ -95,31 +95,7 @@ pub fn recognise_tiffs(path: &Path) -> Result<Parts> {
     let mut parts = Parts::new("TIFF", series(folder, &projections), angles);
     parts.fields = fields.map(|names| (!names.is_empty()).then(|| series(folder, &names)).transpose());
     if parts.fields.iter().all(|field| matches!(field, Ok(None))) {
-        let mut logs = own.iter().filter(|name| name.ends_with(".log"));
-        logs.find_map(|name| follow_log(&folder.join(name), &mut parts));
+        log::follow(own.iter().filter(|name| name.ends_with(".log")).map(|name| folder.join(name)), &mut parts);
     }
     Ok(parts)
-}
-
-/// TOMCAT numbers darks, flats, projections and more flats straight through, and logs their counts.
-fn follow_log(path: &Path, parts: &mut Parts) -> Option<()> {
-    let log = String::from_utf8_lossy(&fs::read(path).ok()?).into_owned();
-    let value = |key: &str| {
-        log.lines().find_map(|line| line.trim().strip_prefix(key)?.split_once(':')?.1.trim().parse::<f64>().ok())
-    };
-    let count = |what: &str| value(&format!("Number of {what}")).map(|count| (count as usize).min(1 << 24));
-    let (darks, flats, views) = (count("darks")?, count("flats")?, count("projections")?);
-    let later_flats = if parts.frames.as_ref().ok()?.form().shape[0] == darks + flats + views { 0 } else { flats };
-    let runs = [(Kind::Dark, darks), (Kind::Flat, flats), (Kind::Projection, views), (Kind::Flat, later_flats)];
-    let name = path.display().to_string();
-    if let (Some(first), Some(last)) = (value("Rot Y min position"), value("Rot Y max position")) {
-        parts.angles = Ok(AngleList::even(&name, first, last, views));
-    }
-    parts.keys = match count("inter-flats") {
-        Some(1..) => Err(Error::new(format!("{name} has flats amid the projections, which cannot be told apart"))),
-        _ => Ok(Some(Keys { name, kinds: runs.into_iter().flat_map(|(kind, count)| vec![kind; count]).collect() })),
-    };
-    parts.physics.pixel_size = physics::usable(value("Actual pixel size [um]").map(|microns| microns * 1e-6));
-    parts.physics.energy = physics::usable(value("Beam energy  [keV]").or_else(|| value("Beam energy [keV]")));
-    Some(())
 }

@@ -5,11 +5,14 @@ mod candidates;
 mod exchange;
 mod folder;
 mod keys;
+mod log;
+mod motion;
 mod names;
 mod nexus;
 mod others;
 mod physics;
 mod saved;
+mod volume;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -24,6 +27,7 @@ use super::timeline::Readings;
 pub use angles::AngleList;
 pub use folder::{is_pattern, is_tiff, recognise_tiffs, tiff_series};
 pub use keys::{Keys, Kind};
+pub use log::Log;
 pub use saved::recognise_zarr;
 
 /// The layout of an HDF5 file in which no scan is found.

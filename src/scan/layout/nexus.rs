@@ -2,9 +2,8 @@
 
 use httomo_api::Error;
 
-use super::{AngleList, Keys, Kind, Notes, Parts, candidates, choose, physics, saved};
-use crate::scan::hdf::{self, Node};
-use crate::scan::legend::Legend;
+use super::{AngleList, Keys, Kind, Notes, Parts, candidates, choose, motion, physics, volume};
+use crate::scan::hdf::Node;
 use crate::scan::timeline::Readings;
 
 const FRAMES: [&str; 2] = ["data/data", "instrument/detector/data"];
@@ -20,7 +19,7 @@ pub fn recognise(root: &Node, data_path: Option<&str>) -> Option<Parts> {
     let mut entry = |definition| choose(entries(root, "", definition, DEEPEST_ENTRY), data_path, FRAMES[0], &mut notes);
     let mut parts = match entry("NXtomo") {
         Some(entry) => scan(root, &entry),
-        None => volume(&entry("NXtomoproc")?),
+        None => volume::of_nxtomoproc(&entry("NXtomoproc")?),
     };
     parts.notes.0.extend(notes.0);
     Some(parts)
@@ -49,13 +48,10 @@ fn scan(root: &Node, entry: &Node) -> Parts {
     let key = entry.first_of(&CONTROL_KEYS).transpose().unwrap_or_else(|| part(&KEYS));
     parts.keys = key.and_then(|node| Keys::read(&node)).map(Some);
     parts.physics = physics::of_nexus(entry, &mut parts.notes);
-    if let Some(flip) = declared_flip(entry) {
-        parts
-            .notes
-            .warn(format!("{flip} declares the detector flipped. It is only mirrored if `flip_x` or `flip_y` says so"));
-    }
+    motion::check_detector(entry, &mut parts.notes);
     if let Ok(Some(keys)) = &parts.keys {
         parts.readings = readings(entry, keys.kinds.len());
+        motion::check_sample(entry, keys, parts.physics.pixel_size, &mut parts.notes);
     }
     if let Ok(Some(keys)) = &parts.keys
         && let Some(times) = &parts.readings.durations
@@ -80,26 +76,4 @@ fn readings(entry: &Node, frames: usize) -> Readings {
         durations: list(&["instrument/detector/count_time"]),
         monitor: list(&["control/data"]),
     }
-}
-
-fn declared_flip(entry: &Node) -> Option<Node> {
-    let detector = entry.get("instrument/detector")?;
-    let flags = ["x_flipped", "y_flipped"].into_iter().filter_map(|name| detector.get(name));
-    let mut flags = flags.filter(|flag| flag.number().is_some_and(|value| value != 0.0));
-    flags.next().or_else(|| {
-        let moves = detector.get("transformations")?;
-        let is_half_turn =
-            |angle: f64| [180.0, std::f64::consts::PI].iter().any(|half| (angle.abs() - half).abs() < 1e-3);
-        moves.names().iter().filter_map(|name| moves.get(name)).find(|step| {
-            step.label("transformation_type").is_some_and(|kind| kind == "rotation")
-                && step.number().is_some_and(is_half_turn)
-        })
-    })
-}
-
-/// Volumes are saved as `[z, y, x]`, and pipelines hold them as `[y, z, x]`.
-fn volume(entry: &Node) -> Parts {
-    let signal = entry.get("data").and_then(|data| data.label("signal")).unwrap_or("data".into());
-    let frames = entry.require(&format!("data/{signal}")).and_then(|node| hdf::stack(&node));
-    saved::array("NXtomoproc", frames, Legend::of_other_volume())
 }

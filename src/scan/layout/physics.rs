@@ -5,6 +5,9 @@ use httomo_api::Physics;
 use super::Notes;
 use crate::scan::hdf::Node;
 
+/// Equal sizes differ by less than this share, even if one was stored as float32 or in other units.
+const ROUNDING: f64 = 1e-6;
+
 /// A value that can be a length or an energy.
 pub fn usable(value: Option<f64>) -> Option<f64> {
     value.filter(|value| value.is_finite() && *value > 0.0)
@@ -43,6 +46,17 @@ fn quantity(group: &Node, paths: &[&str], scale: fn(&str) -> Option<f64>, notes:
     })
 }
 
+/// The height of a pixel over its width, from the first pair of a width and a height that are both given.
+fn aspect(group: &Node, pairs: &[[&str; 2]], notes: &mut Notes) -> Option<f64> {
+    let ratio = |pair: &[&str; 2]| {
+        let [width, height] = pair.map(|path| quantity(group, &[path], metres, &mut Notes::default()));
+        usable(Some(height? / width?))
+    };
+    let ratio = pairs.iter().find_map(ratio).filter(|ratio| (ratio - 1.0).abs() > ROUNDING)?;
+    notes.tell(format!("The height of a pixel is {} times its width", ratio as f32));
+    Some(ratio)
+}
+
 /// The source's energy is that of the storage ring, so it is never looked at.
 pub fn of_nexus(entry: &Node, notes: &mut Notes) -> Physics {
     let energies = [
@@ -52,7 +66,15 @@ pub fn of_nexus(entry: &Node, notes: &mut Notes) -> Physics {
         "instrument/monochromator/energy",
     ];
     let mut physics = Physics::default();
-    physics.pixel_size = quantity(entry, &["sample/x_pixel_size", "instrument/detector/x_pixel_size"], metres, notes);
+    let sides = [
+        ["sample/x_pixel_size", "sample/y_pixel_size"],
+        ["instrument/detector/x_pixel_size", "instrument/detector/y_pixel_size"],
+    ];
+    physics.pixel_aspect = aspect(entry, &sides, notes);
+    physics.pixel_size = sides.iter().find_map(|&[width, height]| {
+        quantity(entry, &[width], metres, notes)
+            .or_else(|| Some(quantity(entry, &[height], metres, notes)? / physics.pixel_aspect.unwrap_or(1.0)))
+    });
     physics.energy = quantity(entry, &energies, kiloelectronvolts, notes);
     physics.distance = quantity(entry, &["sample/propagation_distance", "instrument/detector/distance"], metres, notes);
     physics
@@ -67,6 +89,11 @@ pub fn of_exchange(root: &Node, notes: &mut Notes) -> Physics {
         let magnification = lenses.iter().find_map(|path| usable(instrument.get(path)?.number()))?;
         Some(quantity(&instrument, &["detector/pixel_size", "detector/pixel_size_x"], metres, notes)? / magnification)
     });
+    let sides = [
+        ["detector/actual_pixel_size_x", "detector/actual_pixel_size_y"],
+        ["detector/pixel_size_x", "detector/pixel_size_y"],
+    ];
+    physics.pixel_aspect = aspect(&instrument, &sides, notes);
     physics.energy = quantity(&instrument, &["monochromator/energy"], kiloelectronvolts, notes);
     physics.distance = quantity(&instrument, &["detector/distance", "sample/detector_distance"], metres, notes);
     physics

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use httomo_api::{Error, Result};
 use serde_json::Value;
 
-use super::{AngleList, Keys, Parts};
+use super::{AngleList, Keys, Parts, volume};
 use crate::scan::hdf::{self, Node};
 use crate::scan::legend::{Legend, Views, ZARR_ATTRIBUTE};
 use crate::scan::stack::{Stack, Swapped};
@@ -50,7 +50,10 @@ pub fn recognise_zarr(folder: &Path, data_path: Option<&str>) -> Result<Parts> {
             Error::new(format!("{} is a Zarr group but no OME-Zarr image; name an array within it", folder.display()))
         })?;
         let stack = Arc::new(ZarrArray::open(&folder.join(path))?);
-        return Ok(array("OME-Zarr", Ok(stack), legend.unwrap_or_else(|| legend_of_image(image))));
+        return Ok(match legend {
+            Some(legend) => array("OME-Zarr", Ok(stack), legend),
+            None => volume::of_ome(stack, image),
+        });
     }
     let stack = Arc::new(ZarrArray::open(folder)?);
     let legend = own(stack.attributes()).transpose()?.unwrap_or_default();
@@ -62,20 +65,4 @@ pub fn recognise_zarr(folder: &Path, data_path: Option<&str>) -> Result<Parts> {
         (parts.angles, parts.processed) = (Ok(AngleList { name, values: angles, units }), processed);
     }
     Ok(parts)
-}
-
-/// For an OME-Zarr image of another program's.
-fn legend_of_image(image: &Value) -> Legend {
-    let last_three = |list: &Value| list.as_array()?.last_chunk::<3>().cloned();
-    let voxel_size = || {
-        let axes = last_three(&image["axes"]).filter(|_| image.get("coordinateTransformations").is_none())?;
-        let scale = last_three(&image["datasets"][0]["coordinateTransformations"][0]["scale"])?;
-        let side = |axis: usize| {
-            super::physics::usable(Some(scale[axis].as_f64()? * super::physics::metres(axes[axis]["unit"].as_str()?)?))
-        };
-        Some([side(0)?, side(1)?, side(2)?])
-    };
-    let mut legend = Legend::of_other_volume();
-    voxel_size().into_iter().for_each(|sides| legend.set_voxel_size(sides));
-    legend
 }

@@ -23,7 +23,7 @@ impl Adjusted {
         form.shape = [frames, rows / bin, columns / bin];
         form.unit[1] = form.unit[1].div_ceil(bin);
         form.sample = if bin == 1 { form.sample } else { Sample::native(Number::F32) };
-        form.cost.per_value = bin * bin * size_of::<f32>() + bin;
+        form.cost.per_value = bin * bin * (size_of::<f32>() + form.cost.per_value) + bin;
         form.cost.fixed += bin * frames.max(rows) * Lines::OVERHEAD;
         form.cost.per_thread += columns * size_of::<f32>();
         Self { stored, bin, flip, form }

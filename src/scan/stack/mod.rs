@@ -6,6 +6,7 @@ pub mod plain;
 mod sample;
 mod swapped;
 mod target;
+mod transposed;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -19,6 +20,7 @@ pub use mosaic::{Mosaic, Part, Run};
 pub use sample::{Number, Sample};
 pub use swapped::Swapped;
 pub use target::{Lines, Pick, Scratch, Segment, Selection, Target, room};
+pub use transposed::Transposed;
 
 /// Stored values, `[frame, row, column]`.
 pub trait Stack: Send + Sync {

@@ -134,7 +134,7 @@ impl StandardTomo {
         scan.physics = survey.physics;
         scan.physics.pixel_size = survey.physics.pixel_size.map(|size| size * self.bin as f64);
         if let Some(legend) = &survey.legend {
-            legend.restore(&mut scan, self.bin);
+            legend.restore(&mut scan, self.bin, &frames);
         }
         if survey.processed {
             scan.dtype = stack.form().sample.number.data_type().unwrap_or(scan.dtype);

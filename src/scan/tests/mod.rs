@@ -2,6 +2,7 @@
 
 mod codecs;
 mod damage;
+mod geometry;
 mod layouts;
 mod options;
 mod storage;

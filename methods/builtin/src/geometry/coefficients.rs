@@ -5,14 +5,19 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use crate::text;
+
 const LARGEST_FILE: u64 = 64 << 10;
 const LAYOUT: &str = "the lines must end in the x centre, the y centre and the factors, as in `xcenter : 1280.5`";
 
-/// What a file holds, by Discorpy's names.
+/// What a file of distortion coefficients holds, by Discorpy's names.
 #[derive(Debug, PartialEq, Deserialize)]
 pub struct Coefficients {
+    /// The column of the centre.
     pub xcenter: f64,
+    /// The row of the centre.
     pub ycenter: f64,
+    /// The factors, from f0 upwards.
     pub list_fact: Vec<f64>,
 }
 
@@ -24,15 +29,17 @@ impl Coefficients {
         if !metadata.is_file() || metadata.len() > LARGEST_FILE {
             return Err(format!("not a short text file; {LAYOUT}"));
         }
-        Self::parse(&decode(&fs::read(path).map_err(unreadable)?))
+        Self::parse(&fs::read(path).map_err(unreadable)?)
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    /// From the bytes of a file.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let text = text::decode(bytes, text::follows_hash)?;
         if text.trim_start().starts_with('{') {
-            return serde_json::from_str(text).map_err(|error| error.to_string());
+            return serde_json::from_str(&text).map_err(|error| error.to_string());
         }
         let mut numbers = Vec::new();
-        for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
+        for (number, line) in (1..).zip(text.lines()) {
             let content = line.split('#').next().unwrap_or_default().trim();
             if content.is_empty() {
                 continue;
@@ -48,18 +55,6 @@ impl Coefficients {
             [xcenter, ycenter, _, ..] => Ok(Self { xcenter, ycenter, list_fact: numbers.split_off(2) }),
             _ => Err(format!("it holds {} of at least 3 numbers; {LAYOUT}", numbers.len())),
         }
-    }
-}
-
-/// UTF-16 if it is marked so, else UTF-8. Other encodings can differ only in the labels.
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
     }
 }
 
@@ -79,7 +74,7 @@ mod tests {
             br#"{"xcenter": 41.3, "ycenter": 27, "list_fact": [1, -2e-5]}"#,
         ] {
             let expected = Coefficients { xcenter: 41.3, ycenter: 27.0, list_fact: vec![1.0, -2e-5] };
-            assert_eq!(Coefficients::parse(&decode(bytes)), Ok(expected));
+            assert_eq!(Coefficients::parse(bytes), Ok(expected));
         }
     }
 
@@ -91,7 +86,8 @@ mod tests {
             ("nan", "line 1"),
             ("1\n2\n", "2 of"),
         ] {
-            assert!(Coefficients::parse(text).is_err_and(|problem| problem.contains(expected)), "{text:?}");
+            assert!(Coefficients::parse(text.as_bytes()).is_err_and(|problem| problem.contains(expected)), "{text:?}");
         }
+        assert!(Coefficients::parse(b"1\n2\n\xB5 1").unwrap_err().contains("line 3 is not valid UTF-8"));
     }
 }

@@ -1,7 +1,7 @@
 //! Steps that move or merge pixels.
 
 mod binning;
-mod coefficients;
+pub(crate) mod coefficients;
 mod distortion;
 mod gaussian;
 mod half_acquisition;

@@ -1,0 +1,93 @@
+//! What an NXtomo file says of a turned detector and a moving sample. No method follows either, so they get warnings.
+
+use super::{Keys, Kind, Notes, physics};
+use crate::scan::hdf::Node;
+
+/// A smaller turn, in degrees, moves the edge of the widest detector by less than half a pixel.
+const LEAST_TURN: f64 = 0.005;
+/// A smaller move, in pixels, is an encoder's noise.
+const LEAST_MOVE: f64 = 0.5;
+/// The same in metres, for a scan whose pixel size is not known.
+const LEAST_DISTANCE: f64 = 1e-6;
+/// The same for a list in unknown units, which are usually millimetres.
+const LEAST_CHANGE: f64 = 1e-3;
+/// Longer chains of `depends_on` go round in a circle.
+const LONGEST_CHAIN: usize = 64;
+
+/// Warns of a detector that is declared flipped or turned.
+pub fn check_detector(entry: &Node, notes: &mut Notes) {
+    let Some(detector) = entry.get("instrument/detector") else { return };
+    let mut flags = ["x_flipped", "y_flipped"].into_iter().filter_map(|name| detector.get(name));
+    let flag = flags.find(|flag| flag.number().is_some_and(|value| value != 0.0));
+    let turns = transformations(&detector, "rotation").into_iter().filter_map(|step| Some((degrees(&step)?, step)));
+    let (half_turns, turns): (Vec<_>, Vec<_>) =
+        turns.filter(|(turn, _)| turn.abs() > LEAST_TURN).partition(|(turn, _)| turn.abs() > 180.0 - LEAST_TURN);
+    if let Some(flip) = flag.as_ref().or(half_turns.first().map(|(_, step)| step)) {
+        notes
+            .warn(format!("{flip} declares the detector flipped. It is only mirrored if `flip_x` or `flip_y` says so"));
+    }
+    if let Some((turn, step)) = turns.first() {
+        notes.warn(format!(
+            "{step} declares the detector turned by {turn:.2}°. The frames are read as they are stored, \
+             and the rotation axis is taken to run down their columns"
+        ));
+    }
+}
+
+/// Warns of a sample that is moved between projections. It may be moved for the flats.
+pub fn check_sample(entry: &Node, keys: &Keys, pixel_size: Option<f64>, notes: &mut Notes) {
+    let views = keys.frames(Kind::Projection);
+    let named = ["x", "y", "z"].into_iter().filter_map(|axis| {
+        ["sample", "data"].iter().find_map(|group| entry.get(&format!("{group}/{axis}_translation")))
+    });
+    let chained = entry.get("sample").map(|sample| transformations(&sample, "translation")).unwrap_or_default();
+    let movement = |list: Node| {
+        let mut places = list.readings().ok()?;
+        if places.len() == keys.kinds.len() {
+            places = views.iter().map(|&frame| places[frame]).collect();
+        } else if places.len() != views.len() {
+            return None;
+        }
+        places.retain(|place| place.is_finite());
+        let span = places.iter().copied().reduce(f64::max)? - places.iter().copied().reduce(f64::min)?;
+        let units = list.label("units").unwrap_or_default();
+        let least = match physics::metres(&units.to_lowercase()) {
+            Some(unit) => pixel_size.map_or(LEAST_DISTANCE, |size| LEAST_MOVE * size) / unit,
+            None => LEAST_CHANGE,
+        };
+        (span > least).then(|| (format!("{} {units}", span as f32), list))
+    };
+    if let Some((distance, list)) = named.chain(chained).find_map(movement) {
+        notes.warn(format!(
+            "{list} says that the sample moves by {} during the projections. No method follows a translation, \
+             so a reconstruction will be blurred",
+            distance.trim_end()
+        ));
+    }
+}
+
+/// A component's steps of one `transformation_type`, in its own group and along its chain of `depends_on`.
+fn transformations(component: &Node, kind: &str) -> Vec<Node> {
+    let group = component.get("transformations");
+    let mut steps: Vec<Node> =
+        group.iter().flat_map(|group| group.names().into_iter().filter_map(|name| group.get(&name))).collect();
+    let first = component.get("depends_on").and_then(|field| component.get(&field.text()?));
+    let next = |step: &Node| {
+        let path = step.label("depends_on").filter(|path| path != ".")?;
+        step.get(&if path.starts_with('/') { path } else { format!("{}/{path}", step.path.rsplit_once('/')?.0) })
+    };
+    steps.extend(std::iter::successors(first, next).take(LONGEST_CHAIN));
+    steps.retain(|step| step.label("transformation_type").is_some_and(|own| own == kind));
+    steps
+}
+
+/// The angle of a rotation, from -180 to 180.
+fn degrees(step: &Node) -> Option<f64> {
+    let angle = step.number().filter(|angle| angle.is_finite())?;
+    let is_radians = match step.label("units") {
+        Some(units) => units.to_lowercase().starts_with("rad"),
+        None => (angle.abs() - std::f64::consts::PI).abs() < 1e-3,
+    };
+    let angle = if is_radians { angle.to_degrees() } else { angle };
+    Some(angle - 360.0 * (angle / 360.0).round())
+}
