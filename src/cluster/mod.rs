@@ -1,9 +1,11 @@
 //! All that ranks say to each other, behind an interface that a lone process also satisfies.
 
+mod cgroup;
 mod launcher;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod node;
+mod process;
 #[cfg(test)]
 pub mod threads;
 
@@ -13,7 +15,8 @@ use serde::de::DeserializeOwned;
 pub use self::launcher::{disown, end_mpirun, is_launched, launcher_has_terminal};
 #[cfg(feature = "mpi")]
 pub use self::mpi::join;
-pub use self::node::{Share, address_space_limit, process_memory};
+pub use self::node::{Share, address_space_limit};
+pub use self::process::process_memory;
 use crate::base::error::{Error, Result};
 
 #[cfg(not(feature = "mpi"))]

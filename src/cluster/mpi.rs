@@ -10,7 +10,7 @@ use mpi::request::{Request, Scope, StaticScope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 
-use super::launcher::{is_launched, require_all};
+use super::launcher::{Launch, require_all};
 use super::{Alone, Cluster};
 use crate::base::error::{Error, Result};
 use crate::base::size::GIB;
@@ -22,7 +22,13 @@ const PULSE_TAG: i32 = 1;
 
 /// The ranks that were launched with this process. Dropping the cluster is a collective call.
 pub fn join() -> Result<Box<dyn Cluster>> {
-    let cluster: Box<dyn Cluster> = match is_launched().then(|| mpi::initialize_with_threading(Threading::Multiple)) {
+    let starts_mpi = match Launch::own() {
+        Launch::Plain => false,
+        // Open MPI would end the process, with a message that does not say what to do.
+        Launch::SlurmOnly => !library().starts_with("Open MPI"),
+        Launch::Rank => true,
+    };
+    let cluster: Box<dyn Cluster> = match starts_mpi.then(|| mpi::initialize_with_threading(Threading::Multiple)) {
         None => Box::new(Alone),
         // One thread at a time communicates data, but any may have to abort.
         Some(Some((universe, threading))) if threading >= Threading::Serialized => {
@@ -34,12 +40,15 @@ pub fn join() -> Result<Box<dyn Cluster>> {
             ));
         }
     };
-    require_all(cluster.size(), || {
-        let version = mpi::environment::library_version().unwrap_or_default();
-        let words = version.split([',', '\n', '\0']).next().unwrap_or_default().split_whitespace();
-        format!("with {}", words.collect::<Vec<_>>().join(" "))
-    })?;
+    require_all(cluster.size(), || format!("with {}", library()))?;
     Ok(cluster)
+}
+
+/// The name and version of the MPI library.
+fn library() -> String {
+    let version = mpi::environment::library_version().unwrap_or_default();
+    let words = version.split([',', '\n', '\0']).next().unwrap_or_default().split_whitespace();
+    words.collect::<Vec<_>>().join(" ")
 }
 
 struct World {
@@ -160,7 +169,7 @@ mod tests {
     /// Starts itself again under mpirun.
     #[test]
     fn a_message_may_be_over_2_gib() {
-        if !is_launched() {
+        if Launch::own() == Launch::Plain {
             let name = std::thread::current().name().unwrap().to_owned();
             let output = crate::launcher::mpirun(2)
                 .arg(std::env::current_exe().unwrap())

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::Cluster;
 use super::launcher::started_by_mpirun;
+use super::{Cluster, cgroup, process};
 use crate::base::error::{Error, Result};
 use crate::base::size::MIB;
 
@@ -27,6 +28,8 @@ pub struct Share {
     pub memory_origin: String,
     /// This rank's part of its node's memory, which also has to hold any files on tmpfs.
     pub node_memory: usize,
+    /// The most that the program itself takes on any rank.
+    pub program_bytes: usize,
     pub ranks_on_node: usize,
     /// How many of them come before this one.
     pub rank_on_node: usize,
@@ -46,6 +49,7 @@ struct View {
     memory_origin: String,
     /// What `ulimit -v` leaves to this process alone.
     address_space: Option<usize>,
+    program_bytes: usize,
 }
 
 impl Share {
@@ -94,6 +98,7 @@ impl Share {
             memory: memory(poorest),
             memory_origin,
             node_memory: node_memory(own),
+            program_bytes: views.iter().map(|view| view.program_bytes).max().unwrap_or(0),
             ranks_on_node: node_of(own).len(),
             rank_on_node: views[..rank].iter().filter(|view| view.host == own.host).count(),
             bound_cores,
@@ -114,11 +119,7 @@ impl View {
             ProcessRefreshKind::nothing().with_memory(),
         );
         let mapped = system.process(pid).map_or(0, sysinfo::Process::virtual_memory) as usize;
-        // A cgroup's own figure for free memory counts the page cache as used.
-        let cgroup = system
-            .process(pid)
-            .and_then(sysinfo::Process::cgroup_limits)
-            .map(|limits| limits.total_memory.saturating_sub(limits.rss) as usize);
+        let cgroup = cgroup::free_memory(Path::new("/"));
         let (memory, origin) = [(cgroup, "the cgroup's limit"), (slurm_grant(), "Slurm's grant")]
             .into_iter()
             .filter_map(|(bytes, origin)| Some((bytes?, origin)))
@@ -130,19 +131,13 @@ impl View {
             memory,
             memory_origin: origin.to_owned(),
             address_space: address_space_limit().map(|limit| limit.saturating_sub(mapped)),
+            program_bytes: process::program_bytes(),
         })
     }
 }
 
 pub fn address_space_limit() -> Option<usize> {
     rustix::process::getrlimit(rustix::process::Resource::As).current.map(|bytes| bytes as usize)
-}
-
-/// A figure of this process's memory, in bytes.
-pub fn process_memory(field: &str) -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
-    Some(kibibytes.parse::<usize>().ok()? << 10)
 }
 
 fn slurm_grant() -> Option<usize> {
@@ -177,6 +172,7 @@ mod tests {
             memory,
             memory_origin: host.into(),
             address_space: None,
+            program_bytes: 0,
         }
     }
 

@@ -15,8 +15,6 @@ use crate::plan::Resources;
 use crate::plugin::{PluginLog, Request};
 use crate::registry::Registry;
 
-/// Measured: the program, its libraries, open files and the plan.
-const PROGRAM_BYTES: usize = 30 * MIB;
 /// What MPI adds, and what it adds for each peer.
 const MPI_BYTES: usize = 20 * MIB;
 const PEER_BYTES: usize = 128 << 10;
@@ -105,7 +103,7 @@ impl Limits {
             threads: self.threads.unwrap_or(share.most_threads),
             budget,
             budget_origin,
-            held: PROGRAM_BYTES + if ranks > 1 || is_launched() { MPI_BYTES + ranks * PEER_BYTES } else { 0 },
+            held: share.program_bytes + if ranks > 1 || is_launched() { MPI_BYTES + ranks * PEER_BYTES } else { 0 },
             max_slices: self.slices,
             device: None,
             results: DEFAULT_RESULT_FORMAT,
