@@ -39,18 +39,19 @@ pub struct Opposites {
 impl Opposites {
     pub fn new(angles: &[f64], rows: usize, columns: usize) -> Result<Self> {
         let (turn, folded) = (Circle::new(angles, TAU), Circle::new(angles, PI));
+        let step = turn.step();
         let between = |index: usize| folded.points[index].1 + folded.gap(index) / 2.0;
         let with_gap = |direction: f64| (direction, 2.0 * turn.distance(direction).max(turn.distance(direction + PI)));
         let candidates: Vec<(f64, f64)> = (0..angles.len()).map(between).map(with_gap).collect();
         let (best, gap) = candidates.iter().copied().min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((0.0, PI));
-        if gap > WIDEST_GAP.max(1.5 * turn.step()) {
+        if gap > WIDEST_GAP.max(1.5 * step) {
             return Err(Error::new(format!(
                 "it compares opposite views, but the angles fall {:.0}° short of a half turn; sweep the \
                  reconstruction's `center` instead",
                 gap.to_degrees()
             )));
         }
-        let good: Vec<f64> = candidates.iter().filter(|it| it.1 <= gap + 1.2 * turn.step()).map(|it| it.0).collect();
+        let good: Vec<f64> = candidates.iter().filter(|it| it.1 <= gap + 1.2 * step).map(|it| it.0).collect();
         let (directions, most) = match (LINES / rows).max(DIRECTIONS).min(good.len()) {
             count @ DIRECTIONS.. => ((0..count).map(|index| good[index * good.len() / count]).collect(), VIEWS_IN_TURN),
             _ => (vec![best], VIEWS_AT_SEAM),
@@ -59,7 +60,7 @@ impl Opposites {
         let radius = columns as f64 / 2.0;
         let finest = FINEST.max(gap * radius / 2.0);
         let scale = |sigma: f64| {
-            let estimate = |direction| estimate(angles, direction, 1.5 * sigma / radius, most, turn.step());
+            let estimate = |direction| estimate(angles, direction, 1.5 * sigma / radius, most, step);
             Scale {
                 sigma,
                 pairs: directions.iter().map(|&direction| [direction, direction + PI].map(estimate)).collect(),
@@ -93,7 +94,12 @@ impl Opposites {
 /// Fits a straight line through the views within `window` of the one that is nearest to `direction`.
 fn estimate(angles: &[f64], direction: f64, window: f64, most: usize, step: f64) -> Estimate {
     let mut near: Vec<(usize, f64)> = angles.iter().map(|angle| signed(angle - direction, TAU)).enumerate().collect();
-    near.sort_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
+    let by_distance = |a: &(usize, f64), b: &(usize, f64)| a.1.abs().total_cmp(&b.1.abs()).then(a.0.cmp(&b.0));
+    if near.len() > most {
+        near.select_nth_unstable_by(most, by_distance);
+        near.truncate(most);
+    }
+    near.sort_by(by_distance);
     let reach = near[0].1.abs() + window;
     near.truncate(near.partition_point(|view| view.1.abs() <= reach).clamp(2, most));
     let count = near.len() as f64;
@@ -101,4 +107,18 @@ fn estimate(angles: &[f64], direction: f64, window: f64, most: usize, step: f64)
     // Repeats of one angle say nothing of the slope.
     let spread = near.iter().map(|view| (view.1 - mean).powi(2)).sum::<f64>() + (0.1 * step).powi(2) + f64::EPSILON;
     near.iter().map(|&(view, offset)| (view, (1.0 / count - mean * (offset - mean) / spread) as f32)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Time that grew with the square of the views would make this take minutes.
+    #[test]
+    fn a_half_turn_of_very_many_views_is_compared_at_its_ends() {
+        let count = 300_000;
+        let angles: Vec<f64> = (0..count).map(|view| PI * view as f64 / count as f64).collect();
+        let views = Opposites::new(&angles, 1, 32).unwrap().views.slices;
+        assert_eq!(views, (0..VIEWS_AT_SEAM).chain(count - VIEWS_AT_SEAM..count).collect::<Vec<_>>());
+    }
 }
