@@ -1,7 +1,7 @@
 //! Checking names, and small operations on files and folders.
 
 use std::fs::{self, File};
-use std::io::{Result as IoResult, Write};
+use std::io::{BufWriter, Result as IoResult, Write};
 use std::path::{Component, Path};
 
 /// Leaves room for the rest of a file name.
@@ -14,11 +14,16 @@ pub fn sync_folder(path: &Path) {
 
 /// Replaces a file in such a way that readers, even after a crash, find all of the old one or all of the new one.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> IoResult<()> {
+    write_atomically_with(path, |out| out.write_all(bytes))
+}
+
+/// The same for content that is made piece by piece.
+pub fn write_atomically_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> IoResult<()>) -> IoResult<()> {
     let partial = path.with_added_extension("partial");
     let write = || {
-        let mut file = File::create(&partial)?;
-        file.write_all(bytes)?;
-        file.sync_all()?;
+        let mut file = BufWriter::new(File::create(&partial)?);
+        fill(&mut file)?;
+        file.into_inner()?.sync_all()?;
         fs::rename(&partial, path)
     };
     if let Err(error) = write() {

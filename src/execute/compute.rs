@@ -75,7 +75,9 @@ impl<'a> BlockInFlight<'a> {
                 to_write.send(WriteRequest::Block { state, lease: lease.clone(), owned: self.owned.clone() }).ok();
             }
             for &stage in &state.measures {
-                let partials = self.measure(run, stage, state, &lease)?;
+                // Most slices give a picture nothing, and keeping that would take memory for each of them.
+                let mut partials = self.measure(run, stage, state, &lease)?;
+                partials.retain(|(_, partial)| !partial.is_empty());
                 self.results.partials.entry(stage).or_default().extend(partials);
             }
         }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use httomo_api::{Error, Importance, Report, Result, Role, SideOutputs};
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::base::events::Events;
 use crate::base::paths::is_plain_name;
@@ -13,6 +14,8 @@ use crate::output::{ImageFormat, write_image};
 
 /// Where a curve stands among side outputs. No method's own has such a name.
 const CURVE: &str = "/curve";
+/// Two for each pixel of the report's chart.
+const MOST_POINTS: usize = 1024;
 
 /// See [`Report::curve`].
 #[derive(Serialize, Deserialize)]
@@ -24,8 +27,26 @@ pub struct Curve {
 
 impl Curve {
     pub fn among(found: &SideOutputs) -> Option<Self> {
-        Self::deserialize(found.get(CURVE)?).ok()
+        match found.get(CURVE)? {
+            Value::String(text) => serde_json::from_str(text).ok(),
+            // Earlier records hold it as an object.
+            object => Self::deserialize(object).ok(),
+        }
     }
+}
+
+/// At most [`MOST_POINTS`]: the lowest and the highest of each stretch, so that no peak is lost.
+fn thinned(points: &[[f64; 2]]) -> Vec<[f64; 2]> {
+    if points.len() <= MOST_POINTS {
+        return points.to_vec();
+    }
+    let extremes = |stretch: &[[f64; 2]]| {
+        let by_height = |&a: &usize, &b: &usize| stretch[a][1].total_cmp(&stretch[b][1]);
+        let mut indices = [(0..stretch.len()).min_by(by_height), (0..stretch.len()).max_by(by_height)];
+        indices.sort();
+        indices.map(|index| stretch[index.unwrap_or(0)])
+    };
+    points.chunks(points.len().div_ceil(MOST_POINTS / 2)).flat_map(extremes).collect()
 }
 
 pub struct MethodReport<'a> {
@@ -47,7 +68,9 @@ impl<'a> MethodReport<'a> {
             Role::DeviceMeasure(measure) => measure.finish(partials, self)?,
             _ => SideOutputs::new(),
         };
-        found.extend(self.curve.get().and_then(|curve| Some((CURVE.to_owned(), serde_json::to_value(curve).ok()?))));
+        // As text it takes a tenth of the memory, in every copy of the side outputs.
+        let text = self.curve.get().and_then(|curve| serde_json::to_string(curve).ok());
+        found.extend(text.map(|text| (CURVE.to_owned(), text.into())));
         Ok(found)
     }
 }
@@ -61,7 +84,7 @@ impl Report for MethodReport<'_> {
     }
 
     fn curve(&self, axes: [&str; 2], points: &[[f64; 2]], chosen: f64) {
-        self.curve.get_or_init(|| Curve { axes: axes.map(str::to_owned), points: points.to_vec(), chosen });
+        self.curve.get_or_init(|| Curve { axes: axes.map(str::to_owned), points: thinned(points), chosen });
     }
 
     fn picture(&self, name: &str, image: ArrayView2<'_, f32>) -> Result<()> {
@@ -71,5 +94,20 @@ impl Report for MethodReport<'_> {
             }
             _ => Err(Error::new(format!("there is no place for a picture called `{name}`"))),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_curve_keeps_its_order_and_its_peaks() {
+        let mut points: Vec<[f64; 2]> = (0..50_001).map(|x| [x.into(), 0.0]).collect();
+        (points[777][1], points[778][1]) = (9.0, -9.0);
+        let kept = thinned(&points);
+        assert!(kept.len() <= MOST_POINTS && kept.is_sorted_by_key(|point| point[0]));
+        assert!(kept.contains(&[777.0, 9.0]) && kept.contains(&[778.0, -9.0]));
+        assert_eq!(thinned(&points[..MOST_POINTS]), points[..MOST_POINTS]);
     }
 }

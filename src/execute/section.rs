@@ -96,7 +96,7 @@ impl<'a> SectionRun<'a> {
         for (index, role) in std::mem::take(&mut self.roles) {
             if let Role::Measure(_) | Role::DeviceMeasure(_) = role {
                 let (stage, started) = (&self.plan.stages[index], Instant::now());
-                let partials = self.gather(results.partials.remove(&index).unwrap_or_default())?;
+                let partials = self.gather(stage, results.partials.remove(&index).unwrap_or_default())?;
                 let report = MethodReport::new(stage.step.name.method, self.folder_of(stage), self.executor.events);
                 let found =
                     cluster.on_root(|| self.workers.install(|| in_step(stage, || report.finish(&role, partials))))?;
@@ -117,11 +117,15 @@ impl<'a> SectionRun<'a> {
         Ok(store)
     }
 
-    /// On rank 0, the partials of all ranks in the order of their slices.
-    fn gather(&self, own: BTreeMap<usize, Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+    /// On rank 0, the partials of all ranks in the order of their slices. `own` lacks the empty ones.
+    fn gather(&self, stage: &Stage, own: BTreeMap<usize, Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+        let (cluster, pattern) = (self.executor.cluster, self.section.route.pattern);
         let (slices, partials): (Vec<usize>, _) = own.into_iter().unzip();
-        let slices = self.executor.cluster.collect(&slices)?.into_iter().flatten();
-        Ok(slices.zip(self.executor.cluster.gather(partials)?).collect::<BTreeMap<_, _>>().into_values().collect())
+        let slices = cluster.collect(&slices)?.into_iter().flatten();
+        let mut found: BTreeMap<_, _> = slices.zip(cluster.gather(partials)?).collect();
+        let count = if cluster.is_root() { stage.input.shape[pattern.axis()] } else { 0 };
+        let measured = (0..count).filter(|&slice| stage.region().is_none_or(|region| region.meets(pattern, slice)));
+        Ok(measured.map(|slice| found.remove(&slice).unwrap_or_default()).collect())
     }
 
     fn warn_of(&self, tallies: &BTreeMap<usize, Tally>) -> Result<()> {

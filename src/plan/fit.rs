@@ -2,11 +2,12 @@
 //! fewer slices in a batch, no overlap and fewer threads.
 
 use std::fmt;
+use std::ops::Range;
 
 use httomo_api::device::{DeviceForm, MAX_BLOCK_VALUES};
 use httomo_device::blocks::BlockKernels;
 
-use super::{BlockState, DeviceBudget, Input, Plan, PoolKind, PoolSize, Resources, Section, Space};
+use super::{BlockState, DeviceBudget, Input, Plan, PoolKind, PoolSize, Resources, Section, Space, bookkeeping};
 use crate::base::error::Result;
 use crate::base::size::MIB;
 use crate::scan::{self, Access};
@@ -95,10 +96,36 @@ pub fn size_sections(plan: &mut Plan, first: usize) -> Result<()> {
             return Err(device.too_small(needed).into());
         }
         let needed = fitters().map(|fitter| fitter.bytes(1, 1, 1)).max().unwrap_or_default();
-        return Err(plan.resources.too_small(needed, "working on one slice at a time").into());
+        return Err(plan.resources.too_small_for_a_slice(needed).into());
     };
     plan.sections.iter_mut().skip(first).zip(sizings).for_each(|(section, sizing)| section.sizing = sizing);
     Ok(())
+}
+
+/// The least budget that the plan could be fitted to.
+pub fn least_bytes(plan: &Plan) -> usize {
+    let mut plan = plan.clone();
+    plan.stores.iter_mut().for_each(|store| store.location = Location::Disk);
+    let sections = plan.sections.iter().map(|section| Fitter { plan: &plan, section }.bytes(1, 1, 1));
+    sections.fold(averaging_bytes(&plan, 1), usize::max)
+}
+
+/// The estimate for a whole process while it averages the darks and flats.
+pub fn averaging_bytes(plan: &Plan, threads: usize) -> usize {
+    // What is held already has the means.
+    let scratch = plan.work.averaging.bytes(1, threads).saturating_sub(plan.work.scan.field_bytes());
+    let process = [plan.resources.held, bookkeeping::lasting_bytes(plan), threads * THREAD_BYTES];
+    process.into_iter().fold(scratch, usize::saturating_add)
+}
+
+/// The last number for which `holds` is true, given that it is true up to some number and false from there on.
+fn last_where(numbers: Range<usize>, holds: impl Fn(usize) -> bool) -> Option<usize> {
+    let Range { mut start, mut end } = numbers;
+    while start < end {
+        let middle = start.midpoint(end);
+        if holds(middle) { start = middle + 1 } else { end = middle }
+    }
+    (start > numbers.start).then(|| start - 1)
 }
 
 #[derive(Clone, Copy)]
@@ -109,27 +136,39 @@ struct Fitter<'a> {
 
 impl Fitter<'_> {
     fn sizing(&self) -> Option<Sizing> {
-        let Resources { threads, budget, .. } = self.plan.resources;
+        let threads = self.plan.resources.threads;
         let (wanted, limit) = self.wanted_length();
         let overlapping = [(threads, 2, self.full_speed_length().div_ceil(2))];
         let mut attempts = overlapping.into_iter().chain((1..=threads).rev().map(|threads| (threads, 1, 1)));
         attempts.find_map(|(threads, depth, shortest)| {
-            let lengths = (shortest..=wanted).rev().filter(|&length| length == wanted || self.is_round(length));
-            let mut limit = limit;
-            for block_length in lengths {
-                let bytes = self.bytes(block_length, threads, depth);
-                if !self.fits_device(block_length, depth) {
-                    limit = Limit::DeviceMemory;
-                } else if bytes > budget {
-                    limit = Limit::Memory;
-                } else {
-                    let (device_bytes, in_flight) =
-                        (self.device_bytes(block_length, depth), self.in_flight(block_length, depth));
-                    return Some(Sizing { block_length, threads, depth, in_flight, bytes, device_bytes, limit });
+            let obstacle = |length| self.obstacle(length, threads, depth);
+            // A block that covers its chunk has no second in flight. Below that length, shorter always takes less.
+            let block_length = match obstacle(wanted) {
+                None => wanted,
+                Some(_) => {
+                    let longest = last_where(shortest..wanted, |length| obstacle(length).is_none())?;
+                    (shortest..=longest).rfind(|&length| self.is_round(length))?
                 }
-            }
-            None
+            };
+            let next = (block_length + 1..wanted).find(|&length| self.is_round(length)).unwrap_or(wanted);
+            Some(Sizing {
+                block_length,
+                threads,
+                depth,
+                in_flight: self.in_flight(block_length, depth),
+                bytes: self.bytes(block_length, threads, depth),
+                device_bytes: self.device_bytes(block_length, depth),
+                limit: obstacle(next).unwrap_or(limit),
+            })
         })
+    }
+
+    /// The budget that blocks of this length would exceed, if any.
+    fn obstacle(&self, length: usize, threads: usize, depth: usize) -> Option<Limit> {
+        if !self.fits_device(length, depth) {
+            return Some(Limit::DeviceMemory);
+        }
+        (self.bytes(length, threads, depth) > self.plan.resources.budget).then_some(Limit::Memory)
     }
 
     /// The block length when memory is no concern.
@@ -243,7 +282,8 @@ impl Fitter<'_> {
         let reading = self.access().memory.bytes(layout.first().slices(length), threads);
         let shares_memory = resources.device.as_ref().is_some_and(|device| device.shares_host_memory);
         let device = if shares_memory { self.device_bytes(length, depth) } else { 0 };
-        let process = [resources.held, threads * THREAD_BYTES, reading, device];
+        let process =
+            [resources.held, bookkeeping::bytes(self.plan, self.section), threads * THREAD_BYTES, reading, device];
         buffers.chain(methods).chain(saves).chain(in_ram).chain(exchange).chain(process).fold(0, usize::saturating_add)
     }
 }

@@ -1,5 +1,6 @@
 //! Steps, a scan and a budget become sections, block lengths and stores. Nothing here has effects.
 
+mod bookkeeping;
 mod fit;
 mod layout;
 mod needs;
@@ -14,8 +15,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use httomo_api::device::DeviceForm;
-use httomo_api::{Pattern, Place, Region, Scan};
+use httomo_api::{Memory, Pattern, Place, Region, Scan};
 
+pub use self::bookkeeping::opened_bytes;
 pub use self::fit::Sizing;
 pub use self::layout::{BlockState, Layout, PoolKind, PoolSize, Producer, Space, StageOutput};
 pub use self::needs::needed;
@@ -34,6 +36,8 @@ pub struct Work {
     pub scan: Scan,
     /// How the source reads, by axis.
     pub access: [Access; 2],
+    /// What averaging the darks and flats takes before the first section, with the means.
+    pub averaging: Memory,
     /// Leaves the whole result on every rank, stored for reading in this pattern.
     pub keep: Option<Pattern>,
 }
@@ -95,6 +99,10 @@ impl Plan {
         let routes = outline::routes(&stages, &work, resources.results);
         let mut plan = Self::laid_out(work, resources, stages, routes, &[]);
         fit::place_stores(&mut plan);
+        let to_average = fit::averaging_bytes(&plan, 1);
+        if to_average > plan.resources.budget && to_average == plan.least_bytes() {
+            return Err(plan.resources.too_small(to_average, "averaging the darks and flats").into());
+        }
         fit::size_sections(&mut plan, 0)?;
         Ok(plan)
     }
@@ -178,9 +186,24 @@ impl Plan {
         self.sections.iter().map(|section| section.sizing.device_bytes).max().unwrap_or(0)
     }
 
+    /// What a rank still holds of this plan and of its scan while later plans run.
+    pub fn held_after_bytes(&self) -> usize {
+        bookkeeping::lasting_bytes(self)
+    }
+
+    /// How many of `threads` can average the darks and flats within the budget.
+    pub fn threads_to_average(&self, threads: usize) -> usize {
+        (1..=threads).rfind(|&threads| fit::averaging_bytes(self, threads) <= self.resources.budget).unwrap_or(1)
+    }
+
+    /// The least budget that a plan for the same work could have.
+    pub fn least_bytes(&self) -> usize {
+        fit::least_bytes(self)
+    }
+
     /// The most memory that a rank needs.
     pub fn peak_bytes(&self) -> usize {
-        self.sections.iter().map(|section| section.sizing.bytes).max().unwrap_or(self.resources.held)
+        self.sections.iter().map(|section| section.sizing.bytes).fold(fit::averaging_bytes(self, 1), usize::max)
     }
 }
 

@@ -22,6 +22,10 @@ pub struct Resources {
 }
 
 impl Resources {
+    pub fn too_small_for_a_slice(&self, needed: usize) -> Problem {
+        self.too_small(needed, "working on one slice at a time")
+    }
+
     pub fn too_small(&self, needed: usize, purpose: &str) -> Problem {
         let message = format!(
             "the memory budget of {} for each rank ({}) is too small: {purpose} needs {}",

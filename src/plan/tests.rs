@@ -22,6 +22,7 @@ fn work(methods: &str, shape: [usize; 3], by_rows: bool) -> Work {
         steps: crate::run::Saving::default().apply(&parsed.steps, &mut Vec::new()),
         scan: Scan::new(shape, DataType::U16, angles),
         access: [true, by_rows].map(|efficient| Access { efficient, granule: 1, memory: Memory::default() }),
+        averaging: Memory::default(),
         keep: None,
     }
 }
@@ -206,4 +207,12 @@ fn any_plan_fits_its_device_too_and_keeps_the_route_of_the_cpu() {
         }
     }
     assert!((20..60).contains(&planned), "{planned} of the budgets were enough");
+}
+
+#[test]
+fn the_least_budget_fits_and_one_byte_less_does_not() {
+    let work = work(ABSORPTION, [100_000, 2, 8], false);
+    let least = plan(&work, 1, 8 * GIB).unwrap().least_bytes();
+    assert!(plan(&work, 1, least).unwrap().peak_bytes() <= least);
+    assert!(plan(&work, 1, least - 1).is_err());
 }

@@ -1,6 +1,5 @@
 //! The images of a sweep or a quick run. They wait in scratch until every value has run, since all share one grey scale.
 
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,18 +13,30 @@ use super::label;
 use super::picture_step::PictureStep;
 use super::preview::{CLIPPED_PERCENT, Picture};
 use super::sheet::Sheet;
+use super::spool::{Spool, Spooled};
 use crate::base::error::{Error, Result};
 use crate::execute::Executor;
 use crate::output::{ImageFormat, percentile_range, to_grey, write_image};
 use crate::pipeline::Step;
-use crate::store::{Location, Medium};
+
+/// For each image of each series: its label, its figures, and their copies from the other ranks.
+const BYTES_PER_IMAGE: usize = 1024;
 
 /// One step's image for each value of a sweep, or for each row of a quick run, as the report shows them.
 pub struct Strip {
     pub method: String,
     /// Where the images are in full size.
     pub folder: String,
-    pub pictures: Vec<Picture>,
+    /// Each [`Picture`] as its JPEG and its shape.
+    pictures: Vec<(Spooled, [usize; 2])>,
+}
+
+impl Strip {
+    /// None if there is no such picture, or if its scratch file cannot be read.
+    pub fn picture(&self, index: usize) -> Option<Picture> {
+        let (jpeg, shape) = self.pictures.get(index)?;
+        Some(Picture { jpeg: String::from_utf8(jpeg.to_vec().ok()?).ok()?, shape: *shape })
+    }
 }
 
 pub struct Gallery {
@@ -40,18 +51,17 @@ pub struct Gallery {
 
 #[derive(Default)]
 struct Waiting {
-    spool: Option<Medium>,
-    pictures: Vec<SpooledImage>,
+    spool: Option<Spool>,
+    images: Vec<(ImageFacts, Spooled)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct SpooledImage {
+struct ImageFacts {
     series: usize,
     value: usize,
     shape: [usize; 2],
     extremes: [f32; 2],
     percentiles: [f32; 2],
-    bytes: Range<usize>,
 }
 
 impl Gallery {
@@ -96,51 +106,51 @@ impl Gallery {
         picture.after(Some(step), format!("{}/picture at {depth}", step.id))
     }
 
+    /// The memory that it takes beside one image in full size and that image's copies, which its steps count.
+    pub fn bytes(&self) -> usize {
+        Sheet::BYTES + self.series.len() * self.labels.len() * BYTES_PER_IMAGE
+    }
+
     pub fn open(&self, scratch: &Path) -> Result<()> {
-        self.waiting.lock().spool = Some(Medium::new(Location::Disk, 0, scratch)?);
+        self.waiting.lock().spool = Some(Spool::new(scratch)?);
         Ok(())
     }
 
     pub(super) fn add(&self, series: usize, value: usize, image: ArrayView2<'_, f32>) -> Result<()> {
         let mut waiting = self.waiting.lock();
-        let spool = waiting.spool.as_mut().ok_or_else(not_open)?;
+        let spool = waiting.spool.as_ref().ok_or_else(not_open)?;
         let bytes = spool.append(bytemuck::cast_slice(image.as_standard_layout().as_slice().unwrap_or_default()))?;
         let extremes = enclosing_range(image.iter().filter(|value| value.is_finite()).map(|&value| [value; 2]));
-        waiting.pictures.push(SpooledImage {
-            series,
-            value,
-            shape: image.dim().into(),
-            extremes,
-            percentiles: percentile_range(image, CLIPPED_PERCENT),
-            bytes,
-        });
+        let percentiles = percentile_range(image, CLIPPED_PERCENT);
+        waiting.images.push((ImageFacts { series, value, shape: image.dim().into(), extremes, percentiles }, bytes));
         Ok(())
     }
 
     /// Writes each series' folder and contact sheet. Rank 0 also gets the pictures for the report. All ranks call this.
     pub fn publish(&self, executor: &Executor<'_>) -> Result<Vec<Strip>> {
-        let &Executor { folder, cluster, events, .. } = executor;
-        let Waiting { spool, pictures } = std::mem::take(&mut *self.waiting.lock());
-        let (spool, of_all_ranks) = (spool.ok_or_else(not_open)?, cluster.share(&pictures)?.concat());
+        let &Executor { folder, cluster, events, scratch, .. } = executor;
+        let Waiting { spool, images: own } = std::mem::take(&mut *self.waiting.lock());
+        let spool = spool.ok_or_else(not_open)?;
+        let by_rank = cluster.share(&own.iter().map(|(facts, _)| facts.clone()).collect::<Vec<_>>())?;
         let mut strips = Vec::new();
         for (series, (_, name)) in self.series.iter().enumerate() {
-            let all = || of_all_ranks.iter().filter(|picture| picture.series == series);
+            let all = || by_rank.iter().flatten().filter(|facts| facts.series == series);
             let (extremes, range) = (
-                enclosing_range(all().map(|picture| picture.extremes)),
-                enclosing_range(all().map(|picture| picture.percentiles)),
+                enclosing_range(all().map(|facts| facts.extremes)),
+                enclosing_range(all().map(|facts| facts.percentiles)),
             );
             let sheet = Sheet::new(
                 self.labels.len(),
-                [0, 1].map(|axis| all().map(|picture| picture.shape[axis]).max().unwrap_or(1)),
+                [0, 1].map(|axis| all().map(|facts| facts.shape[axis]).max().unwrap_or(1)),
             );
             let images = format!("images_{}_{name}{}bit_tif", self.kind, self.bits);
             let (partial, mut cells) = (folder.partial_folder(&images, cluster)?, Vec::new());
-            for picture in pictures.iter().filter(|picture| picture.series == series) {
-                let values = bytemuck::pod_collect_to_vec(spool.read(picture.bytes.clone(), &mut Vec::new())?);
+            for (facts, bytes) in own.iter().filter(|(facts, _)| facts.series == series) {
+                let values = bytemuck::pod_collect_to_vec(&bytes.to_vec()?);
                 let image =
-                    Array2::from_shape_vec(picture.shape, values).map_err(|error| Error::new(error.to_string()))?;
-                let (path, text) = (partial.join(format!("{:05}.tif", picture.value)), &self.labels[picture.value]);
-                cells.push(sheet.cell(image.view(), range, text));
+                    Array2::from_shape_vec(facts.shape, values).map_err(|error| Error::new(error.to_string()))?;
+                let (path, text) = (partial.join(format!("{:05}.tif", facts.value)), &self.labels[facts.value]);
+                cells.push(spool.append(&sheet.cell(image.view(), range, text))?);
                 // Floats keep their values. Their label spans the sweep's range, so viewers scale all alike.
                 match self.bits {
                     8 => write_labelled(&path, to_grey(image.view(), range), text, [0, u8::MAX]),
@@ -149,13 +159,16 @@ impl Gallery {
                 }?;
             }
             executor.complete_output(&images)?;
-            let (cells, file) = (cluster.gather(cells)?, format!("contact_sheet_{name}.png"));
-            cluster.on_root(|| {
-                Ok(write_image(&folder.partial(&file), sheet.assemble(&cells).view(), ImageFormat::Png)?)
-            })?;
+            let (cells, file) = (spool.gather(cells, cluster)?, format!("contact_sheet_{name}.png"));
+            cluster.on_root(|| sheet.write(&folder.partial(&file), &cells))?;
             executor.complete_output(&file)?;
             events.info(format!("The images are in {images}, and side by side in {file}"));
-            let pictures = cells.iter().map(|cell| sheet.picture(cell)).collect::<httomo_api::Result<_>>()?;
+            let for_report = Spool::new(scratch)?;
+            let picture = |cell: &Spooled| {
+                let Picture { jpeg, shape } = sheet.picture(&cell.to_vec()?)?;
+                Ok((for_report.append(jpeg.as_bytes())?, shape))
+            };
+            let pictures = cells.iter().map(picture).collect::<Result<_>>()?;
             strips.push(Strip { method: name.clone(), folder: images, pictures });
         }
         Ok(strips)

@@ -15,7 +15,9 @@ mod preview;
 mod recorder;
 mod results;
 mod sheet;
+mod spool;
 mod summary;
+mod timeline;
 mod trace;
 
 use httomo_api::Importance;
@@ -24,15 +26,17 @@ use serde_json::Value;
 pub use self::gallery::{Gallery, Strip};
 pub use self::label::value_text;
 pub use self::log::{Logs, USER_LOG, user_line};
-pub use self::monitor::{Monitor, Timeline};
+pub use self::monitor::Monitor;
 pub use self::picture_step::{with_sinograms, with_slices, with_snapshots};
 pub use self::preview::held_bytes;
 pub use self::recorder::Recorder;
 pub use self::results::{RESULTS_FILE, Status, refuse_foreign_results, says_finished, write_results};
+pub use self::spool::Spooled;
 pub use self::summary::Summary;
-pub use self::trace::trace;
+pub use self::timeline::Timeline;
+pub use self::trace::write_trace;
 use crate::base::error::{FileResult, Result};
-use crate::base::paths::write_atomically;
+use crate::base::paths::write_atomically_with;
 use crate::pipeline::{Findings, Step, Text};
 
 pub const REPORT_FILE: &str = "report.html";
@@ -71,6 +75,6 @@ pub enum Series<'a> {
 impl Report<'_> {
     pub fn write(&self, folder: &std::path::Path) -> Result<()> {
         let path = folder.join(REPORT_FILE);
-        write_atomically(&path, self.to_string().as_bytes()).cannot("write", &path)
+        write_atomically_with(&path, |out| write!(out, "{self}")).cannot("write", &path)
     }
 }

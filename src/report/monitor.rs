@@ -1,7 +1,8 @@
 //! HTTomo's two monitors, made from the timings of all ranks.
 
-use std::fmt::Write;
+use std::io::{Result, Write};
 
+use super::timeline::Timeline;
 use crate::base::timing::{Activity, Timing};
 
 const BENCH_COLUMNS: &str = "Type,Rank,Name,Task id,Module,Slicing dim,Block offset (chunk),Block offset (global),\
@@ -15,26 +16,25 @@ pub enum Monitor {
     Summary,
 }
 
-/// One rank's timings, and the seconds that its run took.
-pub type Timeline = (Vec<Timing>, f64);
-
 impl Monitor {
-    pub fn report(self, ranks: &[Timeline]) -> String {
-        let mut text = String::new();
-        // Writing to a string cannot fail.
-        match self {
-            Self::Bench => bench(ranks, &mut text),
-            Self::Summary => summary(ranks, &mut text),
+    /// Writes the text of each of `monitors`, with an empty line after it.
+    pub fn write_all(monitors: &[Self], ranks: &[Timeline], out: &mut dyn Write) -> Result<()> {
+        for monitor in monitors {
+            match monitor {
+                Self::Bench => bench(ranks, out)?,
+                Self::Summary => summary(ranks, out)?,
+            }
+            writeln!(out)?;
         }
-        .ok();
-        text
+        Ok(())
     }
 }
 
-fn bench(ranks: &[Timeline], out: &mut String) -> std::fmt::Result {
+fn bench(ranks: &[Timeline], out: &mut dyn Write) -> Result<()> {
     writeln!(out, "{BENCH_COLUMNS}")?;
-    for (rank, (timings, total)) in ranks.iter().enumerate() {
-        for Timing { activity, axis, offset_in_chunk, offset, shape: [z, y, x], seconds, .. } in timings {
+    for (rank, timeline) in ranks.iter().enumerate() {
+        for timing in timeline.timings() {
+            let Timing { activity, axis, offset_in_chunk, offset, shape: [z, y, x], seconds, .. } = &timing?;
             let who = match activity {
                 Activity::Source { section } => format!("source,{rank},sec_{section},,"),
                 Activity::Once(_) => continue,
@@ -50,7 +50,7 @@ fn bench(ranks: &[Timeline], out: &mut String) -> std::fmt::Result {
                 .map(|it| if it > 0.0 { format!("{it:.6}") } else { "0.0".to_owned() });
             writeln!(out, "{who},{axis},{offset_in_chunk},{offset},{z},{y},{x},{seconds:.6},{}", on_device.join(","))?;
         }
-        writeln!(out, "total,{rank},,,,0,0,0,0,0,0,{total:.6},0.0,0.0,0.0")?;
+        writeln!(out, "total,{rank},,,,0,0,0,0,0,0,{:.6},0.0,0.0,0.0", timeline.seconds)?;
     }
     Ok(())
 }
@@ -71,10 +71,11 @@ fn cell(text: &str) -> String {
     if text.contains([',', '"']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
 }
 
-fn summary(ranks: &[Timeline], out: &mut String) -> std::fmt::Result {
-    let (mut methods, mut sources, mut sinks): (Vec<(&str, f64)>, _, _) = (Vec::new(), 0.0, 0.0);
+fn summary(ranks: &[Timeline], out: &mut dyn Write) -> Result<()> {
+    let (mut methods, mut sources, mut sinks): (Vec<(String, f64)>, _, _) = (Vec::new(), 0.0, 0.0);
     let mut on_device = [0.0; 3];
-    for Timing { activity, seconds, .. } in ranks.iter().flat_map(|(timings, _)| timings) {
+    for timing in ranks.iter().flat_map(Timeline::timings) {
+        let Timing { activity, seconds, .. } = &timing?;
         on_device.iter_mut().zip(device_seconds(activity, *seconds)).for_each(|(sum, more)| *sum += more);
         match activity {
             Activity::Source { .. } => sources += seconds,
@@ -82,13 +83,13 @@ fn summary(ranks: &[Timeline], out: &mut String) -> std::fmt::Result {
             Activity::Once(_) | Activity::Upload { .. } | Activity::Download { .. } => {}
             Activity::Method { name, .. } => match methods.iter_mut().find(|(known, _)| known == name) {
                 Some((_, sum)) => *sum += seconds,
-                None => methods.push((name, *seconds)),
+                None => methods.push((name.clone(), *seconds)),
             },
         }
     }
     let in_methods = methods.iter().fold(0.0, |sum, (_, seconds)| sum + seconds);
     let (total, wall): (f64, f64) =
-        (ranks.iter().map(|(_, total)| total).sum(), ranks.first().map_or(0.0, |&(_, total)| total));
+        (ranks.iter().map(|rank| rank.seconds).sum(), ranks.first().map_or(0.0, |rank| rank.seconds));
     writeln!(out, "Summary Statistics (aggregated across {} processes):", ranks.len())?;
     for (label, seconds) in [
         ("Total methods CPU time", in_methods),

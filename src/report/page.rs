@@ -65,8 +65,10 @@ impl Report<'_> {
             Series::None => Ok(()),
             Series::Quick { rows, strips } => {
                 writeln!(f, r#"<h2>Top, middle and bottom</h2><div class="row">"#)?;
-                for (picture, row) in strips.iter().flat_map(|strip| strip.pictures.iter().zip(*rows)) {
-                    figure(f, picture, format_args!("Row {row}"))?;
+                for strip in strips {
+                    for (picture, row) in (0..).map_while(|index| strip.picture(index)).zip(*rows) {
+                        figure(f, &picture, format_args!("Row {row}"))?;
+                    }
                 }
                 writeln!(f, "</div>")?;
                 list(f, "aside", strips.iter().map(caption))
@@ -79,9 +81,8 @@ impl Report<'_> {
                     // JSON is YAML too.
                     let line = Escaped(format!("{parameter}: {value}"));
                     writeln!(f, r#"<div class="value"><p>To keep it, write <code>{line}</code></p><div class="row">"#)?;
-                    for (strip, picture) in strips.iter().filter_map(|strip| Some((strip, strip.pictures.get(index)?)))
-                    {
-                        figure(f, picture, caption(strip))?;
+                    for (strip, picture) in strips.iter().filter_map(|strip| Some((strip, strip.picture(index)?))) {
+                        figure(f, &picture, caption(strip))?;
                     }
                     writeln!(f, "</div></div>")?;
                 }

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::log::Logs;
 use super::summary::Summary;
+use super::timeline::{Timeline, TimingSpool};
 use crate::base::error::{FileResult, Result};
 use crate::base::events::{Event, Events};
 use crate::base::paths::remove;
@@ -26,24 +27,24 @@ pub struct Recorder {
     /// Until it is set, there is no run folder, and events are dropped.
     destination: OnceLock<Destination>,
     summary: Mutex<Summary>,
-    timings: Mutex<Vec<Timing>>,
 }
 
 struct Destination {
     logs: Logs,
     warnings: PathBuf,
-    keeps_timings: bool,
+    timings: Option<Mutex<TimingSpool>>,
 }
 
 impl Recorder {
     pub fn new(caller: Arc<dyn Events>) -> Self {
-        Self { caller, destination: OnceLock::new(), summary: Mutex::default(), timings: Mutex::default() }
+        Self { caller, destination: OnceLock::new(), summary: Mutex::default() }
     }
 
-    /// Starts to record a run of `steps`. Single timings take memory for each block, so only monitors keep them.
+    /// Starts to record a run of `steps`. Single timings take space for each block, so only monitors keep them.
     pub fn start(&self, folder: &Path, logs: Logs, steps: &[Step], keeps_timings: bool) {
         *self.summary.lock() = Summary::of(steps);
-        self.destination.get_or_init(|| Destination { logs, warnings: folder.join(WARNINGS_FILE), keeps_timings });
+        let timings = keeps_timings.then(|| Mutex::new(TimingSpool::new(folder)));
+        self.destination.get_or_init(|| Destination { logs, warnings: folder.join(WARNINGS_FILE), timings });
     }
 
     /// Removes the warnings that a folder keeps for later attempts.
@@ -71,8 +72,10 @@ impl Recorder {
         Ok(ranks.into_iter().reduce(Summary::merge).unwrap_or_default())
     }
 
-    pub fn take_timings(&self) -> Vec<Timing> {
-        std::mem::take(&mut self.timings.lock())
+    /// On rank 0, the timelines of all ranks, if timings are kept. This rank's run took `seconds`. All ranks call this.
+    pub fn gather_timelines(&self, seconds: f64, cluster: &dyn Cluster) -> Result<Vec<Timeline>> {
+        let spool = self.destination.get().and_then(|destination| destination.timings.as_ref());
+        spool.map_or(Ok(Vec::new()), |spool| spool.lock().gather(seconds, cluster))
     }
 }
 
@@ -89,7 +92,11 @@ impl Events for Recorder {
                 file.and_then(|mut file| file.write_all(line.as_bytes())).ok();
             }
             Event::Timed(Timing { activity: Activity::Method { passive: true, .. }, .. }) => {}
-            Event::Timed(timing) if destination.keeps_timings => self.timings.lock().push(timing.clone()),
+            Event::Timed(timing) => {
+                if let Some(spool) = &destination.timings {
+                    spool.lock().add(timing);
+                }
+            }
             _ => {}
         }
         self.caller.send(event);

@@ -1,9 +1,15 @@
 //! The contact sheet: every value's image, small and side by side.
 
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
 use ndarray::{Array2, ArrayView2, s};
 
 use super::label;
 use super::preview::Picture;
+use super::spool::Spooled;
+use crate::base::error::{FileResult, Result};
 use crate::output::to_grey;
 
 const SHEET_SIDE: usize = 3072;
@@ -22,6 +28,9 @@ pub struct Sheet {
 }
 
 impl Sheet {
+    /// The most that a row of cells takes, with the copies of one cell.
+    pub const BYTES: usize = (SHEET_SIDE + 2 * MAX_CELL) * (MAX_CELL + CAPTION + GAP);
+
     /// For `count` images, none larger than `shape`.
     pub fn new(count: usize, shape: [usize; 2]) -> Self {
         let columns = (count as f64).sqrt().ceil() as usize;
@@ -49,20 +58,28 @@ impl Sheet {
         Picture::new(Array2::from_shape_fn(shape, |(row, column)| cell[row * shape[1] + column]).view(), shape)
     }
 
-    pub fn assemble(&self, cells: &[Vec<u8>]) -> Array2<u8> {
-        let [height, width] = self.cell;
-        let mut sheet = Array2::from_elem(
-            (cells.len().div_ceil(self.columns) * (height + GAP) + GAP, self.columns * (width + GAP) + GAP),
-            u8::MAX,
-        );
-        for (index, cell) in cells.iter().enumerate() {
-            let (top, left) = (index / self.columns * (height + GAP) + GAP, index % self.columns * (width + GAP) + GAP);
-            sheet
-                .slice_mut(s![top..top + height, left..left + width])
-                .iter_mut()
-                .zip(cell)
-                .for_each(|(pixel, &value)| *pixel = value);
+    /// Writes and syncs a PNG file, one row of `cells` at a time.
+    pub fn write(&self, path: &Path, cells: &[Spooled]) -> Result<()> {
+        let [height, width] = self.cell.map(|length| length + GAP);
+        let (sheet_height, sheet_width) =
+            (cells.len().div_ceil(self.columns) * height + GAP, self.columns * width + GAP);
+        let mut file = BufWriter::new(File::create(path).cannot("write", path)?);
+        let mut encoder = png::Encoder::new(&mut file, sheet_width as u32, sheet_height as u32);
+        encoder.set_compression(png::Compression::Fast);
+        let mut png = encoder.write_header().cannot("write", path)?;
+        let mut lines = png.stream_writer().cannot("write", path)?;
+        lines.write_all(&vec![u8::MAX; GAP * sheet_width]).cannot("write", path)?;
+        for row in cells.chunks(self.columns) {
+            let mut band = vec![u8::MAX; height * sheet_width];
+            for (index, cell) in row.iter().enumerate() {
+                for (line, values) in band.chunks_mut(sheet_width).zip(cell.to_vec()?.chunks(self.cell[1])) {
+                    line[index * width + GAP..][..values.len()].copy_from_slice(values);
+                }
+            }
+            lines.write_all(&band).cannot("write", path)?;
         }
-        sheet
+        lines.finish().cannot("write", path)?;
+        png.finish().cannot("write", path)?;
+        file.into_inner().cannot("write", path)?.sync_all().cannot("write", path)
     }
 }

@@ -1,8 +1,10 @@
 //! `--trace`: the timings of all ranks in Chrome's trace format, which Perfetto opens.
 
+use std::io::{Result, Write};
+
 use serde_json::{Value, json};
 
-use super::monitor::Timeline;
+use super::timeline::Timeline;
 use crate::base::timing::{Activity, Timing, Track};
 
 const TRACKS: [(Track, &str); 7] = [
@@ -16,21 +18,24 @@ const TRACKS: [(Track, &str); 7] = [
 ];
 
 /// Each rank is a process, with a track for each kind of work that it has done.
-pub fn trace(ranks: &[Timeline]) -> Value {
-    let timings = ranks.iter().flat_map(|(timings, _)| timings);
-    let origin = timings.map(|timing| timing.start).fold(f64::INFINITY, f64::min);
-    let mut events = Vec::new();
-    for (rank, (timings, _)) in ranks.iter().enumerate() {
-        events.push(
-            json!({ "ph": "M", "name": "process_name", "pid": rank, "args": { "name": format!("rank {rank}") } }),
-        );
-        let used = TRACKS.into_iter().filter(|(track, _)| timings.iter().any(|timing| timing.track == *track));
-        events.extend(used.map(|(track, name)| {
-            json!({ "ph": "M", "name": "thread_name", "pid": rank, "tid": track as usize + 1, "args": { "name": name } })
-        }));
-        events.extend(timings.iter().map(|timing| event(timing, rank, origin)));
+pub fn write_trace(ranks: &[Timeline], out: &mut dyn Write) -> Result<()> {
+    let origin = ranks.iter().map(|timeline| timeline.start).fold(f64::INFINITY, f64::min);
+    write!(out, r#"{{"traceEvents":["#)?;
+    let mut separator = "";
+    let mut add = |event: Value| write!(out, "{}{event}", std::mem::replace(&mut separator, ","));
+    for (rank, timeline) in ranks.iter().enumerate() {
+        add(json!({ "ph": "M", "name": "process_name", "pid": rank, "args": { "name": format!("rank {rank}") } }))?;
+        let mut unnamed = TRACKS.to_vec();
+        for timing in timeline.timings() {
+            let timing = timing?;
+            for (track, name) in unnamed.extract_if(.., |(track, _)| *track == timing.track) {
+                let (tid, args) = (track as usize + 1, json!({ "name": name }));
+                add(json!({ "ph": "M", "name": "thread_name", "pid": rank, "tid": tid, "args": args }))?;
+            }
+            add(event(&timing, rank, origin))?;
+        }
     }
-    json!({ "traceEvents": events, "displayTimeUnit": "ms" })
+    write!(out, r#"],"displayTimeUnit":"ms"}}"#)
 }
 
 fn event(timing: &Timing, rank: usize, origin: f64) -> Value {

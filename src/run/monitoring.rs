@@ -1,12 +1,13 @@
 //! The timings that a run is asked for, and the files that they go to.
 
-use std::fs::{self, File};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Job, RunMode};
 use crate::base::error::{Error, FileResult, Result};
 use crate::cluster::Cluster;
-use crate::report::{Monitor, RESULTS_FILE, Timeline, trace};
+use crate::report::{Monitor, RESULTS_FILE, Spooled, Timeline, write_trace};
 
 #[derive(Debug, Clone, Default)]
 pub struct Monitoring {
@@ -59,22 +60,25 @@ impl Monitoring {
     }
 
     /// Writes the files. On rank 0, gives the monitors' text if it has no file. All ranks call this.
-    pub(super) fn report(&self, own: &Timeline, cluster: &dyn Cluster) -> Result<Option<String>> {
-        let (ranks, mut unwritten) = (cluster.collect(own)?, None);
+    pub(super) fn report(&self, ranks: &[Timeline], folder: &Path, cluster: &dyn Cluster) -> Result<Option<Spooled>> {
+        let mut unwritten = None;
         cluster.on_root(|| {
             if let Some(path) = &self.trace {
-                fs::write(path, trace(&ranks).to_string()).cannot("write", path)?;
+                write_file(path, |out| write_trace(ranks, out))?;
             }
-            if self.monitors.is_empty() {
-                return Ok(());
-            }
-            let text = self.monitors.iter().map(|monitor| monitor.report(&ranks)).collect::<Vec<_>>().join("\n");
+            let text = |out: &mut dyn Write| Monitor::write_all(&self.monitors, ranks, out);
             match &self.output {
-                Some(path) => fs::write(path, text + "\n").cannot("write", path)?,
-                None => unwritten = Some(text),
+                _ if self.monitors.is_empty() => {}
+                Some(path) => write_file(path, text)?,
+                None => unwritten = Some(Spooled::written(folder, text)?),
             }
             Ok(())
         })?;
         Ok(unwritten)
     }
+}
+
+fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(File::create(path).cannot("write", path)?);
+    write(&mut out).and_then(|()| out.flush()).cannot("write", path)
 }

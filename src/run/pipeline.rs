@@ -18,7 +18,7 @@ use crate::pipeline::Text;
 use crate::plugin::PluginLog;
 use crate::record::{Identity, Record};
 use crate::registry::Registry;
-use crate::report::{Logs, REPORT_FILE, RESULTS_FILE, Recorder, Report, Status, USER_LOG, write_results};
+use crate::report::{Logs, REPORT_FILE, RESULTS_FILE, Recorder, Report, Spooled, Status, USER_LOG, write_results};
 
 /// A job that every rank has planned.
 pub(super) struct PlannedRun<'a> {
@@ -119,7 +119,7 @@ impl Runner<'_> {
 
 impl PlannedRun<'_> {
     /// Runs the job and writes the files that it ends with. Gives the monitors' text, if any.
-    fn execute(&self, executor: &Executor<'_>, record: &Record, recorder: &Recorder) -> Result<Option<String>> {
+    fn execute(&self, executor: &Executor<'_>, record: &Record, recorder: &Recorder) -> Result<Option<Spooled>> {
         let (Self { request, job, identity, .. }, started) = (self, Instant::now());
         let (&Executor { cluster, events, .. }, folder) = (executor, executor.folder.path());
         let (findings, series) = job.run(executor)?;
@@ -141,7 +141,10 @@ impl PlannedRun<'_> {
         cluster.on_root(|| report.write(folder))?;
         events.info(format!("The report is {}", folder.join(REPORT_FILE).display()));
         let monitor_text = match request.monitoring.needs_timings(job) {
-            true => request.monitoring.report(&(recorder.take_timings(), started.elapsed().as_secs_f64()), cluster)?,
+            true => {
+                let ranks = recorder.gather_timelines(started.elapsed().as_secs_f64(), cluster)?;
+                request.monitoring.report(&ranks, folder, cluster)?
+            }
             false => None,
         };
         executor.check_stop()?;

@@ -99,6 +99,7 @@ impl RechunkRequest {
             steps: vec![Step::writing("rechunk".to_owned(), volume.clone())],
             scan: input.scan.clone(),
             access: Pattern::ALL.map(|pattern| input.source.access(pattern)),
+            averaging: Default::default(),
             keep: None,
         };
         let plan = Plan::new(work, &Findings::new(), self.limits.resources(share, ranks))?;

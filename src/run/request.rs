@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{Monitoring, PlanOptions};
 use crate::pipeline::Text;
+use crate::report::Spooled;
 
 /// In seconds.
 pub const DEFAULT_PEER_TIMEOUT: u32 = 60;
@@ -67,5 +68,5 @@ pub struct Outcome {
     /// Whether an earlier attempt had left nothing to do.
     pub was_finished_before: bool,
     /// On rank 0, what the monitors report, unless that went to a file.
-    pub monitor_text: Option<String>,
+    pub monitor_text: Option<Spooled>,
 }

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 pub use self::medium::{Location, Medium};
 use self::tile::Tile;
-use crate::base::chunks::chunk;
+use crate::base::chunks::{blocks, chunk};
 use crate::base::error::Result;
 use crate::base::size::MIB;
 use crate::cluster::Cluster;
@@ -109,7 +109,10 @@ fn partners(rank: usize, ranks: usize) -> impl Iterator<Item = (usize, usize)> {
 
 pub struct Store {
     plan: StorePlan,
+    /// Their tiles are in the order of their first slices.
     parts: Vec<Part>,
+    /// The most slices in a tile.
+    longest_tile: usize,
     staging: Mutex<Vec<u8>>,
 }
 
@@ -167,7 +170,21 @@ impl<'a> StoreWriter<'a> {
     /// The store, with the `parts` that earlier attempts left.
     pub fn finish(self, mut parts: Vec<Part>) -> Store {
         parts.push(self.part);
-        Store { plan: self.plan, parts, staging: Mutex::default() }
+        parts.iter_mut().for_each(|part| part.tiles.sort_unstable_by_key(|(tile, _)| tile.slices().start));
+        let tiles = parts.iter().flat_map(|part| &part.tiles);
+        let longest_tile = tiles.map(|(tile, _)| tile.slices().len()).max().unwrap_or(0);
+        Store { plan: self.plan, parts, longest_tile, staging: Mutex::default() }
+    }
+}
+
+impl Store {
+    /// Those of a part's tiles that a block can overlap.
+    fn near<'a>(&self, tiles: &'a [(Tile, usize)], place: &Place) -> &'a [(Tile, usize)] {
+        if place.pattern != self.plan.place.pattern {
+            return tiles;
+        }
+        let starting_before = |slice: usize| tiles.partition_point(|(tile, _)| tile.slices().start < slice);
+        &tiles[starting_before(place.slices.start.saturating_sub(self.longest_tile))..starting_before(place.slices.end)]
     }
 }
 
@@ -182,10 +199,8 @@ impl Source for Store {
         let mut staging = self.staging.lock();
         let mut filled = vec![false; target.len() / line_bytes];
         for Part { medium, tiles } in &self.parts {
-            for (tile, offset) in tiles {
-                let lines = tile.lines_around(&place);
-                for first in lines.clone().step_by(self.plan.piece_lines()) {
-                    let piece = first..(first + self.plan.piece_lines()).min(lines.end);
+            for (tile, offset) in self.near(tiles, &place) {
+                for piece in tile.runs_in(&place).flat_map(|lines| blocks(lines, self.plan.piece_lines())) {
                     let bytes = offset + piece.start * line_bytes..offset + piece.end * line_bytes;
                     tile.unpack(piece, medium.read(bytes, &mut staging)?, &place, target, &mut filled);
                 }

@@ -36,14 +36,20 @@ impl Tile {
         self.extent[0].len() * self.extent[1].len()
     }
 
-    /// The shortest run of its lines that holds all that a block wants of it.
-    pub fn lines_around(&self, place: &Place) -> Range<usize> {
-        let common = self.within(&Self::of(place));
-        if common.lines() == 0 {
-            return 0..0;
-        }
-        let number = |line| self.number(common.position(line)).unwrap_or_default();
-        number(0)..number(common.lines() - 1) + 1
+    /// Its slices in its own pattern.
+    pub fn slices(&self) -> &Range<usize> {
+        &self.extent[self.pattern.axis()]
+    }
+
+    /// The runs of its lines that a block wants: one, unless the block has only part of each slice.
+    pub fn runs_in(&self, place: &Place) -> impl Iterator<Item = Range<usize>> {
+        let (common, along) = (self.within(&Self::of(place)), self.pattern.other().axis());
+        let has_whole_slices = common.extent[along] == self.extent[along];
+        let length = if has_whole_slices { common.lines() } else { common.extent[along].len() };
+        (0..common.lines()).step_by(length.max(1)).map(move |line| {
+            let first = self.number(common.position(line)).unwrap_or_default();
+            first..first + length
+        })
     }
 
     /// The `[angle, row]` of a line.

@@ -75,19 +75,15 @@ impl JobSpec<'_> {
     /// Plans `steps` on a scan that has been opened.
     pub fn plan(&self, steps: Vec<Step>, opened: &Opened, keep: Option<Pattern>, findings: &Findings) -> Result<Plan> {
         let mut resources = self.resources.clone();
-        let to_average = resources.held + opened.fields.memory().bytes(1, 1);
         resources.held += opened.scan.field_bytes() + report::held_bytes(&opened.scan);
         let work = Work {
             steps,
             scan: opened.scan.clone(),
             access: Pattern::ALL.map(|pattern| opened.source.access(pattern)),
+            averaging: opened.fields.memory(),
             keep,
         };
-        let plan = Plan::new(work, findings, resources)?;
-        if to_average > plan.resources.budget {
-            return Err(plan.resources.too_small(to_average, "averaging the darks and flats").into());
-        }
-        Ok(plan)
+        Plan::new(work, findings, resources)
     }
 }
 
@@ -154,10 +150,7 @@ impl Job {
 
 /// Reads the dark and flat, with as many threads as the budget allows.
 pub fn initial_state(scan: &Opened, plan: &Plan, findings: Findings, executor: &Executor<'_>) -> Result<CarriedState> {
-    let (source, Resources { held, budget, .. }) = (&*scan.fields, &plan.resources);
-    let fits = |&threads: &usize| held + source.memory().bytes(1, threads) <= *budget;
-    let threads = (1..=executor.threads).rev().find(fits).unwrap_or(1);
-    let (fields, notes) = thread_pool(threads)?.install(|| source.read())?;
+    let (fields, notes) = thread_pool(plan.threads_to_average(executor.threads))?.install(|| scan.fields.read())?;
     if executor.cluster.is_root() {
         notes.into_iter().for_each(|(importance, note)| executor.events.say(importance, note));
     }

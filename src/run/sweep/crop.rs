@@ -17,18 +17,22 @@ pub struct Crop {
     pub pattern: Pattern,
 }
 
-/// `rests` are the steps from the swept one on, for each value. All are checked on the whole scan.
-pub fn choose(before: &[Step], rests: &[Vec<Step>], scan: &Scan) -> Result<Crop> {
-    let describe = |rest: &Vec<Step>, scan: &Scan| plan::describe(&[before, rest].concat(), scan, &Findings::new());
-    let mut problems = Vec::new();
-    let variants: Vec<Vec<Stage>> =
-        rests.iter().filter_map(|rest| describe(rest, scan).map_err(|error| problems.extend(error.0)).ok()).collect();
-    let variants = Error::unless_any(problems, variants)?;
-    let needs_projections = variants.iter().any(|stages| !stages[before.len()].can_cut(Pattern::Sinogram));
-    let uncropped =
-        Crop { rows: None, ahead: 0, pattern: if needs_projections { Pattern::Projection } else { Pattern::Sinogram } };
+/// `rests` are the steps from the swept one on, for each value. All are checked on the whole scan, one at a time.
+pub fn choose(before: &[Step], rests: impl Iterator<Item = Vec<Step>> + Clone, scan: &Scan) -> Result<Crop> {
+    let variants = || rests.clone().map(|rest| plan::describe(&[before, &rest].concat(), scan, &Findings::new()));
+    let (mut problems, mut first, mut pattern, mut start) = (Vec::new(), Vec::new(), Pattern::Sinogram, usize::MAX);
+    for stages in variants().filter_map(|stages| stages.map_err(|error| problems.extend(error.0)).ok()) {
+        if !stages[before.len()].can_cut(Pattern::Sinogram) {
+            pattern = Pattern::Projection;
+        }
+        start = start.min(margin(&stages, scan.shape[1]));
+        if first.is_empty() {
+            first = stages;
+        }
+    }
+    Error::unless_any(problems, ())?;
+    let uncropped = Crop { rows: None, ahead: 0, pattern };
 
-    let start = variants.iter().map(|stages| margin(stages, scan.shape[1])).min().unwrap_or(0);
     let rows = start..scan.shape[1] - start;
     if start == 0 {
         return Ok(uncropped);
@@ -50,14 +54,14 @@ pub fn choose(before: &[Step], rests: &[Vec<Step>], scan: &Scan) -> Result<Crop>
                 })
         })
     };
-    let ahead = (0..before.len()).rfind(|&index| misplaced(&variants[0], index)).map_or(0, |last| last + 1);
+    let ahead = (0..before.len()).rfind(|&index| misplaced(&first, index)).map_or(0, |last| last + 1);
     let misplaced_later =
-        variants.iter().any(|stages| (before.len()..stages.len()).any(|index| misplaced(stages, index)));
-    let known = plan::stand_ins(&variants[0][..ahead]);
+        variants().flatten().any(|stages| (before.len()..stages.len()).any(|index| misplaced(&stages, index)));
+    let known = plan::stand_ins(&first[..ahead]);
     let remaining = |rest: &Vec<Step>| {
         before.iter().filter(|step| !known.contains_key(&step.id)).chain(rest).cloned().collect::<Vec<_>>()
     };
-    if misplaced_later || rests.iter().any(|rest| plan::describe(&remaining(rest), &cropped, &known).is_err()) {
+    if misplaced_later || rests.clone().any(|rest| plan::describe(&remaining(&rest), &cropped, &known).is_err()) {
         return Ok(uncropped);
     }
     Ok(Crop { rows: Some(rows), ahead, ..uncropped })

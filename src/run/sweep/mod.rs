@@ -4,13 +4,16 @@
 mod ahead;
 mod crop;
 mod quick;
+mod variants;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use self::ahead::Ahead;
 pub use self::quick::Quick;
+use self::variants::Variants;
 use super::job::JobSpec;
 use crate::base::chunks::chunk;
 use crate::base::error::{Error, Result};
@@ -18,10 +21,9 @@ use crate::base::events::Event;
 use crate::cluster::Alone;
 use crate::execute::Executor;
 use crate::pipeline::{Findings, Pipeline, Step};
-use crate::plan::{self, Plan, Resources, Work};
+use crate::plan::{self, Plan};
 use crate::report::{self, Gallery, Series, value_text};
 use crate::scan::Opened;
-use crate::store::Location;
 
 pub struct Sweep {
     /// `method.parameter`, and its values.
@@ -32,9 +34,12 @@ pub struct Sweep {
     /// The rows around the middle that the steps reach, unless that is all of them.
     cropped: Option<Opened>,
     pub shared: Plan,
-    /// One for each value.
+    /// The plan for the first value, and for those that need the most.
     pub variants: Vec<Plan>,
     gallery: Arc<Gallery>,
+    each_value: Variants,
+    /// The least budget that the whole sweep could run in.
+    least_bytes: usize,
 }
 
 impl Sweep {
@@ -54,23 +59,45 @@ impl Sweep {
         };
         warnings.extend(unsaved);
         warnings.extend(spec.saving.quick.then(|| "--quick has no effect in a sweep, which makes one row".to_owned()));
-        let gallery = Arc::new(Gallery::new("sweep", &steps[at..], values, spec.saving.sweep_bits));
-        let rest_for =
-            |(index, value)| gallery.with_pictures([&[steps[at].swept_to(value)], &steps[at + 1..]].concat(), index);
-        let rests: Vec<Vec<Step>> = values.iter().enumerate().map(rest_for).collect();
+        let subject = format!("{}.{parameter}", steps[at].name.method);
+        let plan =
+            |spec: &JobSpec<'_>| Self::plan_values(subject.clone(), values, steps.split_at(at), pipeline, whole, spec);
+        let (sweep, notices) = plan_or_name_budget(spec, plan, |(sweep, _)| sweep.least_bytes)?;
+        warnings.extend(notices);
+        Ok(Some(sweep))
+    }
 
-        let crop = crop::choose(&steps[..at], &rests, &whole.scan)?;
-        let ahead = Ahead::plan(&steps[..crop.ahead], whole, spec)?;
+    /// `rest` starts with the swept step. Also gives the notices of those steps, for all values.
+    fn plan_values(
+        subject: String,
+        values: &[Value],
+        (before, rest): (&[Step], &[Step]),
+        pipeline: &Pipeline,
+        whole: &Opened,
+        spec: &JobSpec<'_>,
+    ) -> Result<(Self, BTreeSet<String>)> {
+        let gallery = Arc::new(Gallery::new("sweep", rest, values, spec.saving.sweep_bits));
+        let each_value = Variants { steps: rest.to_vec(), gallery: gallery.clone() };
+        let rests = values.iter().enumerate().map(|(index, value)| each_value.steps(index, value));
+        let crop = crop::choose(before, rests, &whole.scan)?;
+        let ahead = Ahead::plan(&before[..crop.ahead], whole, spec)?;
         let cropped = crop.rows.map(|rows| spec.open(&pipeline.loader, Some(rows))).transpose()?;
         let opened = cropped.as_ref().unwrap_or(whole);
         let mut findings = ahead.plan.as_ref().map(|plan| plan::stand_ins(&plan.stages)).unwrap_or_default();
-        let before: Vec<Step> = steps[..at].iter().filter(|step| !findings.contains_key(&step.id)).cloned().collect();
+        let before: Vec<Step> = before.iter().filter(|step| !findings.contains_key(&step.id)).cloned().collect();
         let before = report::with_sinograms(&plan::describe(&before, &opened.scan, &findings)?);
-        let shared = spec.plan(before, opened, Some(crop.pattern), &findings)?;
+        let mut spec = spec.clone();
+        spec.resources.held += cropped.as_ref().map_or(0, |_| plan::opened_bytes(&whole.scan));
+        let mut shared = spec.plan(before, opened, Some(crop.pattern), &findings)?;
         findings.extend(plan::stand_ins(&shared.stages));
-        let variants = rests.into_iter().map(|rest| variant(rest, &shared, &findings)).collect::<Result<_>>()?;
-        let subject = format!("{}.{parameter}", steps[at].name.method);
-        Ok(Some(Self { subject, values: values.to_vec(), ahead, cropped, shared, variants, gallery }))
+        let survey = each_value.survey(values, &mut shared, &findings)?;
+        let least_bytes =
+            ahead.plan.iter().chain([&shared]).map(Plan::least_bytes).fold(survey.least_bytes, usize::max);
+        let (values, variants) = (values.to_vec(), survey.examples);
+        Ok((
+            Self { subject, values, ahead, cropped, shared, variants, gallery, each_value, least_bytes },
+            survey.notices,
+        ))
     }
 
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {
@@ -92,7 +119,8 @@ impl Sweep {
         for index in own {
             let value = format!("with {subject} = {}", value_text(&self.values[index]));
             let alone = Executor { cluster: &Alone, swept_value: Some(&value), ..*executor };
-            alone.run(&self.variants[index], &store, &mut state.clone()).map_err(|error| error.during(&value))?;
+            let plan = self.each_value.plan(index, &self.values[index], &self.shared, &state.findings);
+            plan.and_then(|plan| alone.run(&plan, &store, &mut state.clone())).map_err(|error| error.during(&value))?;
             events.send(&Event::TaskAdvanced(1));
         }
         drop(store);
@@ -127,21 +155,19 @@ fn without_outputs(pipeline: &Pipeline, spec: &JobSpec<'_>, run: &str, warnings:
     steps
 }
 
-/// Plans the steps from the swept one on, for one rank that holds the shared result.
-fn variant(steps: Vec<Step>, shared: &Plan, findings: &Findings) -> Result<Plan> {
-    let kept = shared.stores.last().ok_or_else(|| Error::new("the sweep has no data to start from"))?;
-    let in_ram = if kept.location == Location::Ram { kept.bytes(1) } else { 0 };
-    let resources = Resources { ranks: 1, held: shared.resources.held + in_ram, ..shared.resources.clone() };
-    let plan = Plan::new(
-        Work { steps, scan: shared.output().clone(), access: [kept.access(); 2], keep: None },
-        findings,
-        resources,
-    )?;
-    match plan.stages.iter().find(|stage| stage.description.folder.is_some()) {
-        Some(stage) => Err(stage
-            .step
-            .locate_error(&httomo_api::Error::new("after the swept step, each value would overwrite its files"))
-            .into()),
-        None => Ok(plan),
-    }
+/// For work of several plans. If the budget is too small, the error names one that is enough for all of them, and
+/// not only for the first that failed.
+fn plan_or_name_budget<T>(
+    spec: &JobSpec<'_>,
+    plan: impl Fn(&JobSpec<'_>) -> Result<T>,
+    least_bytes: impl Fn(&T) -> usize,
+) -> Result<T> {
+    plan(spec).map_err(|error| {
+        let mut unlimited = spec.clone();
+        unlimited.resources.budget = usize::MAX;
+        match plan(&unlimited).map(|planned| least_bytes(&planned)) {
+            Ok(least) if least > spec.resources.budget => spec.resources.too_small_for_a_slice(least).into(),
+            _ => error,
+        }
+    })
 }

@@ -32,7 +32,12 @@ pub struct Quick {
 impl Quick {
     pub fn plan(pipeline: &Pipeline, whole: &Opened, spec: &JobSpec<'_>, warnings: &mut Vec<String>) -> Result<Self> {
         let steps = super::without_outputs(pipeline, spec, "a quick run", warnings);
-        let stages = plan::describe(&steps, &whole.scan, &Findings::new())?;
+        let least_bytes = |quick: &Self| quick.plans().map(Plan::least_bytes).max().unwrap_or(0);
+        super::plan_or_name_budget(spec, |spec| Self::plan_steps(&steps, pipeline, whole, spec), least_bytes)
+    }
+
+    fn plan_steps(steps: &[Step], pipeline: &Pipeline, whole: &Opened, spec: &JobSpec<'_>) -> Result<Self> {
+        let stages = plan::describe(steps, &whole.scan, &Findings::new())?;
         let is_measure = |stage: &Stage| matches!(stage.description.kind, Kind::Measure { .. });
         let last = stages.iter().rposition(Stage::is_map);
         let last = last.ok_or_else(|| Error::new("--quick has nothing to show, since no step changes the data"))?;
@@ -46,6 +51,9 @@ impl Quick {
         rows.dedup();
         let labels: Vec<Value> = rows.iter().map(|row| format!("row {row}").into()).collect();
         let gallery = Arc::new(Gallery::new("quick", &steps[last..=last], &labels, spec.saving.sweep_bits));
+        // The whole scan and every band stay open, each with its own lists of frames.
+        let mut spec = spec.clone();
+        spec.resources.held += gallery.bytes() + rows.len() * plan::opened_bytes(&whole.scan);
         let band = |span: Range<usize>, shown: Range<usize>| {
             let mut opened = spec.open(&pipeline.loader, Some(span.clone()))?;
             opened.scan.middle_row = Some((height - 1) as f64 / 2.0 - span.start as f64);
