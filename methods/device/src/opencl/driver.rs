@@ -26,6 +26,8 @@ const PRELUDE: &str = include_str!("prelude.cl");
 const OPTIONS: &str = "-cl-std=CL1.2 -w";
 /// PoCL's compiler recurses through the unrolled passes of a long transform, and overflows the 2 MiB that a thread usually has.
 const COMPILER_STACK_BYTES: usize = 64 << 20;
+/// Each launch holds an event until it has been timed. Half this many keep a device busy while the others are.
+const MAX_UNTIMED_LAUNCHES: usize = 128;
 
 struct Compiled {
     source: String,
@@ -64,6 +66,12 @@ impl OpenCl {
     pub fn take_kernel_times(&self) -> Result<Vec<KernelTime>> {
         self.finish()?;
         Ok(std::mem::take(&mut self.times.lock()))
+    }
+
+    /// Waits for some launches to end, and adds up their times.
+    fn time(&self, launches: impl IntoIterator<Item = (Launch, Event)>) -> Result<()> {
+        let mut times = self.times.lock();
+        launches.into_iter().try_for_each(|(launch, event)| timing::add(&mut times, launch, &event))
     }
 
     fn queue(&self, queue: Queue) -> &Arc<CommandQueue> {
@@ -193,14 +201,17 @@ impl Driver for OpenCl {
             )
         };
         let event = event.cannot(format_args!("run the kernel {name}"))?;
-        self.running.lock().push((launch, event));
-        Ok(())
+        let mut running = self.running.lock();
+        running.push((launch, event));
+        if running.len() < MAX_UNTIMED_LAUNCHES {
+            return Ok(());
+        }
+        self.time(running.drain(..MAX_UNTIMED_LAUNCHES / 2))
     }
 
     fn finish(&self) -> Result<()> {
         let launches = std::mem::take(&mut *self.running.lock());
         self.queue(Queue::Kernels).finish().cannot("finish its kernels")?;
-        let mut times = self.times.lock();
-        launches.into_iter().try_for_each(|(launch, event)| timing::add(&mut times, launch, &event))
+        self.time(launches)
     }
 }
