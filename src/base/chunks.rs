@@ -24,3 +24,8 @@ pub fn runs(slices: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
     }
     runs
 }
+
+/// The ranks that a rank sends to and receives from, turn by turn, when all exchange with all. It begins with itself.
+pub fn partners(rank: usize, ranks: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..ranks).map(move |shift| ((rank + shift) % ranks, (rank + ranks - shift) % ranks))
+}

@@ -25,13 +25,11 @@ pub fn close(file: hdf5::File) -> hdf5::Result<()> {
 pub struct OpenDataset {
     /// None only while it is dropped.
     open: Option<(Dataset, hdf5::File)>,
-    /// Whether all ranks have opened the file together, so that one of them cannot close it alone.
-    is_shared: bool,
 }
 
 impl OpenDataset {
-    pub fn new(file: hdf5::File, name: &str, is_shared: bool) -> hdf5::Result<Self> {
-        Ok(Self { open: Some((file.dataset(name)?, file)), is_shared })
+    pub fn new(file: hdf5::File, name: &str) -> hdf5::Result<Self> {
+        Ok(Self { open: Some((file.dataset(name)?, file)) })
     }
 
     pub fn dataset(&self) -> &Dataset {
@@ -56,11 +54,7 @@ impl OpenDataset {
 
 impl Drop for OpenDataset {
     fn drop(&mut self) {
-        if self.is_shared {
-            std::mem::forget(self.open.take());
-        } else {
-            self.close_file().ok();
-        }
+        self.close_file().ok();
     }
 }
 

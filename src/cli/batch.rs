@@ -1,5 +1,6 @@
 //! `batch`: one pipeline over many scans. Each run is a child process, so that no crash reaches the next.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -18,8 +19,10 @@ use crate::cluster::{self, Alone};
 use crate::pipeline::Text;
 use crate::run::{BatchItem, BatchRequest, ItemOutcome, RunRequest, SubScans};
 
-/// Tells a child, which has the same arguments, which of the runs is its own.
+/// Tells a child, which has the same options, which of the runs is its own.
 const ITEM_VARIABLE: &str = "HTTOMO_RS_BATCH_ITEM";
+/// It is more than any option takes, so a longer list of scans is never mistaken for an option's values.
+const SCANS_PASSED_ON: usize = 4;
 
 /// Run a pipeline over many scans, skipping those that are finished
 #[derive(clap::Args)]
@@ -49,10 +52,10 @@ impl Batch {
         }
         let cluster = &*cluster::join()?;
         let text = self.settings.options.text_on_all_ranks(&self.pipeline, cluster)?;
-        let request = self.request(text.clone());
+        let (request, arguments) = (self.request(text.clone()), self.child_arguments());
         Terminal { text: Some(text), ..Terminal::default() }.attach(cluster, |runner| {
             let outcomes = runner.batch(&request, |item| {
-                run_child(item, cluster.size() == 1)
+                run_child(item, &arguments, cluster.size() == 1)
                     .unwrap_or_else(|error| ItemOutcome::Failed(format!("cannot start a process for it: {error}")))
             })?;
             if cluster.is_root() {
@@ -73,6 +76,18 @@ impl Batch {
         }
     }
 
+    /// Our own arguments with a long list of scans cut short, or else each child would take time for every scan.
+    fn child_arguments(&self) -> Vec<OsString> {
+        let mut arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+        let count = self.scans.len();
+        if count > SCANS_PASSED_ON
+            && let Some(first) = arguments.windows(count).rposition(|window| window.iter().eq(&self.scans))
+        {
+            arguments.drain(first + SCANS_PASSED_ON..first + count);
+        }
+        arguments
+    }
+
     fn run_as_child(&self, item: &BatchItem) -> Result<(), Failure> {
         process::end_with_parent();
         let (started, reply_failure) =
@@ -89,11 +104,11 @@ impl Batch {
 }
 
 /// The child's standard input is a socket, on which it replies with its outcome as a line of JSON.
-fn run_child(item: &BatchItem, is_shown: bool) -> std::io::Result<ItemOutcome> {
+fn run_child(item: &BatchItem, arguments: &[OsString], is_shown: bool) -> std::io::Result<ItemOutcome> {
     let (ours, theirs) = UnixStream::pair()?;
     ours.shutdown(std::net::Shutdown::Write)?;
     let mut child = cluster::disown(&mut Command::new(std::env::current_exe()?))
-        .args(std::env::args_os().skip(1))
+        .args(arguments)
         .env(ITEM_VARIABLE, serde_json::to_string(item)?)
         .stdin(OwnedFd::from(theirs))
         .stdout(if is_shown { Stdio::inherit() } else { Stdio::null() })

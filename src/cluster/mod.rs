@@ -37,12 +37,6 @@ pub trait Cluster: Sync {
     /// A short message from every rank, in their order.
     fn all_gather(&self, message: &[u8]) -> Vec<Vec<u8>>;
 
-    /// What a library needs to open a file together with the other ranks, if there are any.
-    #[cfg(feature = "mpi")]
-    fn communicator(&self) -> Option<::mpi::ffi::MPI_Comm> {
-        None
-    }
-
     /// Whether [`exchange_heartbeats`](Self::exchange_heartbeats) works.
     fn has_heartbeat(&self) -> bool {
         false
@@ -70,6 +64,15 @@ impl dyn Cluster + '_ {
 
     pub fn barrier(&self) {
         self.all_gather(&[]);
+    }
+
+    /// An [`exchange`](Cluster::exchange) in which the receiving sides do not know the lengths.
+    pub fn exchange_unsized(&self, to: usize, outgoing: &[u8], from: usize) -> Vec<u8> {
+        let mut length = 0usize.to_ne_bytes();
+        self.exchange(to, &outgoing.len().to_ne_bytes(), from, &mut length);
+        let mut incoming = vec![0; usize::from_ne_bytes(length)];
+        self.exchange(to, outgoing, from, &mut incoming);
+        incoming
     }
 
     /// Every rank's `value`, in their order.

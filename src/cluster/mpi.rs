@@ -124,10 +124,6 @@ impl Cluster for World {
             .collect()
     }
 
-    fn communicator(&self) -> Option<mpi::ffi::MPI_Comm> {
-        (self.size() > 1).then(|| SimpleCommunicator::world().as_raw())
-    }
-
     fn has_heartbeat(&self) -> bool {
         self.size() > 1 && self.threading == Threading::Multiple
     }

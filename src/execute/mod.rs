@@ -11,6 +11,7 @@ mod stop;
 mod stream;
 mod threads;
 mod values;
+mod verify;
 mod write;
 
 use std::collections::BTreeMap;
@@ -137,7 +138,10 @@ impl Executor<'_> {
 
     /// Gives a file or folder its final name. All ranks call this.
     pub fn complete_output(&self, name: &str) -> Result<()> {
-        self.folder.complete(name, self.cluster)?;
+        // Each rank has synced its part by now.
+        self.cluster.barrier();
+        self.cluster
+            .on_root(|| self.folder.complete(name).map(|kept| kept.map_or((), |warning| self.events.warn(warning))))?;
         self.announce_output(name);
         Ok(())
     }
@@ -150,9 +154,13 @@ impl Executor<'_> {
                 record.count_as_progress();
             }
         }
-        self.cluster.on_root(|| match self.record {
-            Some(record) => record.note(&Entry::Finished { section, findings: findings.clone() }, &[]),
-            None => Ok(()),
+        let Some(record) = self.record else { return Ok(()) };
+        self.cluster.barrier();
+        self.cluster.on_root(|| {
+            let mut still_open = plan.folders_of(&plan.sections[section]);
+            still_open.retain(|&name| plan.results_of(section).all(|result| result != name));
+            still_open.into_iter().try_for_each(|name| self.folder.list_partial(name))?;
+            record.note(&Entry::Finished { section, findings: findings.clone() }, &[])
         })
     }
 

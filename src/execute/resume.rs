@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::Executor;
 use super::compute::BlockResults;
+use super::{Executor, verify};
 use crate::base::error::Result;
 use crate::pipeline::Findings;
-use crate::plan::{Input, Plan, Section};
+use crate::plan::{Input, Plan, Section, Stage};
 use crate::record::{Entry, FinishedBlock, Record, SectionAttempt};
 use crate::store::Part;
 
@@ -29,8 +29,12 @@ pub struct Earlier {
 }
 
 /// Whether a section that is interrupted can go on with the remaining slices.
-pub fn can_resume(section: &Section) -> bool {
-    section.route.probe.is_none() && section.layout.outputs().all(|it| it.output.can_resume())
+pub fn can_resume(plan: &Plan, section: &Section) -> bool {
+    // The record does not know which files a map writes for which block.
+    let writes_files = |stage: &Stage| stage.is_map() && stage.description.folder.is_some();
+    section.route.probe.is_none()
+        && !section.layout.workers().any(|(stage, _)| writes_files(&plan.stages[stage]))
+        && section.layout.outputs().all(|it| it.output.can_resume())
 }
 
 /// One start for each section, the same on all ranks. Adds what the finished ones found to `findings`.
@@ -42,10 +46,11 @@ pub fn survey(executor: &Executor<'_>, plan: &Plan, findings: &mut Findings) -> 
     findings.extend(record.past.sections.values().filter_map(|progress| progress.findings.clone()).flatten());
     let plan = &plan.revised(findings, 0)?;
     let survey = Survey { executor, record, plan };
+    let finished = executor.cluster.on_root(|| Ok(survey.finished_sections()))?;
     let (mut starts, mut wanted_stores) = (Vec::new(), BTreeSet::new());
     // From the last, since a finished section runs only for the sake of a later one.
     for (index, section) in plan.sections.iter().enumerate().rev() {
-        let is_finished = executor.cluster.on_root(|| Ok(survey.is_finished(index)))?;
+        let is_finished = finished.contains(&index);
         let runs = !is_finished || section.route.output.is_some_and(|store| wanted_stores.contains(&store));
         let earlier = runs.then(|| survey.earlier(index, is_finished)).transpose()?;
         let slices = section.layout.first().place.slices.end;
@@ -89,67 +94,82 @@ impl Survey<'_> {
         self.record.past.sections.get(&index).is_some_and(|progress| progress.findings.is_some())
     }
 
-    /// Whether it was finished, and all that it wrote is still there.
-    fn is_finished(&self, index: usize) -> bool {
-        let (section, folder) = (&self.plan.sections[index], self.executor.folder);
-        let is_there = |name: &str| {
-            let mut completers = (index..self.plan.sections.len()).filter(|&last| self.was_finished(last));
-            let is_named = completers.any(|last| self.plan.results_of(last).any(|result| result == name));
-            if is_named { folder.path().join(name) } else { folder.partial(name) }.exists()
-        };
-        self.was_finished(index) && self.plan.written_by(section).into_iter().all(is_there)
+    /// The sections that were finished, and whose files are all intact.
+    fn finished_sections(&self) -> BTreeSet<usize> {
+        let mut finished = (0..self.plan.sections.len()).filter(|&index| self.was_finished(index)).collect();
+        for name in verify::drop_damaged_sections(self.plan, self.executor.folder, &mut finished) {
+            self.executor
+                .events
+                .warn(format!("{name} is missing or has changed since it was written, so it is made again"));
+        }
+        finished
     }
 
     /// What can be kept of a section. If that is nothing, the record says so before any file is touched.
     fn earlier(&self, index: usize, is_finished: bool) -> Result<Earlier> {
-        let cluster = self.executor.cluster;
-        let found = self.recover(index, is_finished).filter(|earlier| !earlier.done.is_empty());
-        if cluster.share(&found.is_some())?.contains(&false) {
-            let entry = if is_finished { None } else { Some(Entry::Restarted { section: index }) };
-            cluster.on_root(|| entry.map_or(Ok(()), |entry| self.record.note_and_sync(&entry)))?;
-            return Ok(Earlier::default());
+        let earlier = self.recover(index, is_finished)?.filter(|earlier| !earlier.done.is_empty());
+        if earlier.is_none() && !is_finished {
+            self.executor.cluster.on_root(|| self.record.note_and_sync(&Entry::Restarted { section: index }))?;
         }
-        Ok(found.unwrap_or_default())
+        Ok(earlier.unwrap_or_default())
     }
 
-    fn recover(&self, index: usize, is_finished: bool) -> Option<Earlier> {
-        let (section, cluster) = (&self.plan.sections[index], self.executor.cluster);
-        let mut earlier = Earlier::default();
-        for attempt in &self.record.past.sections.get(&index)?.attempts {
-            let blocks = usable_blocks(attempt, section);
-            let rounds: Vec<Vec<Range<usize>>> =
-                blocks.iter().map(|blocks| blocks.iter().map(|block| block.slices.clone()).collect()).collect();
-            if let Some(store) = section.route.output
-                && rounds.iter().any(|blocks| !blocks.is_empty())
-            {
-                let path_of = |rank| self.record.store_path(index, Some(attempt), rank);
-                let written = &section.layout.last().place;
-                earlier.parts.extend(self.plan.stores[store].recover(written, &rounds, path_of, cluster)?);
-            }
-            earlier.done.extend(rounds.into_iter().flatten().flatten());
-            if cluster.is_root() {
-                for (&stage, &tally) in blocks.iter().flat_map(|blocks| blocks.iter()).flat_map(|block| &block.tallies)
-                {
-                    earlier.results.count(stage, tally);
+    /// None on all ranks or on none. A section that `is_finished` runs only to fill its store.
+    fn recover(&self, index: usize, is_finished: bool) -> Result<Option<Earlier>> {
+        let (section, &Executor { cluster, folder, .. }) = (&self.plan.sections[index], self.executor);
+        let Some(attempts) = self.record.past.sections.get(&index).map(|past| &past.attempts) else { return Ok(None) };
+        let can_add = !self.was_finished(index)
+            && can_resume(self.plan, section)
+            && self.plan.folders_of(section).into_iter().all(|name| folder.partial(name).exists());
+        let parts = (is_finished || can_add).then(|| self.recover_store(index, attempts)).flatten();
+        let all_have_parts = !cluster.share(&parts.is_some())?.contains(&false);
+        let (Some(parts), true) = (parts, all_have_parts) else { return Ok(None) };
+
+        let slices = &section.layout.first().place.slices;
+        let listed = attempts.iter().flat_map(|attempt| usable_blocks(attempt, section)).flatten();
+        let blocks: Vec<_> =
+            listed.filter(|block| !block.slices.is_empty() && block.slices.end <= slices.end).collect();
+        let failed =
+            if is_finished { BTreeSet::new() } else { verify::failed_blocks(self.executor, section, &blocks)? };
+        if !failed.is_empty() {
+            let count = failed.len();
+            self.executor
+                .events
+                .info(format!("Resuming: {count} blocks are not wholly in their files, and are done again"));
+        }
+        let mut earlier = Earlier { parts, ..Earlier::default() };
+        for (_, block) in blocks.into_iter().enumerate().filter(|(index, _)| !failed.contains(index)) {
+            // Slices that were done again are listed twice, and must be counted once.
+            if earlier.done.range(block.slices.clone()).next().is_none() {
+                earlier.done.extend(block.slices.clone());
+                if cluster.is_root() {
+                    block.tallies.iter().for_each(|(&stage, &tally)| earlier.results.count(stage, tally));
                 }
             }
         }
-        earlier.done.retain(|slice| section.layout.first().place.slices.contains(slice));
-        if is_finished {
-            return Some(earlier);
+        if !is_finished {
+            let mut partials = self.record.partials.lock();
+            let measures = section.layout.states.iter().flat_map(|state| &state.measures);
+            earlier.results.partials = measures.filter_map(|stage| partials.remove_entry(stage)).collect();
         }
-        let mut partials = self.record.partials.lock();
-        let measures = section.layout.states.iter().flat_map(|state| &state.measures);
-        earlier.results.partials = measures.filter_map(|stage| partials.remove_entry(stage)).collect();
-        let is_intact = !cluster.is_root() || self.has_files_for(section, earlier.done.len());
-        (!self.was_finished(index) && can_resume(section) && is_intact).then_some(earlier)
+        Ok(Some(earlier))
     }
 
-    /// Whether the unfinished files of a section are there, with that many slices.
-    fn has_files_for(&self, section: &Section, slices: usize) -> bool {
-        let folder = self.executor.folder;
-        self.plan.folders_of(section).into_iter().all(|name| folder.partial(name).exists())
-            && section.layout.outputs().all(|it| it.output.has_partial(folder, slices))
+    /// What this rank wants of the store that the attempts have filled. None if any of it is lost or damaged.
+    fn recover_store(&self, index: usize, attempts: &[SectionAttempt]) -> Option<Vec<Part>> {
+        let (section, mut parts) = (&self.plan.sections[index], Vec::new());
+        let Some(store) = section.route.output.map(|store| &self.plan.stores[store]) else { return Some(parts) };
+        for attempt in attempts {
+            let blocks = usable_blocks(attempt, section);
+            let rounds: Vec<Vec<Range<usize>>> =
+                blocks.iter().map(|blocks| blocks.iter().map(|block| block.slices.clone()).collect()).collect();
+            if rounds.iter().any(|blocks| !blocks.is_empty()) {
+                let checksum = |rank: usize| blocks[rank].last().map(|block| block.stored).unwrap_or_default();
+                let file_of = |rank| (self.record.store_path(index, Some(attempt), rank), checksum(rank));
+                parts.extend(store.recover(&section.layout.last().place, &rounds, file_of, self.executor.cluster)?);
+            }
+        }
+        Some(parts)
     }
 }
 

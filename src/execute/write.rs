@@ -1,6 +1,7 @@
 //! Where finished blocks go: result files, sinks and the section's store. While blocks stream,
 //! only this thread speaks to other ranks.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
@@ -11,12 +12,13 @@ use super::compute::BlockResults;
 use super::pool::Lease;
 use super::section::SectionRun;
 use super::{Executor, resume};
+use crate::base::checksum::Checksum;
 use crate::base::error::{Error, Result};
 use crate::base::timing::{Activity, Track};
 use crate::output::{OutputContext, OutputWriter, Provenance, SyncTracker, Untracked};
 use crate::pipeline::Findings;
 use crate::plan::{BlockState, StageOutput};
-use crate::record::{Entry, Record};
+use crate::record::{Entry, FinishedBlock, Record};
 use crate::store::{Location, Medium, Part, Store, StorePlan, StoreWriter};
 
 pub enum WriteRequest<'a> {
@@ -40,6 +42,8 @@ pub struct Writer<'a> {
     schedule: Vec<Vec<Range<usize>>>,
     round: usize,
     results: BlockResults,
+    /// The checksums so far of the blocks that are not yet done, by their first slices.
+    unfinished: BTreeMap<usize, FinishedBlock>,
     /// Where to note each block, if a later attempt could go on from it.
     record: Option<&'a Record>,
 }
@@ -49,7 +53,7 @@ impl<'a> Writer<'a> {
         let &Executor { cluster, folder, scratch, record, .. } = run.executor;
         let store_plan = run.section.route.output.map(|store| &run.plan.stores[store]);
         let is_durable = store_plan.is_none_or(|plan| plan.location == Location::Disk);
-        let record = if is_durable && resume::can_resume(run.section) { record } else { None };
+        let record = if is_durable && resume::can_resume(run.plan, run.section) { record } else { None };
         let tracker: &dyn SyncTracker = record.map_or(&Untracked, |record| record);
         let mut outputs = Vec::new();
         for planned in run.section.layout.outputs() {
@@ -74,7 +78,8 @@ impl<'a> Writer<'a> {
         let store = store_plan.map(open_store).transpose()?;
         let senders = if store.is_some() { cluster.size() } else { 0 };
         let schedule = (0..senders).map(|rank| run.section.blocks(rank, senders)).collect();
-        Ok(Self { run, outputs, store, schedule, round: 0, results: BlockResults::default(), record })
+        let (results, unfinished) = Default::default();
+        Ok(Self { run, outputs, store, schedule, round: 0, results, unfinished, record })
     }
 
     pub fn write(&mut self, requests: &Receiver<WriteRequest<'_>>) -> Result<()> {
@@ -99,23 +104,26 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn note(&self, slices: Range<usize>, results: &BlockResults) -> Result<()> {
+    fn note(&mut self, slices: Range<usize>, results: &BlockResults) -> Result<()> {
+        let checksums = self.unfinished.remove(&slices.start).unwrap_or_default();
         let Some(record) = self.record else { return Ok(()) };
         for (&stage, partials) in &results.partials {
             partials.iter().try_for_each(|(&slice, partial)| record.note(&Entry::Partial { stage, slice }, partial))?;
         }
-        record.note(&Entry::Block { section: self.run.index, slices, tallies: results.tallies.clone() }, &[])
+        let block = FinishedBlock { slices, tallies: results.tallies.clone(), ..checksums };
+        record.note(&Entry::Block { section: self.run.index, block }, &[])
     }
 
     fn write_block(&mut self, state: &BlockState, block: &Block<'_>) -> Result<()> {
         let run = self.run;
         let is_here = |planned: &StageOutput| state.outputs.iter().any(|own| std::ptr::eq(own, planned));
         for (planned, writer) in self.outputs.iter_mut().filter(|(planned, _)| is_here(planned)) {
-            if planned.is_sink {
-                run.as_stage(planned.stage, &block.place, || writer.write(block).map_err(as_method_error))?;
+            let checksum: Checksum = if planned.is_sink {
+                run.as_stage(planned.stage, &block.place, || writer.write(block).map_err(as_method_error))?
             } else {
-                run.timed(Activity::Sink { section: run.index }, Track::Writing, &block.place, || writer.write(block))?;
-            }
+                run.timed(Activity::Sink { section: run.index }, Track::Writing, &block.place, || writer.write(block))?
+            };
+            self.unfinished.entry(block.place.slices.start).or_default().written += checksum;
         }
         if state.stored {
             run.timed(Activity::Exchange { section: run.index }, Track::Writing, &block.place, || {
@@ -128,6 +136,7 @@ impl<'a> Writer<'a> {
     fn exchange(&mut self, block: &Block<'_>) -> Result<()> {
         if let Some(store) = &mut self.store {
             store.exchange(block, |rank| self.schedule[rank].get(self.round).cloned().unwrap_or_default())?;
+            self.unfinished.entry(block.place.slices.start).or_default().stored = store.checksum();
         }
         self.round += 1;
         Ok(())

@@ -1,4 +1,4 @@
-//! Blosc-compressed results. Parallel HDF5 cannot take chunks that are already compressed, so each
+//! Blosc-compressed results. Their HDF5 chunks have no fixed places, so each
 //! rank compresses its own slices, and the ranks take turns to put them into the file.
 
 use std::ops::Range;
@@ -8,10 +8,11 @@ use httomo_api::{Block, Place};
 use rayon::prelude::*;
 
 use super::files::{close, open_for_writing, write_hdf5_chunk};
+use super::result::DATA;
 use crate::base::error::{Error, Result};
 use crate::base::h5::OpenDataset;
 use crate::base::size::MIB;
-use crate::cluster::{Alone, Cluster};
+use crate::cluster::Cluster;
 use crate::store::{Location, Medium};
 
 /// With LZ4 and byte shuffling, the defaults of hdf5plugin.
@@ -43,7 +44,7 @@ enum Target {
 impl CompressedSlices {
     pub fn new(path: &Path, scratch: &Path, cluster: &dyn Cluster) -> Result<Self> {
         let target = if cluster.is_root() {
-            Target::File(open_for_writing(path, &Alone)?)
+            Target::File(open_for_writing(path, DATA)?)
         } else {
             Target::Waiting { spool: Medium::new(Location::Disk, 0, scratch)?, slices: Vec::new() }
         };
@@ -72,7 +73,7 @@ impl CompressedSlices {
         match self.target {
             Target::File(open) => close(open, &self.path)?,
             Target::Waiting { spool, slices } => {
-                let (open, mut staging) = (open_for_writing(&self.path, &Alone)?, Vec::new());
+                let (open, mut staging) = (open_for_writing(&self.path, DATA)?, Vec::new());
                 for (origin, range) in slices {
                     write_hdf5_chunk(open.dataset(), origin, spool.read(range, &mut staging)?, &self.path)?;
                 }

@@ -1,26 +1,38 @@
 //! What writing results and writing volumes have in common.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::ops::Range;
 use std::path::Path;
+
+use rustix::io::Errno;
 
 use crate::base::error::{FileResult, Result};
 use crate::base::h5::{self, OpenDataset};
 use crate::base::size::GIB;
-use crate::cluster::Cluster;
 
 /// HDF5 counts an HDF5 chunk's bytes in 32 bits.
 pub const MAX_HDF5_CHUNK_BYTES: usize = 2 * GIB;
+/// The values of a dataset start on a page.
+const ALIGNMENT: u64 = 4096;
 
-pub fn open_for_writing(path: &Path, cluster: &dyn Cluster) -> Result<OpenDataset> {
+/// Makes a file with the folders above it.
+pub fn create_file(path: &Path) -> std::io::Result<File> {
+    path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path))
+}
+
+/// Makes an HDF5 file with the structure that `lay_out` gives it, and reserves its space.
+pub fn create_hdf5(path: &Path, lay_out: impl FnOnce(&hdf5::File) -> hdf5::Result<()>) -> Result<()> {
     let mut builder = hdf5::File::with_options();
-    // Whole slices need no caches, which would only copy them and read what is about to be replaced.
-    builder.fapl().chunk_cache(1, 0, 1.0).sieve_buf_size(0);
-    #[cfg(feature = "mpi")]
-    if let Some(communicator) = cluster.communicator() {
-        builder.fapl().mpio(communicator, None);
-    }
-    let open = builder.open_rw(path).and_then(|file| OpenDataset::new(file, "data", cluster.size() > 1));
+    // From this version on, unfiltered HDF5 chunks that are allocated at once lie in order, with no index.
+    builder.fapl().libver_v110().alignment(ALIGNMENT, ALIGNMENT);
+    let written = builder.create(path).and_then(|file| lay_out(&file).and_then(|()| h5::close(file)));
+    written.map_err(|error| h5::reason(&error)).cannot("write", path)?;
+    File::options().write(true).open(path).and_then(|file| reserve(&file)).cannot("make room for", path)
+}
+
+/// Opens a dataset for HDF5 chunks that are already compressed.
+pub fn open_for_writing(path: &Path, dataset: &str) -> Result<OpenDataset> {
+    let open = hdf5::File::open_rw(path).and_then(|file| OpenDataset::new(file, dataset));
     open.map_err(|error| h5::reason(&error)).cannot("write", path)
 }
 
@@ -28,11 +40,12 @@ pub fn close(open: OpenDataset, path: &Path) -> Result<()> {
     open.close().map_err(|error| h5::reason(&error)).cannot("write", path)
 }
 
-/// MPI-IO gives no reason when a disk fills up, and this does.
+/// Finds a full disk or quota before the work is done. File systems that cannot reserve space say so in many ways,
+/// which are all ignored.
 pub fn reserve(file: &File) -> std::io::Result<()> {
     match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, file.metadata()?.len()) {
-        Err(rustix::io::Errno::OPNOTSUPP | rustix::io::Errno::NOSYS | rustix::io::Errno::INVAL) => Ok(()),
-        outcome => Ok(outcome?),
+        Err(error @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) => Err(error.into()),
+        _ => Ok(()),
     }
 }
 

@@ -1,21 +1,29 @@
-//! The run folder, in which nothing incomplete has the name of a result.
+//! The run folder, in which nothing incomplete has the name of a result, and nothing is lost that a run did not make.
 
+use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Result as IoResult};
+use std::io::{BufWriter, ErrorKind, Result as IoResult, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use parking_lot::Mutex;
-
-use crate::base::error::{FileResult, Result};
-use crate::base::paths::{remove, sync_folder};
+use super::inventory::{Inventory, RECORD_FOLDER};
+use crate::base::error::{FileResult, Problem, Result};
+use crate::base::paths::{folder_of, remove, sync_folder};
 use crate::cluster::Cluster;
 
 /// The first rank to make this file reports a failure, so that it is said once.
-const FAILURE_MARKER: &str = ".failed";
+const FAILURE_MARKER: &str = "failed";
+/// The ending of a result that is being written.
+const PARTIAL: &str = ".partial";
+/// The ending of an earlier result that has made way for a new one.
+const REPLACED: &str = ".replaced";
 
+/// Only rank 0 calls the methods that change it, unless they say otherwise.
 pub struct RunFolder {
     path: PathBuf,
-    partials: Mutex<Vec<PathBuf>>,
+    inventory: Inventory,
+    /// Whether the whole folder goes with its partials.
+    is_transient: bool,
 }
 
 impl RunFolder {
@@ -28,80 +36,202 @@ impl RunFolder {
             None => create_timed(parent).cannot("make a run folder in", &Path::new(".").join(parent)).map(Some),
         })?;
         let path = parent.join(name.or(timestamp.as_deref().map(Path::new)).unwrap_or(Path::new("")));
-        Ok(Self { path, partials: Mutex::default() })
+        Ok(Self { inventory: Inventory::of(&path), path, is_transient: false })
     }
 
-    /// An empty folder in which to make `result`. It is itself a partial, and is discarded with the others.
+    /// Where [`transient`](Self::transient) makes `result`.
+    pub fn transient_path(result: &Path) -> PathBuf {
+        result.with_added_extension(&PARTIAL[1..])
+    }
+
+    /// An empty folder in which to make `result`, in place of one that an earlier try has left. All ranks call this.
     pub fn transient(result: &Path, cluster: &dyn Cluster) -> Result<Self> {
-        let path = result.with_added_extension("partial");
-        cluster.on_root(|| remove(&path).and_then(|()| fs::create_dir(&path)).cannot("make the folder", &path))?;
-        Ok(Self { partials: vec![path.clone()].into(), path })
+        let path = Self::transient_path(result);
+        let inventory = Inventory::of(&path);
+        cluster.on_root(|| {
+            if !inventory.exists() && path.symlink_metadata().is_ok() && fs::remove_dir(&path).is_err() {
+                return Err(foreign(&path).help("Move it, or choose another name.".to_owned()).into());
+            }
+            let made = remove(&path).and_then(|()| fs::create_dir(&path)).and_then(|()| inventory.create());
+            made.cannot("make the folder", &path)
+        })?;
+        Ok(Self { path, inventory, is_transient: true })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Where the file or folder `name` is written until it is complete.
-    pub fn partial(&self, name: &str) -> PathBuf {
-        let path = self.path.join(format!("{}.partial", name.trim_end_matches('/')));
-        self.partials.lock().push(path.clone());
-        path
+    /// Whether a name is that of the record, or one that unfinished or replaced results get.
+    pub fn is_reserved(name: &str) -> bool {
+        name.ends_with(PARTIAL) || name.ends_with(REPLACED) || name == RECORD_FOLDER
     }
 
-    /// An empty partial folder. All ranks call this.
-    pub fn partial_folder(&self, name: &str, cluster: &dyn Cluster) -> Result<PathBuf> {
+    /// Whether a file is, or lies in, a result that the inventory of any run folder lists.
+    pub fn holds_as_result(path: &Path) -> bool {
+        let lists_it =
+            |folder: &Path| Inventory::of(folder).names().iter().any(|name| path.starts_with(folder.join(name)));
+        path.ancestors().skip(1).any(lists_it)
+    }
+
+    /// Where the file or folder `name` is written until it is complete.
+    pub fn partial(&self, name: &str) -> PathBuf {
+        self.path.join(partial_name(name))
+    }
+
+    /// Refuses if writing the result `name` would replace something that no run has made.
+    pub fn check_free(&self, name: &str) -> Result<()> {
+        self.check_listed(name).and_then(|()| self.check_listed(&partial_name(name)))
+    }
+
+    fn check_listed(&self, name: &str) -> Result<()> {
+        let path = self.path.join(name);
+        if path.symlink_metadata().is_err() || self.inventory.lists(name) {
+            return Ok(());
+        }
+        Err(foreign(&path).help("Move it, or choose another run folder.".to_owned()).into())
+    }
+
+    /// Lists a result of a release that kept no inventory. Files modified after its run `ended` are the user's.
+    pub fn adopt(&self, name: &str, ended: SystemTime) -> Result<()> {
+        for name in [name.to_owned(), partial_name(name)] {
+            let path = self.path.join(&name);
+            if path.exists() && !self.inventory.lists(&name) {
+                self.inventory.add_files(&name, &path, Some(ended)).cannot("list", &path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the partial name of a result, and clears away what an earlier attempt has left there.
+    pub fn start(&self, name: &str) -> Result<PathBuf> {
         let path = self.partial(name);
-        cluster.on_root(|| remove(&path).and_then(|()| fs::create_dir_all(&path)).cannot("make the folder", &path))?;
+        self.check_listed(&partial_name(name))?;
+        self.inventory.add_name(&partial_name(name)).cannot("write to the run folder", &self.path)?;
+        // A rank that has outlived its run may still be writing to the old file, so the new one must be another.
+        remove(&path).cannot("replace", &path)?;
         Ok(path)
     }
 
-    /// Gives a result its name, in place of any earlier one, once all ranks have synced their part.
-    pub fn complete(&self, name: &str, cluster: &dyn Cluster) -> Result<()> {
+    /// Starts a folder. All ranks call this.
+    pub fn partial_folder(&self, name: &str, cluster: &dyn Cluster) -> Result<PathBuf> {
+        let path = self.partial(name);
+        cluster.on_root(|| fs::create_dir_all(self.start(name)?).cannot("make the folder", &path))?;
+        Ok(path)
+    }
+
+    /// Writes and completes a text file. Gives a warning as [`complete`](Self::complete) does.
+    pub fn write(&self, name: &str, contents: impl Display) -> Result<Option<String>> {
+        let path = self.start(name)?;
+        let write = || {
+            let mut file = BufWriter::new(File::create(&path)?);
+            write!(file, "{contents}")?;
+            file.into_inner()?.sync_all()
+        };
+        write().cannot("write", &self.path.join(name))?;
+        self.complete(name)
+    }
+
+    /// Gives a synced result its name, in place of any earlier one. What the user has changed in that one or added to
+    /// it is kept under another name, and the warning that this gives says where.
+    pub fn complete(&self, name: &str) -> Result<Option<String>> {
         let (partial, path) = (self.partial(name), self.path.join(name));
-        cluster.barrier();
-        cluster.on_root(|| {
-            // A folder cannot be renamed over another, and one that is half removed must not keep its name.
-            let replaced = self.path.join(format!("{}.replaced", name.trim_end_matches('/')));
-            if partial.is_dir() {
-                sync_folder(&partial);
-                remove(&replaced).cannot("remove", &replaced)?;
-                if path.symlink_metadata().is_ok() {
-                    fs::rename(&path, &replaced).cannot("replace", &path)?;
-                }
+        // A folder cannot be renamed over another, and one that is half removed must not keep its name.
+        let is_overwritten = path.is_file() && partial.is_file() && self.inventory.is_intact(name);
+        let mut replaced = None;
+        if !is_overwritten && path.symlink_metadata().is_ok() {
+            let aside = replaced.insert(self.free_name_to_replace(name));
+            let moved = self.inventory.copy(name, aside).and_then(|()| fs::rename(&path, self.path.join(aside)));
+            moved.cannot("replace", &path)?;
+        }
+        if partial.is_dir() {
+            sync_folder(&partial);
+        }
+        let named = self.inventory.add_files(name, &partial, None).and_then(|()| fs::rename(&partial, &path));
+        named.cannot("name the result", &path)?;
+        sync_folder(folder_of(&path));
+        self.remove_partial(name)?;
+        replaced.map_or(Ok(None), |aside| self.remove_replaced(&aside))
+    }
+
+    fn free_name_to_replace(&self, name: &str) -> String {
+        let numbered = (2..).map(|number| format!("{name}.{number}{REPLACED}"));
+        let mut names = std::iter::once(format!("{name}{REPLACED}")).chain(numbered);
+        names.find(|name| self.path.join(name).symlink_metadata().is_err()).unwrap_or_default()
+    }
+
+    fn remove_replaced(&self, name: &str) -> Result<Option<String>> {
+        let path = self.path.join(name);
+        self.inventory.remove_unchanged(name).and_then(|()| self.inventory.forget(name)).cannot("remove", &path)?;
+        let warning = || format!("{} keeps what had been changed in, or added to, an earlier result", path.display());
+        Ok(path.symlink_metadata().is_ok().then(warning))
+    }
+
+    /// Removes a partial that has been [started](Self::start).
+    pub fn remove_partial(&self, name: &str) -> Result<()> {
+        let path = self.partial(name);
+        remove(&path).and_then(|()| self.inventory.forget(&partial_name(name))).cannot("remove", &path)
+    }
+
+    /// Whether a complete result is still as it was written.
+    pub fn is_intact(&self, name: &str) -> bool {
+        self.inventory.is_intact(name)
+    }
+
+    /// Lists the files so far of a folder that a later section will add to.
+    pub fn list_partial(&self, name: &str) -> Result<()> {
+        let path = self.partial(name);
+        self.inventory.add_files(&partial_name(name), &path, None).cannot("list", &path)
+    }
+
+    /// Whether those files are still as they were written.
+    pub fn is_partial_intact(&self, name: &str) -> bool {
+        self.inventory.is_intact(&partial_name(name))
+    }
+
+    /// The unfinished files and folders that runs have made here.
+    pub fn partials(&self) -> Vec<PathBuf> {
+        let names = self.inventory.names().into_iter();
+        names.filter(|name| name.ends_with(PARTIAL)).map(|name| self.path.join(name)).collect()
+    }
+
+    /// Removes what an earlier run left behind, except for the partials if this one `resumes` it. Gives warnings.
+    pub fn tidy(&self, resumes: bool) -> Result<Vec<String>> {
+        let (marker, mut warnings) = (self.failure_marker(), Vec::new());
+        remove(&marker).cannot("remove", &marker)?;
+        for name in self.inventory.names() {
+            match name.strip_suffix(PARTIAL) {
+                Some(name) if !resumes => self.remove_partial(name)?,
+                None if name.ends_with(REPLACED) => warnings.extend(self.remove_replaced(&name)?),
+                _ => {}
             }
-            fs::rename(&partial, &path).cannot("name the result", &path)?;
-            sync_folder(path.parent().unwrap_or(&self.path));
-            remove(&replaced).cannot("remove", &replaced)
-        })
-    }
-
-    /// The unfinished files of earlier runs.
-    pub fn leftovers(&self) -> impl Iterator<Item = PathBuf> {
-        let paths = fs::read_dir(&self.path).into_iter().flatten().flatten().map(|entry| entry.path());
-        paths.filter(|path| path.extension().is_some_and(|end| end == "partial" || end == "replaced"))
-    }
-
-    /// Removes what an earlier run left behind, except for the unfinished files if this one `resumes` it.
-    pub fn tidy(&self, resumes: bool) -> Result<()> {
-        let mut paths = vec![self.path.join(FAILURE_MARKER)];
-        if !resumes {
-            paths.extend(self.leftovers());
         }
-        paths.iter().try_for_each(|path| remove(path).cannot("remove", path))
+        Ok(warnings)
     }
 
-    /// Whether this rank is the one to report the failure of the run.
+    /// Whether this rank is the one to report the failure of the run. Any rank may call this.
     pub fn claim_failure(&self) -> bool {
-        !File::create_new(self.path.join(FAILURE_MARKER)).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
+        !File::create_new(self.failure_marker()).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
     }
 
-    /// Removes what is incomplete, as far as that is possible.
-    pub fn discard_partials(&self) {
-        for path in self.partials.lock().iter() {
-            remove(path).ok();
-        }
+    fn failure_marker(&self) -> PathBuf {
+        self.path.join(RECORD_FOLDER).join(FAILURE_MARKER)
     }
+
+    /// Removes what is incomplete, as far as that is possible. Any rank may call this. The names stay listed, since a
+    /// thread that has not yet stopped may make its file again.
+    pub fn discard_partials(&self) {
+        let paths = if self.is_transient { vec![self.path.clone()] } else { self.partials() };
+        paths.iter().for_each(|path| drop(remove(path)));
+    }
+}
+
+fn partial_name(name: &str) -> String {
+    format!("{name}{PARTIAL}")
+}
+
+fn foreign(path: &Path) -> Problem {
+    Problem::new(format!("the run would replace {}, which no run is known to have written", path.display()))
 }
 
 /// Runs that start within a second take the seconds that follow.

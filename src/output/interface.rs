@@ -1,15 +1,17 @@
 //! The one interface to all that a run writes blocks to: result files, volumes, images and plugins' sinks.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use httomo_api::{Block, Declaration, Method, Scan, Sink};
+use httomo_api::{Block, Declaration, Method, Pattern, Scan, Sink};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Provenance, RunFolder};
+use crate::base::checksum::Checksum;
 use crate::base::error::Result;
 use crate::cluster::Cluster;
 
@@ -29,19 +31,23 @@ pub trait Output: Send + Sync {
     /// Whether a later attempt can add the slices that an interrupted one left out.
     fn can_resume(&self) -> bool;
 
-    /// Whether the files are there to which earlier attempts have written that many slices.
-    fn has_partial(&self, folder: &RunFolder, _slices: usize) -> bool {
-        folder.partial(self.name()).exists()
+    /// Opens what earlier attempts have written, if they have left files that can be added to.
+    fn read_back(&self, _folder: &RunFolder, _pattern: Pattern) -> Option<ReadBack> {
+        None
     }
 
     /// Starts to write it, under its `.partial` name. All ranks call this.
     fn open<'a>(&'a self, context: OutputContext<'a>) -> Result<Box<dyn OutputWriter + 'a>>;
 }
 
+/// Gives the checksum of what an output's files now hold of a block's slices. It runs inside a rayon pool.
+pub type ReadBack = Box<dyn Fn(Range<usize>) -> Option<Checksum> + Send + Sync>;
+
 /// One rank's part in writing an [`Output`]. It runs inside a rayon pool.
 pub trait OutputWriter: Send {
-    /// Writes one of this rank's blocks, which has no halo.
-    fn write(&mut self, block: &Block<'_>) -> Result<()>;
+    /// Writes one of this rank's blocks, which has no halo. An output that can be resumed gives the checksum that
+    /// [`ReadBack`] is to find.
+    fn write(&mut self, block: &Block<'_>) -> Result<Checksum>;
 
     /// Closes and syncs the output, which is then ready for its name. All ranks call this.
     fn finish(self: Box<Self>) -> Result<()>;

@@ -1,10 +1,13 @@
 //! The run folder and the files in it.
 
+mod bricks;
 mod compressed;
 mod files;
 mod folder;
 mod images;
 mod interface;
+mod inventory;
+pub mod label;
 mod picture;
 mod provenance;
 mod result;
@@ -12,7 +15,10 @@ mod sink;
 mod volume;
 
 pub use folder::RunFolder;
-pub use interface::{Output, OutputContext, OutputDeclaration, OutputMethod, OutputWriter, SyncTracker, Untracked};
+pub use interface::{
+    Output, OutputContext, OutputDeclaration, OutputMethod, OutputWriter, ReadBack, SyncTracker, Untracked,
+};
+pub use inventory::RECORD_FOLDER;
 pub use picture::{ImageFormat, percentile_range, to_grey, write_image, write_jpeg};
 pub use provenance::Provenance;
 pub use result::{ResultFile, ResultFormat};

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tiff::encoder::{TiffEncoder, colortype};
 
-const JPEG_QUALITY: u8 = 95;
+pub const JPEG_QUALITY: u8 = 95;
 /// Enough values for a percentile that only sets contrast.
 const PERCENTILE_SAMPLES: usize = 1 << 16;
 
@@ -40,33 +40,44 @@ impl ImageFormat {
         dtype == DataType::U8 || matches!(self, Self::Tif | Self::Tiff)
     }
 
+    pub fn is_jpeg(self) -> bool {
+        matches!(self, Self::Jpeg | Self::Jpg)
+    }
+
     pub fn longest_side(self) -> usize {
-        if matches!(self, Self::Jpeg | Self::Jpg) { u16::MAX.into() } else { i32::MAX as usize }
+        if self.is_jpeg() { u16::MAX.into() } else { i32::MAX as usize }
     }
 }
 
 /// Writes and syncs the file.
 pub fn write_image<T: Element>(path: &Path, image: ArrayView2<'_, T>, format: ImageFormat) -> httomo_api::Result<()> {
-    write_unsynced_image(path, image, format)?.sync_all().map_err(|error| unwritten(path, &error))
+    write_unsynced_image(path, image, format, JPEG_QUALITY)?.sync_all().map_err(|error| unwritten(path, &error))
 }
 
+/// Gives the file, which is open for reading too.
 pub fn write_unsynced_image<T: Element>(
     path: &Path,
     image: ArrayView2<'_, T>,
     format: ImageFormat,
+    jpeg_quality: u8,
 ) -> httomo_api::Result<File> {
-    encode(path, image, format).map_err(|error| unwritten(path, &*error))
+    encode(path, image, format, jpeg_quality).map_err(|error| unwritten(path, &*error))
 }
 
 fn unwritten(path: &Path, error: &dyn Error) -> httomo_api::Error {
     httomo_api::Error::new(format!("cannot write {}: {error}", path.display()))
 }
 
-fn encode<T: Element>(path: &Path, image: ArrayView2<'_, T>, format: ImageFormat) -> Result<File, Box<dyn Error>> {
+fn encode<T: Element>(
+    path: &Path,
+    image: ArrayView2<'_, T>,
+    format: ImageFormat,
+    jpeg_quality: u8,
+) -> Result<File, Box<dyn Error>> {
     let image = image.as_standard_layout();
     let values = image.as_slice().unwrap_or_default();
     let (width, height) = (u32::try_from(image.ncols())?, u32::try_from(image.nrows())?);
-    let mut file = BufWriter::new(File::create(path)?);
+    let mut file = BufWriter::new(File::options().read(true).write(true).create(true).truncate(true).open(path)?);
     match format {
         ImageFormat::Tif | ImageFormat::Tiff => {
             let mut tiff = TiffEncoder::new(&mut file)?;
@@ -89,14 +100,18 @@ fn encode<T: Element>(path: &Path, image: ArrayView2<'_, T>, format: ImageFormat
             png.finish()?;
         }
         ImageFormat::Jpeg | ImageFormat::Jpg => {
-            write_jpeg(&mut file, ArrayView2::from_shape(image.dim(), bytemuck::cast_slice(values))?)?;
+            encode_jpeg(&mut file, ArrayView2::from_shape(image.dim(), bytemuck::cast_slice(values))?, jpeg_quality)?;
         }
     }
     Ok(file.into_inner()?)
 }
 
 pub fn write_jpeg(to: impl Write, image: ArrayView2<'_, u8>) -> Result<(), Box<dyn Error>> {
-    let (image, jpeg) = (image.as_standard_layout(), jpeg_encoder::Encoder::new(to, JPEG_QUALITY));
+    encode_jpeg(to, image, JPEG_QUALITY)
+}
+
+fn encode_jpeg(to: impl Write, image: ArrayView2<'_, u8>, quality: u8) -> Result<(), Box<dyn Error>> {
+    let (image, jpeg) = (image.as_standard_layout(), jpeg_encoder::Encoder::new(to, quality));
     let (width, height) = (image.ncols().try_into()?, image.nrows().try_into()?);
     Ok(jpeg.encode(image.as_slice().unwrap_or_default(), width, height, jpeg_encoder::ColorType::Luma)?)
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use httomo_api::{Block, Sink};
 
 use super::{Output, OutputContext, OutputWriter};
+use crate::base::checksum::Checksum;
 use crate::base::error::{Error, FileResult, Result};
 use crate::base::paths::sync_folder;
 
@@ -42,8 +43,9 @@ struct SinkWriter<'a> {
 }
 
 impl OutputWriter for SinkWriter<'_> {
-    fn write(&mut self, block: &Block<'_>) -> Result<()> {
-        Ok(self.sink.write(block.clone())?)
+    fn write(&mut self, block: &Block<'_>) -> Result<Checksum> {
+        self.sink.write(block.clone())?;
+        Ok(Checksum::default())
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

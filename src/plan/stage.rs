@@ -6,7 +6,7 @@ use std::sync::Arc;
 use httomo_api::{DataType, Description, Kind, Method, Pattern, Region, Scan};
 
 use crate::base::error::{Error, Problem, Result};
-use crate::base::paths::is_inside_folder;
+use crate::base::paths::{is_inside_folder, normalised};
 use crate::output::{Output, SinkFolder};
 use crate::pipeline::{Findings, Step};
 
@@ -96,6 +96,7 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
     if let Some(fault) = fault {
         return Err(step.locate_error(&httomo_api::Error::new(fault)).into());
     }
+    description.folder = description.folder.as_deref().map(normalised);
     if step.info.reconstruction {
         let [_, rows, columns] = scan.calibration.spacing;
         description.output.calibration.spacing = [columns, rows, columns];

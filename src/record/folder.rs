@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Identity;
+use super::past::JOURNAL_PREFIX;
 use crate::base::error::{Error, FileResult, Problem, Result};
 use crate::base::paths::{sync_folder, write_atomically};
+use crate::output::RECORD_FOLDER;
 
-const FOLDER: &str = ".record";
 const LOCK: &str = "lock";
 const RUN_FILE: &str = "run.json";
 
@@ -37,7 +38,7 @@ pub struct RecordFolder {
 
 impl RecordFolder {
     pub fn of(run_folder: &Path) -> Self {
-        Self { run_folder: run_folder.to_owned(), path: run_folder.join(FOLDER), lock: None }
+        Self { run_folder: run_folder.to_owned(), path: run_folder.join(RECORD_FOLDER), lock: None }
     }
 
     pub fn path(&self) -> &Path {
@@ -93,6 +94,14 @@ impl RecordFolder {
         !run.identity.files.keys().any(|file| Path::new(file).starts_with(&home))
     }
 
+    /// If its run is from a release that kept no inventory, the results that it names.
+    pub fn results_before_inventory(&self) -> Option<Vec<String>> {
+        match self.read_run_file()?.ok().filter(|run| run.identity.format == 1)?.state {
+            RunState::Finished { results } => Some(results),
+            RunState::Unfinished => Some(Vec::new()),
+        }
+    }
+
     fn read_run_file(&self) -> Option<serde_json::Result<RunFile>> {
         Some(serde_json::from_slice(&fs::read(self.path.join(RUN_FILE)).ok()?))
     }
@@ -107,17 +116,17 @@ impl RecordFolder {
         let path = self.path.join(RUN_FILE);
         let json = serde_json::to_vec(&RunFile { identity: identity.clone(), state }).cannot("write", &path)?;
         write_atomically(&path, &json).cannot("write", &path)?;
-        self.remove(|name| name != RUN_FILE)
+        self.remove(JOURNAL_PREFIX)
     }
 
     /// The run file is removed first, since journals mean nothing without it.
     pub fn clear(&self) -> Result<()> {
-        self.remove(|name| name == RUN_FILE)?;
-        self.remove(|_| true)
+        self.remove(RUN_FILE)?;
+        self.remove(JOURNAL_PREFIX)
     }
 
-    fn remove(&self, chosen: impl Fn(&str) -> bool) -> Result<()> {
-        remove_files(&self.path, |name| name != LOCK && chosen(name)).cannot("clear", &self.path)?;
+    fn remove(&self, prefix: &str) -> Result<()> {
+        remove_files(&self.path, prefix).cannot("clear", &self.path)?;
         sync_folder(&self.path);
         Ok(())
     }
@@ -131,8 +140,7 @@ impl RecordFolder {
 
     /// Removes the stores whose names have `which` after the prefix. Other ranks may be doing the same.
     pub fn remove_stores(&self, scratch: &Path, which: &str) {
-        let prefix = self.store_prefix() + which;
-        remove_files(scratch, |name| name.starts_with(&prefix)).ok();
+        remove_files(scratch, &(self.store_prefix() + which)).ok();
     }
 
     /// The bytes in a scratch folder that are this run's stores.
@@ -153,8 +161,8 @@ impl Drop for RecordFolder {
     }
 }
 
-fn remove_files(folder: &Path, chosen: impl Fn(&str) -> bool) -> std::io::Result<()> {
-    for file in fs::read_dir(folder)?.flatten().filter(|file| file.file_name().to_str().is_some_and(&chosen)) {
+fn remove_files(folder: &Path, prefix: &str) -> std::io::Result<()> {
+    for file in fs::read_dir(folder)?.flatten().filter(|file| file.file_name().to_string_lossy().starts_with(prefix)) {
         match fs::remove_file(file.path()) {
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(error),
             _ => {}

@@ -1,14 +1,15 @@
 //! All that decides a run's results. Only a run of the same identity may go on from another's work.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::base::stamp::Stamp;
+
 /// Of the files in the record's folder.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
@@ -24,27 +25,20 @@ pub struct Identity {
     pub angles_checksum: u32,
 }
 
-/// What changes when a file is written to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
-    bytes: u64,
-    modified: (i64, i64),
-}
-
 impl Identity {
     pub fn stamps<'a>(files: impl IntoIterator<Item = &'a Path>) -> BTreeMap<String, Option<Stamp>> {
-        let stamp = |path: &Path| {
-            let found = path.metadata().ok();
-            let stamp = found.map(|found| Stamp { bytes: found.len(), modified: (found.mtime(), found.mtime_nsec()) });
-            (path.canonicalize().unwrap_or(PathBuf::from(path)).display().to_string(), stamp)
-        };
+        let stamp =
+            |path: &Path| (path.canonicalize().unwrap_or(PathBuf::from(path)).display().to_string(), Stamp::of(path));
         files.into_iter().map(stamp).collect()
     }
 
     /// Each way in which it is not the `earlier` one.
     pub fn differences(&self, earlier: &Self) -> Vec<String> {
-        if (self.format, &self.version) != (earlier.format, &earlier.version) {
+        if self.version != earlier.version {
             return vec![format!("the version differs: it was {}, and is {}", earlier.version, self.version)];
+        }
+        if self.format != earlier.format {
+            return vec![format!("its record has format {}, and this build reads {}", earlier.format, self.format)];
         }
         let differs = |what: &str, how: Option<String>| how.map(|how| format!("the {what}: {how}"));
         [

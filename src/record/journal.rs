@@ -1,14 +1,12 @@
 //! One rank's list of what it has finished. It only grows, and an incomplete last entry is ignored.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Tally;
+use super::FinishedBlock;
 use crate::pipeline::Findings;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,8 +15,8 @@ pub enum Entry {
     Opened { ranks: usize, boot: Option<String>, scratch: PathBuf },
     /// What earlier attempts did in a section no longer counts.
     Restarted { section: usize },
-    /// A block has reached all of its files. A rank that only received in a round has no slices.
-    Block { section: usize, slices: Range<usize>, tallies: BTreeMap<usize, Tally> },
+    /// A block has been written. A rank that only received in a round has one without slices.
+    Block { section: usize, block: FinishedBlock },
     /// The attachment is what one slice has contributed to a measure.
     Partial { stage: usize, slice: usize },
     /// A section's results have their final names.

@@ -1,7 +1,7 @@
 //! The record of a run, from which `--resume` finishes it.
 //!
-//! It is a hidden folder in the run folder: a lock, the run's [`Identity`], and a journal for each
-//! rank of each attempt. Entries are appended as blocks are written and marked when their data has
+//! It is a hidden folder in the run folder: a lock, the run's [`Identity`], the inventory of results, and a journal for
+//! each rank of each attempt. Entries are appended as blocks are written and marked when their data has
 //! been synced, which happens at intervals on another thread.
 
 mod folder;

@@ -1,4 +1,4 @@
-//! What the journals of earlier attempts prove to be done.
+//! What the journals of earlier attempts list as done.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Entry};
 use super::{Partials, Tally};
+use crate::base::checksum::Checksum;
 use crate::pipeline::Findings;
+
+pub const JOURNAL_PREFIX: &str = "journal-";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Past {
@@ -35,14 +38,18 @@ pub struct SectionAttempt {
     pub blocks: Vec<Vec<FinishedBlock>>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct FinishedBlock {
     pub slices: Range<usize>,
     pub tallies: BTreeMap<usize, Tally>,
+    /// The sum of the checksums that the section's outputs gave for it.
+    pub written: Checksum,
+    /// The checksum of its rank's part of the store, up to the end of its round.
+    pub stored: Checksum,
 }
 
 pub fn journal_name(attempt: usize, rank: usize) -> String {
-    format!("journal-{attempt}-{rank}")
+    format!("{JOURNAL_PREFIX}{attempt}-{rank}")
 }
 
 impl Past {
@@ -50,7 +57,7 @@ impl Past {
     /// if it was all done on that machine since it last started, because its page cache still has it.
     pub fn read(folder: &Path, boot: Option<&str>) -> (Self, Partials) {
         let numbers = |name: &str| {
-            let (attempt, rank) = name.strip_prefix("journal-")?.split_once('-')?;
+            let (attempt, rank) = name.strip_prefix(JOURNAL_PREFIX)?.split_once('-')?;
             Some((attempt.parse::<usize>().ok()?, rank.parse::<usize>().ok()?))
         };
         let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
@@ -65,7 +72,7 @@ impl Past {
             for (index, (entry, attachment)) in entries.into_iter().enumerate() {
                 match entry {
                     Entry::Restarted { section } => drop(past.sections.remove(&section)),
-                    Entry::Block { section, slices, tallies } if index < trusted && rank < ranks => {
+                    Entry::Block { section, block } if index < trusted && rank < ranks => {
                         let attempts = &mut past.sections.entry(section).or_default().attempts;
                         if attempts.last().is_none_or(|last| last.attempt != attempt) {
                             attempts.push(SectionAttempt {
@@ -75,7 +82,7 @@ impl Past {
                             });
                         }
                         if let Some(blocks) = attempts.last_mut().and_then(|last| last.blocks.get_mut(rank)) {
-                            blocks.push(FinishedBlock { slices, tallies });
+                            blocks.push(block);
                         }
                     }
                     Entry::Partial { stage, slice } => {

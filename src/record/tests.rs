@@ -5,7 +5,7 @@ use super::past::journal_name;
 use super::*;
 
 fn block(slices: Range<usize>) -> Entry {
-    Entry::Block { section: 0, slices, tallies: Default::default() }
+    Entry::Block { section: 0, block: FinishedBlock { slices, ..Default::default() } }
 }
 
 fn write(folder: &Path, attempt: usize, entries: &[Entry]) -> PathBuf {

@@ -111,6 +111,16 @@ impl Gallery {
         Sheet::BYTES + self.series.len() * self.labels.len() * BYTES_PER_IMAGE
     }
 
+    /// The names of all that it writes.
+    pub fn outputs(&self) -> Vec<String> {
+        self.series.iter().flat_map(|(_, name)| self.outputs_of(name)).collect()
+    }
+
+    /// The folder and the contact sheet of a series.
+    fn outputs_of(&self, name: &str) -> [String; 2] {
+        [format!("images_{}_{name}{}bit_tif", self.kind, self.bits), format!("contact_sheet_{name}.png")]
+    }
+
     pub fn open(&self, scratch: &Path) -> Result<()> {
         self.waiting.lock().spool = Some(Spool::new(scratch)?);
         Ok(())
@@ -143,7 +153,7 @@ impl Gallery {
                 self.labels.len(),
                 [0, 1].map(|axis| all().map(|facts| facts.shape[axis]).max().unwrap_or(1)),
             );
-            let images = format!("images_{}_{name}{}bit_tif", self.kind, self.bits);
+            let [images, file] = self.outputs_of(name);
             let (partial, mut cells) = (folder.partial_folder(&images, cluster)?, Vec::new());
             for (facts, bytes) in own.iter().filter(|(facts, _)| facts.series == series) {
                 let values = bytemuck::pod_collect_to_vec(&bytes.to_vec()?);
@@ -159,8 +169,8 @@ impl Gallery {
                 }?;
             }
             executor.complete_output(&images)?;
-            let (cells, file) = (spool.gather(cells, cluster)?, format!("contact_sheet_{name}.png"));
-            cluster.on_root(|| sheet.write(&folder.partial(&file), &cells))?;
+            let cells = spool.gather(cells, cluster)?;
+            cluster.on_root(|| sheet.write(&folder.start(&file)?, &cells))?;
             executor.complete_output(&file)?;
             events.info(format!("The images are in {images}, and side by side in {file}"));
             let for_report = Spool::new(scratch)?;

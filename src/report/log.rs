@@ -13,7 +13,7 @@ use crate::base::error::{FileResult, Result};
 use crate::base::events::{Event, Events};
 
 pub const USER_LOG: &str = "user.log";
-const DEBUG_LOG: &str = "debug.log";
+pub const DEBUG_LOG: &str = "debug.log";
 /// A slow log host must not hold up a run.
 const SYSLOG_TIMEOUT: Duration = Duration::from_secs(2);
 

@@ -6,7 +6,6 @@ mod cells;
 mod chart;
 mod gallery;
 mod html;
-mod label;
 mod log;
 mod monitor;
 mod page;
@@ -24,8 +23,7 @@ use httomo_api::Importance;
 use serde_json::Value;
 
 pub use self::gallery::{Gallery, Strip};
-pub use self::label::value_text;
-pub use self::log::{Logs, USER_LOG, user_line};
+pub use self::log::{DEBUG_LOG, Logs, USER_LOG, user_line};
 pub use self::monitor::Monitor;
 pub use self::picture_step::{with_sinograms, with_slices, with_snapshots};
 pub use self::preview::held_bytes;
@@ -35,8 +33,8 @@ pub use self::spool::Spooled;
 pub use self::summary::Summary;
 pub use self::timeline::Timeline;
 pub use self::trace::write_trace;
-use crate::base::error::{FileResult, Result};
-use crate::base::paths::write_atomically_with;
+use crate::output::label;
+pub use crate::output::label::value_text;
 use crate::pipeline::{Findings, Step, Text};
 
 pub const REPORT_FILE: &str = "report.html";
@@ -70,11 +68,4 @@ pub enum Series<'a> {
         values: &'a [Value],
         strips: Vec<Strip>,
     },
-}
-
-impl Report<'_> {
-    pub fn write(&self, folder: &std::path::Path) -> Result<()> {
-        let path = folder.join(REPORT_FILE);
-        write_atomically_with(&path, |out| write!(out, "{self}")).cannot("write", &path)
-    }
 }

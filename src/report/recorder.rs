@@ -16,11 +16,12 @@ use crate::base::events::{Event, Events};
 use crate::base::paths::remove;
 use crate::base::timing::{Activity, Timing};
 use crate::cluster::Cluster;
+use crate::output::RECORD_FOLDER;
 use crate::pipeline::Step;
 
 /// Every rank adds its warnings to this file, as a JSON string on each line. A later attempt finds them there, and
 /// so does a rank that reports a failure, which can no longer ask the others.
-const WARNINGS_FILE: &str = ".warnings";
+const WARNINGS_FILE: &str = "warnings";
 
 pub struct Recorder {
     caller: Arc<dyn Events>,
@@ -44,12 +45,12 @@ impl Recorder {
     pub fn start(&self, folder: &Path, logs: Logs, steps: &[Step], keeps_timings: bool) {
         *self.summary.lock() = Summary::of(steps);
         let timings = keeps_timings.then(|| Mutex::new(TimingSpool::new(folder)));
-        self.destination.get_or_init(|| Destination { logs, warnings: folder.join(WARNINGS_FILE), timings });
+        self.destination.get_or_init(|| Destination { logs, warnings: warnings_path(folder), timings });
     }
 
     /// Removes the warnings that a folder keeps for later attempts.
     pub fn forget_warnings(folder: &Path) -> Result<()> {
-        let path = folder.join(WARNINGS_FILE);
+        let path = warnings_path(folder);
         remove(&path).cannot("remove", &path)
     }
 
@@ -77,6 +78,10 @@ impl Recorder {
         let spool = self.destination.get().and_then(|destination| destination.timings.as_ref());
         spool.map_or(Ok(Vec::new()), |spool| spool.lock().gather(seconds, cluster))
     }
+}
+
+fn warnings_path(folder: &Path) -> PathBuf {
+    folder.join(RECORD_FOLDER).join(WARNINGS_FILE)
 }
 
 impl Events for Recorder {

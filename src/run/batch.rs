@@ -1,5 +1,7 @@
 //! A batch: one pipeline over many scans, or over the parts of continuous ones. The ranks take turns at the runs.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -29,8 +31,8 @@ pub struct SubScans {
 /// One run of a batch.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct BatchItem {
-    /// Its index among the scans.
-    scan: usize,
+    /// Its path, which need not be UTF-8.
+    scan: OsString,
     /// The name of its run folder.
     name: String,
     frames: Option<[u64; 2]>,
@@ -55,7 +57,7 @@ impl BatchRequest {
     /// The request for one run, which a runner without peers is to do.
     pub fn request_for(&self, item: &BatchItem) -> RunRequest {
         let mut request = RunRequest {
-            input: self.scans.get(item.scan).cloned(),
+            input: Some(PathBuf::from(&item.scan)),
             folder_name: Some(PathBuf::from(&item.name)),
             resume: Resume::IfAlike,
             ..self.run.clone()
@@ -112,9 +114,9 @@ impl Runner<'_> {
                 self.events.warn("--peer-timeout has no effect in a batch, where each run is alone");
             }
             let mut items = Vec::new();
-            for (scan, name) in folder_names(&request.scans).into_iter().enumerate() {
+            for (scan, name) in request.scans.iter().zip(folder_names(&request.scans)) {
                 let whole = BatchItem {
-                    scan,
+                    scan: scan.into(),
                     name,
                     frames: None,
                     threads: share.threads,
@@ -125,7 +127,7 @@ impl Runner<'_> {
                     items.push((whole, None));
                     continue;
                 };
-                spec.input = Some(&request.scans[scan]);
+                spec.input = Some(scan);
                 match spec.open(loader, None).and_then(|opened| self.cut(&whole, &opened.frames, sub_scans)) {
                     Ok(parts) => items.extend(parts.into_iter().map(|part| (part, None))),
                     Err(error) => items.push((whole, Some(error))),
@@ -146,7 +148,7 @@ impl Runner<'_> {
         let part = |(number, part): (usize, &[usize])| BatchItem {
             name: format!("{}_{number:04}", whole.name),
             frames: Some([part[0] as u64, part[length - 1] as u64 + 1]),
-            ..*whole
+            ..whole.clone()
         };
         Ok(frames.windows(length).step_by(step).enumerate().map(part).collect())
     }
@@ -164,16 +166,23 @@ fn folder_names(scans: &[PathBuf]) -> Vec<String> {
         let plain = |letter: char| if letter.is_alphanumeric() || "-.+".contains(letter) { letter } else { '_' };
         parts.join("_").chars().map(plain).collect::<String>().trim_start_matches(['_', '.']).to_owned() + "_output"
     };
-    let distinct = |scan: &PathBuf| {
-        let deepest = scan.iter().count().max(1) + 1;
-        let is_clear =
-            |&depth: &usize| scans.iter().all(|other| other == scan || name(other, depth) != name(scan, depth));
-        match (1..=deepest).find(is_clear) {
-            Some(depth) => name(scan, depth),
-            None => format!("{:08x}_{}", crc32c::crc32c(scan.as_os_str().as_encoded_bytes()), name(scan, 1)),
+    let deepest = |scan: &PathBuf| scan.iter().count().max(1) + 1;
+    let mut chosen: Vec<Option<String>> = vec![None; scans.len()];
+    for depth in 1..=scans.iter().map(deepest).max().unwrap_or(0) {
+        let names: Vec<String> = scans.iter().map(|scan| name(scan, depth)).collect();
+        // By name, the only scan that has it.
+        let mut owners: HashMap<&str, Option<&PathBuf>> = HashMap::new();
+        for (name, scan) in names.iter().zip(scans) {
+            owners.entry(name).or_insert(Some(scan)).take_if(|owner| *owner != scan);
         }
-    };
-    scans.iter().map(distinct).collect()
+        for ((chosen, name), scan) in chosen.iter_mut().zip(&names).zip(scans) {
+            if chosen.is_none() && depth <= deepest(scan) && owners[name.as_str()].is_some() {
+                *chosen = Some(name.clone());
+            }
+        }
+    }
+    let hashed = |scan: &Path| format!("{:08x}_{}", crc32c::crc32c(scan.as_os_str().as_encoded_bytes()), name(scan, 1));
+    chosen.into_iter().zip(scans).map(|(chosen, scan)| chosen.unwrap_or_else(|| hashed(scan))).collect()
 }
 
 #[cfg(test)]
@@ -185,5 +194,12 @@ mod tests {
         assert_eq!(names[..4], ["a_1.nxs_output", "b_1.nxs_output", "b_2.nxs_output", "b_2.h5_output"]);
         assert!(names[4] != names[5] && names[4].ends_with("x_y_output"));
         assert_eq!(super::folder_names(&scans[..1]), ["1_output"]);
+    }
+
+    /// Comparing each with each would take hours.
+    #[test]
+    fn very_many_scans_are_named_at_once() {
+        let scans: Vec<_> = (0..30_000).map(|number| format!("{}/{}.nxs", number % 2, number / 2).into()).collect();
+        assert_eq!(super::folder_names(&scans)[29_999], "1_14999.nxs_output");
     }
 }

@@ -10,6 +10,7 @@ mod job;
 mod monitoring;
 mod options;
 mod pipeline;
+mod protection;
 mod rechunk;
 mod request;
 mod supervisor;

@@ -5,9 +5,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Job, RunMode};
-use crate::base::error::{Error, FileResult, Result};
+use crate::base::error::{FileResult, Result};
 use crate::cluster::Cluster;
-use crate::report::{Monitor, RESULTS_FILE, Spooled, Timeline, write_trace};
+use crate::report::{Monitor, Spooled, Timeline, write_trace};
 
 #[derive(Debug, Clone, Default)]
 pub struct Monitoring {
@@ -26,22 +26,11 @@ impl Monitoring {
         }
     }
 
-    /// Fails now, rather than after the run, if a file cannot be written.
-    pub(super) fn check_files(&self, job: &Job, folder: &Path) -> Result<()> {
-        let output = if self.monitors.is_empty() { &None } else { &self.output };
-        for (path, option) in [(output, "--monitor-output"), (&self.trace, "--trace")] {
-            let Some(path) = path else { continue };
-            job.refuse_to_replace_input(path)?;
-            let parent = Path::new(".").join(path).parent().and_then(|parent| parent.canonicalize().ok());
-            if path.ends_with(RESULTS_FILE) && parent == folder.canonicalize().ok() {
-                return Err(Error::new(format!(
-                    "the {option} cannot be {}, which the run writes itself",
-                    path.display()
-                )));
-            }
-            File::options().create(true).append(true).open(path).cannot(&format!("write the {option}"), path)?;
-        }
-        Ok(())
+    /// The files that it writes, each with its option.
+    pub(super) fn files(&self) -> impl Iterator<Item = (&'static str, &Path)> {
+        let output = if self.monitors.is_empty() { None } else { self.output.as_deref() };
+        let files = [("--monitor-output", output), ("--trace", self.trace.as_deref())];
+        files.into_iter().filter_map(|(option, path)| Some((option, path?)))
     }
 
     pub(super) fn needs_timings(&self, job: &Job) -> bool {

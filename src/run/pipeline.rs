@@ -1,7 +1,5 @@
 //! The run of a pipeline: all ranks plan and agree, and only then is anything written.
 
-use std::fs;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,15 +8,14 @@ use super::job::JobSpec;
 use super::supervisor::Setup;
 use super::workspace::Workspace;
 use super::{Job, Outcome, RunRequest, Runner};
-use crate::base::error::{Error, FileResult, Result};
+use crate::base::error::{Error, Result};
 use crate::base::events::{Event, Events};
 use crate::cluster::Share;
 use crate::execute::Executor;
-use crate::pipeline::Text;
 use crate::plugin::PluginLog;
 use crate::record::{Identity, Record};
 use crate::registry::Registry;
-use crate::report::{Logs, REPORT_FILE, RESULTS_FILE, Recorder, Report, Spooled, Status, USER_LOG, write_results};
+use crate::report::{Logs, REPORT_FILE, Recorder, Report, Spooled, Status, USER_LOG, write_results};
 
 /// A job that every rank has planned.
 pub(super) struct PlannedRun<'a> {
@@ -70,6 +67,7 @@ impl Runner<'_> {
             peer_timeout: request.peer_timeout,
             provenance: &|findings| job.provenance(findings),
             record: Some(record),
+            resume: request.resume,
             recorder: Some(recorder),
         };
         let monitor_text = self.execute(&setup, |executor| run.execute(executor, record, recorder))?;
@@ -79,10 +77,13 @@ impl Runner<'_> {
     /// Writes the files that a run starts with, and logs what is known so far. Fails on all ranks or on none.
     fn start_logs(&self, run: &PlannedRun<'_>, workspace: &Workspace, recorder: &Recorder) -> Result<()> {
         let (PlannedRun { request, job, .. }, cluster, folder) = (run, self.cluster, workspace.folder.path());
-        cluster.on_root(|| request.monitoring.check_files(job, folder))?;
-        cluster.on_root(|| copy_pipeline(job, &request.pipeline, folder))?;
+        let kept = cluster.on_root(|| {
+            let Some(name) = run.pipeline_copy(folder) else { return Ok(None) };
+            workspace.folder.write(&name, job.pipeline.filled_in(&request.pipeline, job.input.as_deref())?)
+        })?;
         let mut logs = cluster.agree(Logs::open(folder, cluster.rank()))?;
         let mut warnings = self.warnings_of_options(run);
+        warnings.extend(kept);
         if let Some((host, port)) = &request.syslog
             && let Err(error) = logs.connect(host, *port)
         {
@@ -138,7 +139,8 @@ impl PlannedRun<'_> {
             is_resumed: record.past.attempts > 0,
             seconds: started.elapsed().as_secs_f64(),
         };
-        cluster.on_root(|| report.write(folder))?;
+        let write_report = || executor.folder.write(REPORT_FILE, &report);
+        cluster.on_root(|| write_report().map(|kept| kept.map_or((), |warning| events.warn(warning))))?;
         events.info(format!("The report is {}", folder.join(REPORT_FILE).display()));
         let monitor_text = match request.monitoring.needs_timings(job) {
             true => {
@@ -154,15 +156,4 @@ impl PlannedRun<'_> {
         events.info(format!("Pipeline finished. Took {:.3}s", started.elapsed().as_secs_f64()));
         Ok(monitor_text)
     }
-}
-
-fn copy_pipeline(job: &Job, text: &Text, folder: &Path) -> Result<()> {
-    let name = text.name().file_name().filter(|&name| name != RESULTS_FILE);
-    let path = folder.join(name.unwrap_or("pipeline.yaml".as_ref()));
-    // Running an earlier copy, or into the pipeline's own folder, must not rewrite the original.
-    let original = text.path.as_ref().and_then(|original| fs::canonicalize(original).ok());
-    if original.is_some() && original == fs::canonicalize(&path).ok() {
-        return Ok(());
-    }
-    fs::write(&path, job.pipeline.filled_in(text, job.input.as_deref())?).cannot("write", &path)
 }

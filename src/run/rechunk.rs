@@ -1,14 +1,15 @@
 //! `rechunk`: a plan of one step, which the executor runs like any other.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use httomo_api::{Fields, Pattern};
 
+use super::protection::refuse_to_replace;
 use super::supervisor::Setup;
-use super::{DEFAULT_PEER_TIMEOUT, Limits, Runner};
+use super::{DEFAULT_PEER_TIMEOUT, Limits, Resume, Runner};
 use crate::base::error::{Error, FileResult, Problem, Result, guarded};
-use crate::base::paths::sync_folder;
+use crate::base::paths::{folder_of, sync_folder};
 use crate::cluster::Share;
 use crate::execute::CarriedState;
 use crate::output::{Chunking, Provenance, RunFolder, Volume, VolumeFormat};
@@ -56,6 +57,7 @@ impl Runner<'_> {
             provenance: &|_| Provenance::of_input(Some(&request.input)),
             record: None,
             recorder: None,
+            resume: Resume::Never,
         };
         self.execute(&setup, |executor| {
             let fields = Fields::new(Default::default(), Default::default());
@@ -64,7 +66,7 @@ impl Runner<'_> {
                 request.check_absent()?;
                 fs::rename(folder.path().join(&volume.name), output).cannot("write", output)?;
                 folder.discard_partials();
-                sync_folder(Path::new(".").join(output).parent().unwrap_or(Path::new(".")));
+                sync_folder(folder_of(output));
                 Ok(())
             })
         })?;
@@ -84,6 +86,7 @@ impl RechunkRequest {
             }
         };
         self.check_absent()?;
+        refuse_to_replace(&RunFolder::transient_path(&self.output), [self.input.as_path()])?;
         let input = Verbatim::open(&self.input, self.dataset.as_deref())?;
         let volume = Volume {
             name: self.output.file_name().unwrap_or_default().to_string_lossy().into_owned(),

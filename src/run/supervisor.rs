@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use httomo_api::device::Device;
 
-use super::Runner;
+use super::{Resume, Runner};
 use crate::base::error::{Error, Problem, Result, guarded};
 use crate::base::events::{Event, Events};
 use crate::cluster;
@@ -42,12 +42,14 @@ pub struct Setup<'a> {
     /// Only the run of a pipeline can be resumed, and has logs and a `results.json`.
     pub record: Option<&'a Record>,
     pub recorder: Option<&'a Recorder>,
+    /// What the caller asked for, which decides the advice on how to go on.
+    pub resume: Resume,
 }
 
 impl Runner<'_> {
     /// Does `work` on this thread. All ranks call this.
     pub(super) fn execute<T>(&self, setup: &Setup<'_>, work: impl FnOnce(&Executor<'_>) -> Result<T>) -> Result<T> {
-        let &Setup { folder, scratch, threads, device, peer_timeout, provenance, record, recorder } = setup;
+        let &Setup { folder, scratch, threads, device, peer_timeout, provenance, record, recorder, resume } = setup;
         let events = recorder.map_or(&*self.events, |recorder| recorder as &dyn Events);
         let (cluster, stop) = (self.cluster, &Stop::new(self.cancel.clone()));
         let executor = &Executor {
@@ -62,7 +64,7 @@ impl Runner<'_> {
             record,
             provenance,
         };
-        let supervisor = &Supervisor { executor, recorder };
+        let supervisor = &Supervisor { executor, recorder, resume };
         events.send(&Event::WorkStarted);
         std::thread::scope(|scope| {
             // Each thread ends when its sender is dropped.
@@ -92,6 +94,7 @@ impl Runner<'_> {
 struct Supervisor<'a> {
     executor: &'a Executor<'a>,
     recorder: Option<&'a Recorder>,
+    resume: Resume,
 }
 
 impl Supervisor<'_> {
@@ -157,10 +160,8 @@ impl Supervisor<'_> {
         if record.is_some_and(Record::has_progress)
             && let Some(last) = error.0.last_mut()
         {
-            let advice = format!(
-                "What is finished is kept in {}. To go on from there, run the same command with --resume.",
-                folder.path().display()
-            );
+            let advice =
+                format!("What is finished is kept in {}. {}", folder.path().display(), self.how_to_go_on(cause));
             last.help = Some(last.help.iter().chain([&advice]).cloned().collect::<Vec<_>>().join(" "));
         }
         events.send(&Event::Failed(error.clone()));
@@ -173,6 +174,21 @@ impl Supervisor<'_> {
             events.debug(unwritten.to_string());
         }
         error
+    }
+
+    /// A failure comes back unless its cause is removed, and some ways to remove it make the run another one.
+    fn how_to_go_on(&self, cause: Cause) -> String {
+        let (command, remedy) = match self.resume {
+            Resume::IfAlike => ("again", "the same command"),
+            Resume::Never | Resume::Strictly => ("with --resume", "--resume"),
+        };
+        match cause {
+            Cause::Failure => format!(
+                "Remove the cause first. Unless that changes the input, the pipeline or a plugin, {remedy} then goes on \
+                 from there."
+            ),
+            Cause::Cancelled | Cause::SilentPeer => format!("To go on from there, run the same command {command}."),
+        }
     }
 
     /// Unfinished files are kept only if a resume can use them.

@@ -11,7 +11,7 @@ use crate::base::paths::remove;
 use crate::cluster::Cluster;
 use crate::output::RunFolder;
 use crate::record::{Identity, Record, RecordFolder, RunState};
-use crate::report::{RESULTS_FILE, Recorder, Status, Summary, refuse_foreign_results, says_finished, write_results};
+use crate::report::{RESULTS_FILE, Recorder, Status, Summary, says_finished, write_results};
 
 /// The places that a run writes to.
 pub struct Workspace {
@@ -26,6 +26,7 @@ impl Workspace {
     /// Fails on all ranks or on none, and changes nothing that an earlier run left before it is sure to start.
     pub fn open(run: &PlannedRun<'_>, cluster: &dyn Cluster) -> Result<Self> {
         let PlannedRun { request, identity, .. } = run;
+        run.check_names()?;
         let folder = run.create_folder(cluster)?;
         let (path, mut record_folder) = (folder.path().to_owned(), RecordFolder::of(folder.path()));
         let scratch = request.scratch.clone().unwrap_or(path.clone());
@@ -33,13 +34,19 @@ impl Workspace {
         if !cluster.on_root(|| record_folder.lock())? {
             warnings.push("this file system has no locks, so nothing keeps a second run out of the folder".to_owned());
         }
-        cluster.on_root(|| refuse_foreign_results(&path))?;
         let state = cluster.on_root(|| run.earlier_state(&record_folder))?;
+        cluster
+            .on_root(|| run.adopt_older_results(&folder, &record_folder).and_then(|()| run.check_folder(&folder)))?;
         match &state {
-            Some(RunState::Finished { results })
-                if cluster.on_root(|| Ok(all_exist(&path, results) && says_finished(&path)))? =>
-            {
-                return Ok(Self { folder, scratch, record: None, warnings });
+            Some(RunState::Finished { results }) => {
+                let damaged = cluster.on_root(|| Ok(results.iter().find(|name| !folder.is_intact(name)).cloned()))?;
+                if let Some(name) = damaged {
+                    warnings.push(format!(
+                        "{name} is missing or has changed since it was written, so the run starts again"
+                    ));
+                } else if cluster.on_root(|| Ok(says_finished(&path)))? {
+                    return Ok(Self { folder, scratch, record: None, warnings });
+                }
             }
             None if request.resume == Resume::Strictly => {
                 warnings.push("there is no run to resume: starting one".to_owned());
@@ -47,7 +54,7 @@ impl Workspace {
             _ => {}
         }
 
-        let reusable = cluster.on_root(|| Ok(folder.leftovers().map(|path| allocated_bytes(&path)).sum()))?;
+        let reusable = cluster.on_root(|| Ok(folder.partials().iter().map(|path| allocated_bytes(path)).sum()))?;
         let results = Destination { path: &path, reusable };
         let stores = Destination { path: &scratch, reusable: record_folder.stored_bytes(&scratch) };
         let space = cluster.agree(run.job.check_space(&results, &stores, &run.share));
@@ -55,14 +62,14 @@ impl Workspace {
 
         let resumes = state == Some(RunState::Unfinished);
         let record = Record::open(record_folder, identity, resumes, &scratch, cluster)?;
-        cluster.on_root(|| {
-            folder.tidy(resumes)?;
+        warnings.extend(cluster.on_root(|| {
             if !resumes {
                 Recorder::forget_warnings(&path)?;
             }
             // If this run is killed, the status of an earlier one must not pass for its own.
-            remove(&path.join(RESULTS_FILE)).cannot("remove", &path.join(RESULTS_FILE))
-        })?;
+            remove(&path.join(RESULTS_FILE)).cannot("remove", &path.join(RESULTS_FILE))?;
+            folder.tidy(resumes)
+        })?);
         Ok(Self { folder, scratch, record: Some(record), warnings })
     }
 }
@@ -87,11 +94,15 @@ impl PlannedRun<'_> {
         };
         let folder = RunFolder::create(&request.output, name.as_deref(), cluster)?;
         cluster.agree(folder.path().metadata().cannot("see the run folder", folder.path()))?;
-        cluster.on_root(|| {
-            let mut results = job.plans().into_iter().flat_map(|plan| plan.results());
-            results.try_for_each(|name| Ok(job.refuse_to_replace_input(&folder.path().join(name))?))
-        })?;
         Ok(folder)
+    }
+
+    /// Lets the run replace what a release without an inventory has written in its folder.
+    fn adopt_older_results(&self, folder: &RunFolder, record: &RecordFolder) -> Result<()> {
+        let Some((results, ended)) = record.results_before_inventory().zip(record.state_changed_at()) else {
+            return Ok(());
+        };
+        results.iter().chain(&self.listed_names(folder.path())).try_for_each(|name| folder.adopt(name, ended))
     }
 
     /// How far earlier attempts at this run have come, if it is to go on from them.
@@ -123,10 +134,6 @@ fn latest_attempt(parent: &Path, job: &Job, identity: &Identity) -> Result<Optio
     let unfinished =
         records.iter().find(|(record, _)| record.is_unfinished() && !record.is_of_another_scan(job.scan_location()));
     unfinished.map(|(record, _)| record.state(identity)).transpose().map(|_| None)
-}
-
-fn all_exist(folder: &Path, names: &[String]) -> bool {
-    names.iter().all(|name| folder.join(name).exists())
 }
 
 fn allocated_bytes(path: &Path) -> u64 {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use httomo_kernels::buffer::Buffer;
 
+use crate::base::checksum::Checksum;
 use crate::base::error::{FileResult, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +20,8 @@ pub enum Location {
 pub struct Medium {
     backing: Backing,
     len: usize,
+    /// The checksum of all its bytes, if a later attempt may read them.
+    checksum: Option<Checksum>,
 }
 
 enum Backing {
@@ -31,7 +34,7 @@ impl Medium {
     /// however the process ends.
     pub fn new(location: Location, capacity: usize, folder: &Path) -> Result<Self> {
         Ok(match location {
-            Location::Ram => Self { backing: Backing::Ram(Buffer::zeroed(capacity)), len: 0 },
+            Location::Ram => Self { backing: Backing::Ram(Buffer::zeroed(capacity)), len: 0, checksum: None },
             Location::Disk => {
                 Self::on(tempfile::tempfile_in(folder).cannot("make a scratch file in", folder)?, folder, 0)
             }
@@ -42,17 +45,19 @@ impl Medium {
     pub fn named(path: &Path) -> Result<Self> {
         let folder = path.parent().unwrap_or(path);
         let file = File::options().read(true).write(true).create(true).truncate(true).open(path);
-        Ok(Self::on(file.cannot("make a scratch file in", folder)?, folder, 0))
+        let checksum = Some(Checksum::of(0, &[]));
+        Ok(Self { checksum, ..Self::on(file.cannot("make a scratch file in", folder)?, folder, 0) })
     }
 
-    /// What an earlier process left, if it is there and at least `len` long.
-    pub fn left(path: &Path, len: usize) -> Option<Self> {
-        let file = File::open(path).ok().filter(|file| file.metadata().is_ok_and(|found| found.len() >= len as u64))?;
-        Some(Self::on(file, path.parent()?, len))
+    /// What an earlier process left, if its first `len` bytes still have that checksum.
+    pub fn left(path: &Path, len: usize, checksum: Checksum) -> Option<Self> {
+        let file = File::open(path).ok()?;
+        let is_intact = Checksum::read(0, &file, 0..len as u64).ok()? == checksum;
+        is_intact.then_some(Self::on(file, path.parent()?, len))
     }
 
     fn on(file: File, folder: &Path, len: usize) -> Self {
-        Self { backing: Backing::Disk { file: Arc::new(file), folder: folder.to_owned() }, len }
+        Self { backing: Backing::Disk { file: Arc::new(file), folder: folder.to_owned() }, len, checksum: None }
     }
 
     pub fn file(&self) -> Option<&Arc<File>> {
@@ -66,6 +71,10 @@ impl Medium {
         self.len
     }
 
+    pub fn checksum(&self) -> Checksum {
+        self.checksum.unwrap_or_default()
+    }
+
     /// Gives the place to read them from.
     pub fn append(&mut self, bytes: &[u8]) -> Result<Range<usize>> {
         let range = self.len..self.len + bytes.len();
@@ -76,6 +85,7 @@ impl Medium {
             }
         }
         self.len = range.end;
+        self.checksum = self.checksum.map(|checksum| checksum.extended(bytes));
         Ok(range)
     }
 

@@ -17,7 +17,8 @@ use parking_lot::Mutex;
 
 pub use self::medium::{Location, Medium};
 use self::tile::Tile;
-use crate::base::chunks::{blocks, chunk};
+use crate::base::checksum::Checksum;
+use crate::base::chunks::{blocks, chunk, partners};
 use crate::base::error::Result;
 use crate::base::size::MIB;
 use crate::cluster::Cluster;
@@ -63,13 +64,14 @@ impl StorePlan {
         Medium::new(self.location, self.held_by(cluster.rank(), cluster.size()).bytes(), scratch)
     }
 
-    /// The files of an earlier attempt that hold what a rank now wants, or none if any is out of
-    /// reach. `rounds` are the blocks that each of that attempt's ranks gave, cut by `written`.
+    /// The files of an earlier attempt that hold what a rank now wants, or none if any is damaged or out of
+    /// reach. `rounds` are the blocks that each of that attempt's ranks gave, cut by `written`, and `file_of` gives
+    /// the path and the checksum of such a rank's part.
     pub fn recover(
         &self,
         written: &Place,
         rounds: &[Vec<Range<usize>>],
-        path_of: impl Fn(usize) -> PathBuf,
+        file_of: impl Fn(usize) -> (PathBuf, Checksum),
         cluster: &dyn Cluster,
     ) -> Option<Vec<Part>> {
         let (ranks, wanted) = (rounds.len(), self.held_by(cluster.rank(), cluster.size()));
@@ -83,7 +85,8 @@ impl StorePlan {
                     tiles.extend((tile.lines() > 0).then_some((tile, offset)));
                 }
             }
-            Some(Part { medium: Medium::left(&path_of(rank), end)?, tiles })
+            let (path, checksum) = file_of(rank);
+            Some(Part { medium: Medium::left(&path, end, checksum)?, tiles })
         };
         let owned_by = |rank| self.place.at(chunk(self.place.slices.end, rank, ranks));
         (0..ranks).filter(|&rank| Tile::overlap(&wanted, &owned_by(rank)).lines() > 0).map(recover_part).collect()
@@ -100,11 +103,6 @@ impl StorePlan {
     fn piece_bytes(&self) -> usize {
         self.piece_lines() * self.line_bytes()
     }
-}
-
-/// The ranks that a rank sends to and receives from, turn by turn. It begins with itself.
-fn partners(rank: usize, ranks: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..ranks).map(move |shift| ((rank + shift) % ranks, (rank + ranks - shift) % ranks))
 }
 
 pub struct Store {
@@ -165,6 +163,11 @@ impl<'a> StoreWriter<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The checksum of what this rank has stored so far, if its medium is named.
+    pub fn checksum(&self) -> Checksum {
+        self.part.medium.checksum()
     }
 
     /// The store, with the `parts` that earlier attempts left.

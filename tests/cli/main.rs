@@ -4,6 +4,7 @@ mod batches;
 mod commands;
 mod devices;
 mod faults;
+mod files;
 mod formats;
 mod harness;
 mod launcher;

@@ -2,6 +2,7 @@
 //! `KILLS=N` makes the seeded test that long.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use rand::prelude::*;
@@ -133,18 +134,22 @@ fn a_signal_says_how_to_go_on_and_another_run_is_refused() {
 }
 
 #[test]
-fn work_whose_files_were_removed_is_done_again() {
+fn work_whose_files_were_removed_or_changed_is_done_again() {
     let (bench, pipeline) = (Bench::new(), simulated(SHAPE) + STEPS);
     let whole = bench.run("whole", &pipeline, 1, "").succeeded();
     let flags = spilling(&bench, 1, 1) + " --resume";
-    for removed in ["store", ".h5.partial"] {
+    for (word, is_removed) in [("store", true), ("store", false), (".h5.partial", true)] {
         let mut running = bench.start(&mut bench.run_command("cut", &pipeline, 1, &flags), "cut");
         let mut named = |word: &'static str| running.reaches(|folder| named_with(folder, word).is_some());
         assert!(named(".h5.partial"));
         let goal = journalled(&running.folder) + 15;
         assert!(running.reaches(|folder| journalled(folder) > goal));
         running.signal(Signal::KILL);
-        fs::remove_file(named_with(&running.wait().folder, removed).unwrap()).unwrap();
+        let path = named_with(&running.wait().folder, word).unwrap();
+        match is_removed {
+            true => fs::remove_file(path).unwrap(),
+            false => fs::File::options().write(true).open(path).unwrap().write_all_at(b"damage", 1000).unwrap(),
+        }
         let outcome = bench.run("cut", &pipeline, 1, &flags).succeeded().says(&["keeps 0 of"]);
         assert!(outcome.volume("recon") == whole.volume("recon") && images(&outcome) == images(&whole));
         fs::remove_dir_all(outcome.folder).unwrap();

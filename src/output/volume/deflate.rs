@@ -1,18 +1,18 @@
-//! Compressed HDF5 chunks. Parallel HDF5 cannot take them, so all ranks compress and rank 0 writes.
+//! Compressed HDF5 chunks. They have no fixed places, so all ranks compress and rank 0 writes.
 
 use std::path::Path;
 
 use libdeflater::{CompressionLvl, Compressor};
 use rayon::prelude::*;
 
-use super::bricks::Bricks;
-use super::grid::position;
 use super::nexus::DATA;
 use crate::base::error::{FileResult, Result};
-use crate::base::h5;
+use crate::base::h5::OpenDataset;
 use crate::base::size::MIB;
 use crate::cluster::Cluster;
-use crate::output::files::{close, write_hdf5_chunk};
+use crate::output::bricks::Bricks;
+use crate::output::bricks::grid::position;
+use crate::output::files::{close, open_for_writing, write_hdf5_chunk};
 
 /// Higher levels gain little on noisy data.
 pub const LEVEL: u8 = 1;
@@ -27,8 +27,7 @@ pub fn thread_bytes(brick_bytes: usize) -> usize {
 
 /// Fills the dataset in `path`, in the order of its HDF5 chunks. All ranks call this.
 pub fn fill(path: &Path, bricks: &Bricks, cluster: &dyn Cluster) -> Result<()> {
-    let open = || hdf5::File::open_rw(path).and_then(|file| h5::OpenDataset::new(file, DATA, false));
-    let target = cluster.is_root().then(open).transpose().map_err(|error| h5::reason(&error)).cannot("write", path)?;
+    let target = cluster.is_root().then(|| open_for_writing(path, DATA)).transpose()?;
     let (grid, counts) = (&bricks.placement.grid, bricks.placement.grid.counts());
     let threads = cluster.share(&rayon::current_num_threads())?.into_iter().min().unwrap_or(1);
     let (total, share) = (counts.iter().product(), threads * (SHARE_BYTES / grid.brick_bytes()).max(1));
@@ -36,7 +35,7 @@ pub fn fill(path: &Path, bricks: &Bricks, cluster: &dyn Cluster) -> Result<()> {
         let share_of = |rank: usize| total.min(round + rank * share)..total.min(round + (rank + 1) * share);
         let compress = |brick| compress(&bricks.read(position(brick, counts))?, grid.value_bytes).cannot("write", path);
         let own: Vec<Vec<u8>> = share_of(cluster.rank()).into_par_iter().map(compress).collect::<Result<_>>()?;
-        let Some(dataset) = target.as_ref().map(h5::OpenDataset::dataset) else {
+        let Some(dataset) = target.as_ref().map(OpenDataset::dataset) else {
             own.iter().for_each(|bytes| send_to_root(bytes, cluster));
             continue;
         };

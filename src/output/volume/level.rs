@@ -9,14 +9,14 @@ use rayon::prelude::*;
 use zarrs::array::codec::ZstdCodec;
 use zarrs::array::{BytesToBytesCodecTraits, CodecOptions};
 
-use super::bricks::{Bricks, Placement};
-use super::grid::{Grid, Triple, members, position};
 use super::shards::{self, Shard};
 use super::{Chunking, Volume, pyramid};
 use crate::base::chunks::chunk;
 use crate::base::error::{FileResult, Result};
 use crate::base::size::MIB;
 use crate::cluster::Cluster;
+use crate::output::bricks::grid::{Grid, Triple, members, position};
+use crate::output::bricks::{Bricks, Placement};
 
 /// Twice this before compression, which is taken to halve it.
 const SHARD_BYTES: usize = if cfg!(test) { 2 * MIB } else { 128 * MIB };
@@ -47,10 +47,9 @@ impl Level {
             let name = if volume.legend.is_volume { index.to_string() } else { String::new() };
             let means = means.filter(|_| index + 1 < grids.len());
             let group = shards::shape(&grid, SHARD_BYTES << usize::from(volume.compress), family(means));
-            let mut shards = Placement { grid, group, paths: Vec::new(), start: 0 };
-            let places = members([0; 3], shards.groups(), shards.groups());
-            shards.paths = places.map(|[z, y, x]| folder.join(&name).join(format!("c/{z}/{y}/{x}"))).collect();
-            let spool = || Placement::in_one_file(folder.join(format!("bricks-{index}")), grid);
+            let shards =
+                Placement::in_groups(grid, group, |[z, y, x]| folder.join(&name).join(format!("c/{z}/{y}/{x}")));
+            let spool = || Placement::in_one_file(&folder.join(format!("bricks-{index}")), grid);
             let bricks = if volume.compress { spool() } else { shards.clone() };
             let with_checksum = true;
             let compressor = volume.compress.then(|| Arc::new(ZstdCodec::new(ZSTANDARD_LEVEL, with_checksum)) as _);
@@ -110,7 +109,7 @@ impl Level {
                 encoded.push((brick, compressed.cannot("write", shard)?.into_owned()));
             }
         }
-        coarser.map_or(Ok(()), |coarser| coarser.write(parent, 0, &means))?;
+        coarser.map_or(Ok(()), |coarser| coarser.write(parent, &means))?;
         Ok(encoded)
     }
 }

@@ -3,9 +3,7 @@
 //! Blocks go straight to their places among uncompressed bricks. Those are in the result itself,
 //! unless it is to be compressed: then they are in a spool, which all ranks encode at the end.
 
-mod bricks;
 mod deflate;
-mod grid;
 mod level;
 mod method;
 mod nexus;
@@ -23,10 +21,10 @@ use httomo_api::{Context, Description, Error, Info, Memory, Method, Pattern, Res
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::bricks::Bricks;
-use self::grid::{Grid, Triple};
 use self::level::Level;
 pub use self::method::SaveVolume;
+use super::bricks::Slicing;
+use super::bricks::grid::{Grid, Triple};
 use super::files::MAX_HDF5_CHUNK_BYTES;
 use super::{Output, OutputMethod};
 use crate::base::size::{self, MIB};
@@ -130,7 +128,8 @@ impl Method for Volume {
         }
         let mut description = Description::sink(input, String::new());
         description.folder = None;
-        let patterns = Pattern::ALL.into_iter().filter(|&pattern| Bricks::take_slices(&grid, self.along(pattern)));
+        let patterns =
+            Pattern::ALL.into_iter().filter(|&pattern| Slicing::keeps_bricks_whole(&grid, self.along(pattern)));
         Ok(patterns.fold(description, |description, pattern| description.cut(pattern, self.memory())))
     }
 

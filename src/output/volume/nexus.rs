@@ -1,36 +1,17 @@
 //! The NeXus structure around an array: NXtomoproc for a volume, and NXtomo for a stack of frames.
 
-use std::path::Path;
-
 use hdf5::dataset::{AllocTime, FillTime};
 use hdf5::{Dataset, Group};
 
 use super::{AXES, Volume, deflate};
-use crate::base::h5::{self, first_chunk_offset, nexus_group, set_number, set_text, set_texts, write_text};
+use crate::base::h5::{nexus_group, set_number, set_text, set_texts, write_text};
 use crate::output::Provenance;
 use crate::scan::Number;
 
 pub const DATA: &str = "entry/data/data";
-/// The bricks start on a page.
-const ALIGNMENT: u64 = 4096;
 
 /// Writes everything but the values.
-pub fn lay_out(volume: &Volume, provenance: &Provenance, path: &Path) -> hdf5::Result<()> {
-    let mut builder = hdf5::File::with_options();
-    // From this version on, unfiltered HDF5 chunks that are allocated at once lie in order, with no index.
-    builder.fapl().libver_v110().alignment(ALIGNMENT, ALIGNMENT);
-    let file = builder.create(path)?;
-    write_groups(volume, provenance, &file)?;
-    h5::close(file)
-}
-
-/// Where the first of the uncompressed bricks lies.
-pub fn brick_offset(path: &Path) -> hdf5::Result<u64> {
-    let offset = first_chunk_offset(&hdf5::File::open(path)?.dataset(DATA)?);
-    offset.ok_or_else(|| "this HDF5 library has not laid the chunks out in order".into())
-}
-
-fn write_groups(volume: &Volume, provenance: &Provenance, file: &hdf5::File) -> hdf5::Result<()> {
+pub fn lay_out(volume: &Volume, provenance: &Provenance, file: &hdf5::File) -> hdf5::Result<()> {
     provenance.write_attributes(&volume.legend, file)?;
     set_text(file, "default", "entry")?;
     let entry = nexus_group(file, "entry", "NXentry")?;

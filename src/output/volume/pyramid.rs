@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use httomo_api::{DataType, with_element};
 
-use super::grid::{Grid, Triple, number};
+use crate::output::bricks::grid::{Grid, Triple, number};
 
 /// From `first`, whose bricks are cubes of an even `side`, down to a level of one brick.
 pub fn levels(first: Grid, side: usize) -> Vec<Grid> {

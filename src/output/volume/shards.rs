@@ -8,11 +8,10 @@ use std::path::Path;
 use zarrs::array::codec::Crc32cCodec;
 use zarrs::array::{BytesToBytesCodecTraits, CodecOptions};
 
-use super::bricks::create_file;
-use super::grid::{Grid, Triple, number};
 use crate::base::error::{FileResult, Result};
 use crate::base::size::MIB;
-use crate::output::files::start_writeback;
+use crate::output::bricks::grid::{Grid, Triple, number};
+use crate::output::files::{create_file, start_writeback};
 
 /// What the index says of a chunk that lies beyond the array.
 const ABSENT: [u64; 2] = [u64::MAX; 2];

@@ -45,9 +45,10 @@ fn write(parent: &Path, volume: &Volume, ranks: usize, length: usize) -> PathBuf
             writer.write(&all.part(start..own.end.min(start + length)).unwrap()).unwrap();
         }
         writer.finish().unwrap();
-        folder.complete(&volume.name, cluster).unwrap();
+        cluster.barrier();
+        cluster.on_root(|| folder.complete(&volume.name)).unwrap();
     });
-    assert_eq!(parent.join(&name).read_dir().unwrap().count(), 1, "only the volume is left");
+    assert_eq!(parent.join(&name).read_dir().unwrap().count(), 2, "only the volume and the record are left");
     parent.join(name).join(&volume.name)
 }
 

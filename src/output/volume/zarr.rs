@@ -11,14 +11,14 @@ use zarrs::array::{ArrayBuilder, FillValue};
 use zarrs::filesystem::FilesystemStore;
 use zarrs::group::GroupBuilder;
 
-use super::bricks::{Bricks, Placement};
-use super::grid::Triple;
 use super::level::Level;
 use super::{AXES, Volume, pyramid};
 use crate::base::error::{FileResult, Result};
 use crate::base::paths::sync_folder;
 use crate::cluster::Cluster;
 use crate::output::Provenance;
+use crate::output::bricks::grid::Triple;
+use crate::output::bricks::{Bricks, Placement};
 use crate::scan::{Sample, ZARR_ATTRIBUTE};
 
 /// Completes `folder` from the `bricks` of its first level. All ranks call this.
@@ -28,17 +28,18 @@ pub fn fill(
     provenance: &Provenance,
     mut bricks: Bricks,
     cluster: &dyn Cluster,
+    scratch: &Path,
 ) -> Result<()> {
     let levels = Level::all(volume, folder);
     for (index, level) in levels.iter().enumerate() {
         let next = levels.get(index + 1).map(|next| &next.bricks);
         cluster.on_root(|| next.map_or(Ok(()), Placement::create))?;
-        let coarser = next.map(Placement::open).transpose()?;
+        let coarser = next.map(|next| Bricks::open(next.clone(), cluster, scratch)).transpose()?;
         level.write(&bricks, coarser.as_ref(), cluster)?;
         if !volume.compress {
             bricks.sync()?;
         }
-        let Some(coarser) = coarser else { break };
+        let Some(mut coarser) = coarser else { break };
         bricks = coarser.shared(cluster)?;
     }
     cluster.barrier();

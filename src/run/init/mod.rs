@@ -93,6 +93,7 @@ impl Runner<'_> {
             provenance: &|findings| finder.provenance(findings),
             record: None,
             recorder: None,
+            resume: super::Resume::Never,
         };
         let quiet = Runner { cluster: &Alone, events: Arc::new(|_: &Event| {}), cancel: self.cancel.clone() };
         let (mut findings, _) = quiet.execute(&setup, |executor| finder.run(executor))?;

@@ -1,22 +1,14 @@
 //! What a job's results depend on.
 
-use std::path::{Path, PathBuf};
-
 use serde_json::json;
 
 use super::{Job, JobSpec};
 use crate::base::events::CPU;
-use crate::pipeline::Argument;
 use crate::record::{FORMAT, Identity};
 
 impl Job {
     pub fn identity(&self, spec: &JobSpec<'_>) -> Identity {
-        let arguments = self.pipeline.steps.iter().flat_map(|step| &step.arguments);
-        let named = arguments.filter_map(|(_, argument)| match argument {
-            Argument::Value(value) => value.as_str().map(Path::new).filter(|path| path.is_file()),
-            _ => None,
-        });
-        let files = self.opened.files.iter().map(PathBuf::as_path).chain(spec.input.filter(|path| path.is_file()));
+        let files = self.files_read().chain(spec.input.filter(|path| path.is_file()));
         let (saving, plans) = (&spec.saving, self.plans());
         let device = plans.first().and_then(|plan| plan.resources.device.as_ref());
         Identity {
@@ -33,7 +25,7 @@ impl Job {
                 "--compress-intermediate and --frames-per-chunk": format!("{:?}", spec.resources.results),
             }),
             plugins: json!(self.plugins),
-            files: Identity::stamps(files.chain(named)),
+            files: Identity::stamps(files),
             angles_checksum: crc32c::crc32c(bytemuck::cast_slice(&self.opened.scan.angles)),
         }
     }

@@ -1,4 +1,4 @@
-//! Protecting the scan from being overwritten, and noticing if it has gone. An open file stays readable after it is
+//! The files that a job reads, and noticing if the scan has gone. An open file stays readable after it is
 //! removed, but on a network file system only for a while, and one that is replaced is no longer the scan.
 
 use std::ops::Range;
@@ -10,6 +10,7 @@ use httomo_api::{BlockMut, Error, Pattern, Result};
 use parking_lot::Mutex;
 
 use super::Job;
+use crate::pipeline::Argument;
 use crate::scan::{Access, Opened, Source};
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -17,13 +18,14 @@ const INTERVAL: Duration = Duration::from_secs(1);
 const MOST_FILES: usize = 64;
 
 impl Job {
-    /// Refuses an `output` that would replace a file of the scan.
-    pub fn refuse_to_replace_input(&self, output: &Path) -> Result<()> {
-        let Ok(replaced) = output.canonicalize() else { return Ok(()) };
-        let is_lost = |file: &&PathBuf| file.canonicalize().is_ok_and(|file| file.starts_with(&replaced));
-        self.input.iter().chain(&self.opened.files).find(is_lost).map_or(Ok(()), |file| {
-            Err(Error::new(format!("writing {} would replace the input {}", output.display(), file.display())))
-        })
+    /// The files of the scan, and those that parameters name.
+    pub fn files_read(&self) -> impl Iterator<Item = &Path> {
+        let arguments = self.pipeline.steps.iter().flat_map(|step| &step.arguments);
+        let named = arguments.filter_map(|(_, argument)| match argument {
+            Argument::Value(value) => value.as_str().map(Path::new).filter(|path| path.is_file()),
+            _ => None,
+        });
+        self.opened.files.iter().map(PathBuf::as_path).chain(named)
     }
 
     /// The file or folder that the scan is named by. For a pattern, that is the folder which it lies in.

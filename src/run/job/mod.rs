@@ -134,6 +134,18 @@ impl Job {
         }
     }
 
+    /// The names of the files and folders that its steps write.
+    pub fn results(&self) -> Vec<String> {
+        let planned = self.plans().into_iter().flat_map(Plan::results).map(str::to_owned);
+        let images = match &self.mode {
+            RunMode::Full(_) => return planned.collect(),
+            RunMode::Sweep(sweep) => sweep.gallery.outputs(),
+            RunMode::Quick(quick) => quick.gallery.outputs(),
+        };
+        // Several plans may have the same step.
+        planned.collect::<BTreeSet<_>>().into_iter().chain(images).collect()
+    }
+
     /// Gives the side outputs, and on rank 0 the images of a sweep or a quick run.
     pub fn run(&self, executor: &Executor<'_>) -> Result<(Findings, Series<'_>)> {
         match &self.mode {

@@ -36,7 +36,7 @@ pub struct Sweep {
     pub shared: Plan,
     /// The plan for the first value, and for those that need the most.
     pub variants: Vec<Plan>,
-    gallery: Arc<Gallery>,
+    pub gallery: Arc<Gallery>,
     each_value: Variants,
     /// The least budget that the whole sweep could run in.
     least_bytes: usize,

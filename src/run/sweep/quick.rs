@@ -26,7 +26,7 @@ pub struct Quick {
     ahead: Ahead,
     /// The rows that some of `rows` depend on, and the plan for them.
     bands: Vec<(Opened, Plan)>,
-    gallery: Arc<Gallery>,
+    pub gallery: Arc<Gallery>,
 }
 
 impl Quick {

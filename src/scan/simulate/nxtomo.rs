@@ -6,29 +6,41 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hdf5::dataset::{AllocTime, FillTime};
+use hdf5::types::VarLenUnicode;
 use httomo_api::{BlockMut, DataType, Error, Pattern, Place, Result};
 
 use super::Simulation;
 use super::detector::Detector;
 use crate::base::h5::{self, nexus_group, reason, set_text, write_text};
+use crate::base::paths::{replace_with, temporary_beside};
 use crate::scan::layout::Kind;
 use crate::scan::projections::Projections;
 use crate::scan::stack::Stack;
 use crate::scan::{Source, Views};
 
 const BATCH_BYTES: usize = 16 << 20;
+/// It also marks the file as simulated.
+const SAMPLE_NAME: &str = "simulated seed head";
 
 impl Simulation {
     /// Writes the scan that the loader gives, telling `progress` the frames done and their total.
     pub fn write_nxtomo(&self, path: &Path, progress: impl FnMut(usize, usize)) -> Result<()> {
         self.check()?;
-        let partial = path.with_added_extension("partial");
-        let written = self.write(&partial, progress).and_then(|()| Ok(fs::rename(&partial, path)?));
-        written.map_err(|cause| {
-            let _ = fs::remove_file(&partial);
+        let write = || -> Result<(), Box<dyn std::error::Error>> {
+            let temporary = temporary_beside(path)?;
+            self.write(temporary.path(), progress)?;
+            Ok(replace_with(temporary, path)?)
+        };
+        write().map_err(|cause| {
             let cause = cause.downcast_ref().map_or_else(|| cause.to_string(), reason);
             Error::new(format!("cannot write {}: {cause}", path.display()))
         })
+    }
+
+    /// Whether a file is one that [`write_nxtomo`](Self::write_nxtomo) has written.
+    pub fn has_written(path: &Path) -> bool {
+        let name = || hdf5::File::open(path)?.dataset("entry/sample/name")?.read_scalar::<VarLenUnicode>();
+        path.is_file() && name().is_ok_and(|name| name.as_str() == SAMPLE_NAME)
     }
 
     /// HDF5 lays the file out and plain writes fill it, so that a full disk is an ordinary error.
@@ -47,7 +59,7 @@ impl Simulation {
             file.write_all_at(&memory[..place.bytes()], start + (first * all.slice_bytes()) as u64)?;
             progress(place.slices.end, whole[0]);
         }
-        Ok(file.sync_all()?)
+        Ok(())
     }
 
     /// Everything but the frames, whose offset it returns.
@@ -63,7 +75,7 @@ impl Simulation {
         let keys = series.map(|(kind, count)| vec![kind.key(); count]).concat();
         let angles = (0..shape[0]).map(|frame| self.degrees(frame.saturating_sub(self.darks + self.flats))).collect();
         Views { keys, angles, units: Some("degree".to_owned()) }.write_nxtomo(&entry)?;
-        write_text(&entry.group("sample")?, "name", "simulated seed head")?;
+        write_text(&entry.group("sample")?, "name", SAMPLE_NAME)?;
         drop((entry, data));
         h5::close(file).map(|()| start)
     }

@@ -1,5 +1,8 @@
 //! Several runs in one process: one that fails or is cancelled returns, and leaves the process fit for the next.
 
+mod damage;
+mod ownership;
+
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
@@ -145,7 +148,7 @@ fn a_failure_in_writing_returns() {
         setrlimit(Resource::Fsize, unlimited).unwrap();
         recovers(&request, failure, "too large");
     }
-    // HDF5 may still have the file open that could not be written, and a resume goes on with that very file.
+    // HDF5 may still have the compressed file open that it could not write.
     for format in FORMATS {
         let (parent, pipeline) = (tempfile::tempdir().unwrap(), format!("{SIMULATED}{SAVED}"));
         let expected = values(&run(&request(parent.path(), "whole", &pipeline)).unwrap());

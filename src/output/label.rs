@@ -1,4 +1,4 @@
-//! The swept value, written on its image.
+//! A short text on an image, such as a swept value.
 
 use font8x8::UnicodeFonts;
 use ndarray::{ArrayViewMut2, s};
