@@ -4,6 +4,14 @@ use hdf5::types::VarLenUnicode;
 use hdf5::{Dataset, Group, H5Type, Location};
 use hdf5_sys::h5d;
 
+/// How every file is opened or created. Many cluster file systems have no locks, and a lock on a scan would keep its
+/// writer out. HDF5 also refuses to open one file both with and without a lock.
+pub fn options() -> hdf5::FileBuilder {
+    let mut options = hdf5::File::with_options();
+    options.fapl().file_locking(false);
+    options
+}
+
 /// The cause of a failure in a few words: the system's own if it gave one, and never a trace.
 pub fn reason(error: &hdf5::Error) -> String {
     let Some(stack) = error.stack() else { return error.to_string() };

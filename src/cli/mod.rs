@@ -4,6 +4,7 @@ mod batch;
 mod check;
 mod devices;
 mod failure;
+mod hdf5_guard;
 mod init;
 mod inspect;
 mod manual;
@@ -70,6 +71,7 @@ enum Command {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     process::set_up();
+    hdf5_guard::start();
     let arguments = Arguments::parse();
     let outcome = guarded(|| Ok(dispatch(arguments))).unwrap_or_else(|panic| Err(panic.into()));
     outcome.map_or_else(|failure| failure.end(), |()| ExitCode::SUCCESS)

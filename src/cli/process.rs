@@ -19,6 +19,8 @@ pub fn set_up() {
     std::panic::set_hook(Box::new(|_| {}));
     // SAFETY: no handler is installed. A file-size limit then fails the write, which can be reported.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    // SAFETY: no other thread has started. This variable outranks our own choice to open HDF5 files without locks.
+    unsafe { std::env::set_var("HDF5_USE_FILE_LOCKING", "FALSE") };
     tune_allocator();
     // A scan may be many files, and so may the stores of an earlier attempt on many ranks.
     let files = getrlimit(Resource::Nofile);

@@ -8,7 +8,7 @@ use httomo_api::Importance;
 
 use super::failure::Failure;
 use super::progress::Progress;
-use super::{print, process};
+use super::{hdf5_guard, print, process};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Error, Result};
 use crate::base::events::{Event, Events};
@@ -34,6 +34,7 @@ pub struct Terminal {
 impl Terminal {
     /// Gives `work` a runner. A failure is shown once, however many ranks have it, before it is returned.
     pub fn attach<T>(self, cluster: &dyn Cluster, work: impl FnOnce(&Runner<'_>) -> Result<T>) -> Result<T, Failure> {
+        hdf5_guard::join_ranks(cluster.rank());
         let receiver = Arc::new(Receiver {
             terminal: self,
             rank: cluster.rank(),

@@ -22,7 +22,7 @@ pub fn create_file(path: &Path) -> std::io::Result<File> {
 
 /// Makes an HDF5 file with the structure that `lay_out` gives it, and reserves its space.
 pub fn create_hdf5(path: &Path, lay_out: impl FnOnce(&hdf5::File) -> hdf5::Result<()>) -> Result<()> {
-    let mut builder = hdf5::File::with_options();
+    let mut builder = h5::options();
     // From this version on, unfiltered HDF5 chunks that are allocated at once lie in order, with no index.
     builder.fapl().libver_v110().alignment(ALIGNMENT, ALIGNMENT);
     let written = builder.create(path).and_then(|file| lay_out(&file).and_then(|()| h5::close(file)));
@@ -32,7 +32,7 @@ pub fn create_hdf5(path: &Path, lay_out: impl FnOnce(&hdf5::File) -> hdf5::Resul
 
 /// Opens a dataset for HDF5 chunks that are already compressed.
 pub fn open_for_writing(path: &Path, dataset: &str) -> Result<OpenDataset> {
-    let open = hdf5::File::open_rw(path).and_then(|file| OpenDataset::new(file, dataset));
+    let open = h5::options().open_rw(path).and_then(|file| OpenDataset::new(file, dataset));
     open.map_err(|error| h5::reason(&error)).cannot("write", path)
 }
 

@@ -28,6 +28,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use hdf::watch::Call as Hdf5Call;
 pub use hdf::{Entry, tree};
 pub use inspect::{Inspection, inspect};
 pub use legend::{FORMAT_VERSION, Legend, Views, ZARR_ATTRIBUTE};
@@ -89,8 +90,10 @@ pub struct Opened {
     pub source: Box<dyn Source>,
     /// Its dark and flat.
     pub fields: Box<dyn FieldSource>,
-    /// The files that hold its frames, darks and flats.
+    /// The files that hold its frames, darks, flats and lists, and those that link to them.
     pub files: BTreeSet<PathBuf>,
+    /// The memory that opening them has taken, which the process may not get back.
+    pub held_bytes: usize,
     /// Where each projection is among the stored frames. Empty if none are stored.
     pub frames: Vec<usize>,
     /// What was found and what was assumed.

@@ -10,7 +10,7 @@ use super::layout::{self, Kind};
 use super::legend::{Legend, Views};
 use super::projections::Projections;
 use super::stack::{Crop, Number, Stack};
-use super::standard::{StandardTomo, Survey, blank_end, unstored};
+use super::standard::{StandardTomo, Survey, blank_end, left_as_fill, unstored};
 use super::zarr::{ZarrArray, is_zarr};
 use super::{Notes, Request, Source};
 
@@ -59,14 +59,16 @@ impl Verbatim {
             warnings.push("The times, exposures and monitor readings that `flat_field` uses are not copied".into());
         }
         let [frames, rows, columns] = stack.form().shape;
-        // Once they are compressed, a run could not tell such zeros from data.
+        // The copy has no fill value of its own, so a run could not tell such frames from data.
         for kind in [Kind::Projection, Kind::Flat, Kind::Dark].into_iter().filter(|_| !processed) {
             let (mut stored, crop) = (keys.frames(kind), Crop { rows: 0..rows, columns: 0..columns });
             stored.retain(|&frame| frame < frames);
-            let shortfall = match unstored(stack.as_ref(), &stored, &crop, kind.plural())? {
-                None => blank_end(stack.as_ref(), &stored, &crop, kind)?,
-                some => some,
-            };
+            let mut shortfall = unstored(stack.as_ref(), &stored, &crop, kind.plural())?;
+            for check in [left_as_fill, blank_end] {
+                if shortfall.is_none() {
+                    shortfall = check(stack.as_ref(), &stored, &crop, kind)?;
+                }
+            }
             shortfall.map_or(Ok(()), |(_, message)| Err(Error::new(message)))?;
         }
         let counts = [frames, keys.frames(Kind::Projection).len()];

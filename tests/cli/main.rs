@@ -7,6 +7,7 @@ mod faults;
 mod files;
 mod formats;
 mod harness;
+mod hdf5_inputs;
 mod launcher;
 mod manual;
 mod memory;

@@ -41,7 +41,7 @@ impl Placement {
     /// In a dataset of a file from [`create_hdf5`](crate::output::files::create_hdf5). All ranks call this.
     pub fn in_hdf5(path: &Path, dataset: &str, grid: Grid, cluster: &dyn Cluster) -> Result<Self> {
         let (start, structure) = cluster.on_root(|| {
-            let data = hdf5::File::open(path).and_then(|file| file.dataset(dataset));
+            let data = h5::options().open(path).and_then(|file| file.dataset(dataset));
             let data = data.map_err(|error| h5::reason(&error)).cannot("write", path)?;
             let start = if data.is_chunked() { h5::first_chunk_offset(&data) } else { data.offset() };
             let start = start.ok_or("this HDF5 library has not laid the chunks out in order").cannot("write", path)?;

@@ -75,6 +75,7 @@ impl JobSpec<'_> {
     /// Plans `steps` on a scan that has been opened.
     pub fn plan(&self, steps: Vec<Step>, opened: &Opened, keep: Option<Pattern>, findings: &Findings) -> Result<Plan> {
         let mut resources = self.resources.clone();
+        resources.held += opened.held_bytes;
         resources.held += opened.scan.field_bytes() + report::held_bytes(&opened.scan);
         let work = Work {
             steps,

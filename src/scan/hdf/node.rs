@@ -1,26 +1,33 @@
 //! Groups and datasets by path. Links are followed here, so that a dead one can be named.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use hdf5::dataset::Layout;
-use hdf5::{Container, Dataset, Group};
-use hdf5_sys::h5t::H5T_STRING;
+use hdf5::{Dataset, Group};
 use httomo_api::{Error, Result};
 
-use super::file::{Files, Input, explain};
-use super::mapped;
-use super::raw::{self, Link};
+use super::file::{Files, Input};
+use super::raw::{self, Creation, Link};
+use super::search::{self, Found, Reference};
+use super::sources;
+use super::watch::Watched;
 
 const MOST_LINKS: usize = 32;
-/// Anything longer is not a list of keys or angles, and might not fit in memory.
-const LONGEST_LIST: usize = 1 << 24;
 
-#[derive(Clone)]
 pub(super) enum Object {
     Group(Group),
     Dataset(Dataset),
     Type(hdf5::CommittedDatatype),
+}
+
+impl Object {
+    pub fn location(&self) -> &hdf5::Location {
+        match self {
+            Self::Group(group) => group,
+            Self::Dataset(dataset) => dataset,
+            Self::Type(dtype) => dtype,
+        }
+    }
 }
 
 /// A group or a dataset.
@@ -31,7 +38,11 @@ pub struct Node {
     pub input: Arc<Input>,
     /// Its path in that file.
     pub path: String,
-    pub(super) object: Object,
+    /// The files that were passed on the way to it.
+    links: Vec<Found>,
+    pub(super) object: Arc<Watched<Object>>,
+    /// Asked for once, since HDF5 copies every virtual mapping each time.
+    creation: Arc<OnceLock<Result<Arc<Creation>>>>,
 }
 
 impl fmt::Display for Node {
@@ -40,21 +51,41 @@ impl fmt::Display for Node {
     }
 }
 
+/// The state of one lookup.
+#[derive(Default)]
+struct Lookup {
+    links_followed: usize,
+    /// Whether to pass over anything but groups. Opening a virtual dataset can take much memory.
+    only_groups: bool,
+}
+
 impl Node {
     pub(super) fn root(files: Files, input: Arc<Input>) -> Result<Self> {
-        let failed = |error| Error::new(format!("cannot read {}: {}", input.path.display(), explain(&error)));
-        let object = Object::Group(input.hdf.group("/").map_err(failed)?);
-        Ok(Self { files, input, path: String::new(), object })
+        let failed = |error| Error::new(format!("cannot read {}: {}", input.path.display(), input.explain(&error)));
+        let group = input.hdf.with(|file| file.group("/").map_err(failed))?;
+        let object = Arc::new(Watched::new(&input.subject, Object::Group(group)));
+        Ok(Self { files, input, path: String::new(), links: Vec::new(), object, creation: Arc::default() })
     }
 
-    /// The error for a failed call on this node.
-    pub fn failure(&self, error: hdf5::Error) -> Error {
-        Error::new(format!("cannot read {self}: {}", explain(&error)))
+    /// The root group of its own file.
+    pub(super) fn own_root(&self) -> Result<Self> {
+        Ok(Self { links: self.links.clone(), ..Self::root(self.files.clone(), self.input.clone())? })
+    }
+
+    /// The root group of a file that its own file refers to.
+    pub(super) fn root_of(&self, found: Found) -> Result<Self> {
+        let root = self.files.root(&found.path)?;
+        Ok(Self { links: self.links.iter().cloned().chain([found]).collect(), ..root })
+    }
+
+    /// Notes that the scan depends on its file, and on those that lead to it.
+    pub fn note_use(&self) {
+        self.files.note_use(&self.input, &self.links);
     }
 
     /// What a path leads to, if it exists. A dead link on the way is an error.
     pub fn find(&self, path: &str) -> Result<Option<Self>> {
-        self.walk(path, &mut 0)
+        self.walk(path, &mut Lookup::default())
     }
 
     /// What a path leads to, for something that a scan can do without.
@@ -62,10 +93,21 @@ impl Node {
         self.find(path).ok().flatten()
     }
 
+    /// The group that a path leads to, if it does lead to one.
+    pub fn group(&self, path: &str) -> Option<Self> {
+        self.walk(path, &mut Lookup { only_groups: true, ..Lookup::default() }).ok().flatten()
+    }
+
     /// What the first of `paths` that exists leads to. If none does, a dead link is an error.
     pub fn first_of(&self, paths: &[&str]) -> Result<Option<Self>> {
-        let found: Vec<_> = paths.iter().filter_map(|path| self.find(path).transpose()).collect();
-        found.into_iter().min_by_key(Result::is_err).transpose()
+        let mut outcome = Ok(None);
+        for path in paths {
+            match self.find(path) {
+                Ok(Some(node)) => return Ok(Some(node)),
+                other => outcome = outcome.and(other),
+            }
+        }
+        outcome
     }
 
     /// What a path must lead to.
@@ -77,10 +119,10 @@ impl Node {
         self.find(path)?.ok_or_else(absent)
     }
 
-    fn walk(&self, path: &str, links: &mut usize) -> Result<Option<Self>> {
-        let mut node = if path.starts_with('/') { self.files.root(&self.input.path)? } else { self.clone() };
+    fn walk(&self, path: &str, lookup: &mut Lookup) -> Result<Option<Self>> {
+        let mut node = if path.starts_with('/') { self.own_root()? } else { self.clone() };
         for name in path.split('/').filter(|name| !["", "."].contains(name)) {
-            match node.member(name, links)? {
+            match node.member(name, lookup)? {
                 Some(member) => node = member,
                 None => return Ok(None),
             }
@@ -88,144 +130,119 @@ impl Node {
         Ok(Some(node))
     }
 
-    fn member(&self, name: &str, links: &mut usize) -> Result<Option<Self>> {
-        let Object::Group(group) = &self.object else { return Ok(None) };
-        let path = format!("{}/{name}", self.path);
-        let broken = |why: &str| Error::new(format!("cannot read {path} in {}: {why}", self.input.path.display()));
-        let (start, target) = match raw::link(group, name).map_err(|error| self.failure(error))? {
-            None => return Ok(None),
-            Some(Link::Hard) => {
-                let object = group.group(name).map(Object::Group).or_else(|_| group.dataset(name).map(Object::Dataset));
-                let object =
-                    object.or_else(|error| group.committed_datatype(name).map(Object::Type).map_err(|_| error));
-                let object = object.map_err(|error| broken(&explain(&error)))?;
-                return Ok(Some(Self { files: self.files.clone(), input: self.input.clone(), path, object }));
-            }
-            Some(_) if *links == MOST_LINKS => return Err(broken("its links go round in a circle")),
-            Some(Link::Soft(target)) => (self.clone(), target),
-            Some(Link::External(file, target)) => {
-                (self.files.linked(&self.input.path, &file).map_err(|error| broken(&error.message))?, target)
-            }
-        };
-        *links += 1;
-        let absent = || broken(&format!("it links to {target}, which {} does not have", start.input.path.display()));
-        start.walk(&target, links)?.ok_or_else(absent).map(Some)
+    /// What a name in a group stands for.
+    pub(super) fn link(&self, name: &str) -> Result<Option<Link>> {
+        self.object.with(|object| match object {
+            Object::Group(group) => raw::link(group, name).map_err(|error| self.failure(&error)),
+            _ => Ok(None),
+        })
     }
 
-    /// The dataset that this must be.
-    pub fn handle(&self) -> Result<&Dataset> {
-        match &self.object {
-            Object::Dataset(dataset) => Ok(dataset),
-            _ => Err(Error::new(format!("{self} is not a dataset"))),
-        }
+    fn member(&self, name: &str, lookup: &mut Lookup) -> Result<Option<Self>> {
+        let path = format!("{}/{name}", self.path);
+        let broken = |why: &str| Error::new(format!("cannot read {path} in {}: {why}", self.input.path.display()));
+        let (start, target) = match self.link(name)? {
+            None => return Ok(None),
+            Some(Link::Hard) => {
+                let opened = self.object.with(|parent| {
+                    open(parent, name, lookup.only_groups).map_err(|error| broken(&self.input.explain(&error)))
+                });
+                let Some(object) = opened? else { return Ok(None) };
+                let object = Arc::new(Watched::new(&self.input.subject, object));
+                return Ok(Some(Self { path, object, creation: Arc::default(), ..self.clone() }));
+            }
+            Some(_) if lookup.links_followed == MOST_LINKS => return Err(broken("its links go round in a circle")),
+            Some(Link::Soft(target)) => (self.clone(), target),
+            Some(Link::External(file, target)) => {
+                let root = search::find(Reference::Link, &self.input.path, &file).and_then(|found| self.root_of(found));
+                (root.map_err(|error| broken(&error.message))?, target)
+            }
+        };
+        lookup.links_followed += 1;
+        let absent = || broken(&format!("it links to {target}, which {} does not have", start.input.path.display()));
+        start.walk(&target, lookup)?.ok_or_else(absent).map(Some)
+    }
+
+    fn failure(&self, error: &hdf5::Error) -> Error {
+        Error::new(format!("cannot read {self}: {}", self.input.explain(error)))
+    }
+
+    /// Works on the dataset that this must be, decoding this many bytes of values. An error is only the cause.
+    pub(super) fn decoding<T>(
+        &self,
+        bytes: usize,
+        work: impl FnOnce(&Dataset) -> hdf5::Result<T>,
+    ) -> Result<T, String> {
+        self.object.decoding(bytes, |object| match object {
+            Object::Dataset(dataset) => work(dataset).map_err(|error| self.input.explain(&error)),
+            _ => Err("it is not a dataset".into()),
+        })
+    }
+
+    /// Works on the metadata of the dataset that this must be.
+    pub(super) fn dataset<T>(&self, work: impl FnOnce(&Dataset) -> hdf5::Result<T>) -> Result<T> {
+        self.decoding(0, work).map_err(|cause| Error::new(format!("cannot read {self}: {cause}")))
+    }
+
+    /// How the dataset that this must be was created.
+    pub(super) fn creation(&self) -> Result<&Creation> {
+        let read = || {
+            let creation = Arc::new(self.dataset(raw::creation)?);
+            if !creation.mappings.is_empty() {
+                self.files.note_mappings(self.identity(), &creation);
+            }
+            Ok(creation)
+        };
+        self.creation.get_or_init(read).as_deref().map_err(Error::clone)
     }
 
     /// The names in a group, in order.
     pub fn names(&self) -> Vec<String> {
-        match &self.object {
-            Object::Group(group) => {
-                let mut names = group.member_names().unwrap_or_default();
-                names.sort();
-                names
-            }
+        let mut names = self.object.with(|object| match object {
+            Object::Group(group) => group.member_names().unwrap_or_default(),
             _ => Vec::new(),
-        }
-    }
-
-    /// The values of a dataset of numbers, or of numbers written as text.
-    pub fn numbers(&self) -> Result<Vec<f64>> {
-        mapped::check_sources(self)?;
-        numbers(self.handle()?).map_err(|error| self.failure(error))
-    }
-
-    /// As [`numbers`](Self::numbers), with NaN for those of a list that were never written.
-    pub fn readings(&self) -> Result<Vec<f64>> {
-        let dataset = self.handle()?;
-        let length = dataset.size().min(LONGEST_LIST);
-        // Asked before reading: HDF5 1.10 takes an absent chunk that it has cached for one that is stored.
-        let (step, absent): (usize, Vec<bool>) = match dataset.chunk().as_deref() {
-            Some(&[step]) => {
-                (step, (0..length).step_by(step).map(|start| raw::chunk_size(dataset, &[start as u64]) == 0).collect())
-            }
-            _ => (length.max(1), vec![dataset.layout() == Layout::Contiguous && dataset.storage_size() == 0]),
-        };
-        let mut values = self.numbers()?;
-        values.chunks_mut(step).zip(absent).filter(|(_, absent)| *absent).for_each(|(values, _)| values.fill(f64::NAN));
-        Ok(values)
-    }
-
-    /// The first value of a dataset, if it is a number.
-    pub fn number(&self) -> Option<f64> {
-        self.numbers().ok()?.first().copied()
-    }
-
-    /// The values of a dataset of strings.
-    pub fn texts(&self) -> Vec<String> {
-        self.handle().map(|dataset| texts(dataset)).unwrap_or_default()
+        });
+        names.sort();
+        names
     }
 
     /// The values of an attribute of strings.
     pub fn labels(&self, name: &str) -> Vec<String> {
-        self.location().attr(name).map(|attribute| texts(&attribute)).unwrap_or_default()
-    }
-
-    /// The first value of an attribute, if it is a number or one written as text.
-    pub fn figure(&self, name: &str) -> Option<f64> {
-        let attribute = self.location().attr(name).ok()?;
-        numbers(&attribute).ok()?.first().copied()
-    }
-
-    /// The shape of a dataset.
-    pub fn shape(&self) -> Option<Vec<usize>> {
-        self.handle().ok().map(|dataset| dataset.shape())
-    }
-
-    /// The same for all paths that lead to one object.
-    pub fn identity(&self) -> String {
-        let token = self.location().loc_info().map_or_else(|_| self.path.clone(), |info| format!("{:?}", info.token));
-        format!("{token} {}", self.input.path.display())
-    }
-
-    /// The value of a dataset that is one string.
-    pub fn text(&self) -> Option<String> {
-        text(self.handle().ok()?)
+        self.object.with(|object| object.location().attr(name).and_then(|found| raw::texts(&found)).unwrap_or_default())
     }
 
     /// The value of an attribute that is one string.
     pub fn label(&self, name: &str) -> Option<String> {
-        let attribute = self.location().attr(name).ok()?;
-        text(&attribute)
+        <[String; 1]>::try_from(self.labels(name)).ok().map(|[label]| label)
     }
 
-    pub(super) fn location(&self) -> &hdf5::Location {
-        match &self.object {
-            Object::Group(group) => group,
-            Object::Dataset(dataset) => dataset,
-            Object::Type(dtype) => dtype,
-        }
+    /// The first value of an attribute, if it is a number or one written as text.
+    pub fn figure(&self, name: &str) -> Option<f64> {
+        self.object.with(|object| raw::numbers(&*object.location().attr(name).ok()?).ok()?.first().copied())
+    }
+
+    /// The shape of a dataset.
+    pub fn shape(&self) -> Option<Vec<usize>> {
+        sources::shape(self, 0).ok()
+    }
+
+    /// The same for all paths that lead to one object.
+    pub fn identity(&self) -> String {
+        let token =
+            self.object.with(|object| object.location().loc_info().ok().map(|info| format!("{:?}", info.token)));
+        format!("{} {}", token.as_ref().unwrap_or(&self.path), self.input.path.display())
     }
 }
 
-fn decode(bytes: &[u8]) -> String {
-    raw::decode(bytes).trim().to_owned()
-}
-
-pub(super) fn texts(container: &Container) -> Vec<String> {
-    let strings = (container.size() <= LONGEST_LIST).then(|| raw::strings(container).ok()).flatten();
-    strings.unwrap_or_default().iter().map(|bytes| decode(bytes)).collect()
-}
-
-fn text(container: &Container) -> Option<String> {
-    (container.size() == 1).then(|| texts(container).pop())?
-}
-
-pub(super) fn numbers(container: &Container) -> hdf5::Result<Vec<f64>> {
-    if container.size() > LONGEST_LIST {
-        return Err(format!("its shape {:?} is not that of a list", container.shape()).into());
+/// Opens a member that the group itself holds.
+fn open(parent: &Object, name: &str, only_groups: bool) -> hdf5::Result<Option<Object>> {
+    let Object::Group(parent) = parent else { return Ok(None) };
+    match parent.group(name) {
+        Ok(group) => Ok(Some(Object::Group(group))),
+        Err(_) if only_groups => Ok(None),
+        Err(_) => match parent.dataset(name) {
+            Ok(dataset) => Ok(Some(Object::Dataset(dataset))),
+            Err(error) => parent.committed_datatype(name).map(|dtype| Some(Object::Type(dtype))).map_err(|_| error),
+        },
     }
-    if raw::class(&container.dtype()?) != H5T_STRING {
-        return raw::numbers(container);
-    }
-    let number = |text: String| text.parse().map_err(|_| format!("'{text}' is not a number").into());
-    raw::strings(container)?.iter().map(|bytes| number(decode(bytes))).collect()
 }

@@ -8,11 +8,10 @@ use httomo_api::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::file::explain;
 use super::frames::storage;
-use super::node::{self, Object};
+use super::node::Object;
 use super::raw::{self, Link, Type};
-use super::{Files, Node};
+use super::{Files, Node, size, sources};
 use crate::scan::stack::Storage;
 
 const DEEPEST: usize = 100;
@@ -48,19 +47,20 @@ pub fn walk(root: &Node, mut visit: impl FnMut(&str, Option<String>, &Result<Nod
     let mut entered = HashSet::from([root.identity()]);
     let mut open = vec![(String::new(), root.clone(), root.names().into_iter())];
     while let Some((path, parent, names)) = open.last_mut() {
-        let (Some(name), Object::Group(group)) = (names.next(), &parent.object) else {
+        let Some(name) = names.next() else {
             open.pop();
             continue;
         };
         let (path, node) = (format!("{path}/{name}"), parent.require(&name));
-        let link = raw::link(group, &name).ok().flatten().unwrap_or(Link::Hard);
+        let link = parent.link(&name).ok().flatten().unwrap_or(Link::Hard);
         let target = match &link {
             Link::Hard => None,
             Link::Soft(path) => Some(path.clone()),
-            Link::External(file, path) => Some(format!("{file}:{path}")),
+            Link::External(file, path) => Some(format!("{}:{path}", file.display())),
         };
         visit(&path, target, &node);
-        if let Ok(node @ Node { object: Object::Group(_), .. }) = node
+        if let Ok(node) = node
+            && node.object.with(|object| matches!(object, Object::Group(_)))
             && !matches!(link, Link::Soft(_))
             && open.len() < DEEPEST
             && entered.insert(node.identity())
@@ -87,35 +87,65 @@ fn unreadable(problem: String) -> Entry {
 }
 
 fn object(node: &Node) -> Entry {
-    let entry = match &node.object {
+    let entry = node.object.with(|object| match object {
         Object::Group(_) => Entry { kind: "group", ..Entry::default() },
-        Object::Dataset(dataset) => {
-            let problem = super::mapped::check_sources(node).err().map(|error| error.message);
-            let entry = values("dataset", dataset);
-            Entry { storage: storage(dataset).ok(), value: entry.value.filter(|_| problem.is_none()), problem, ..entry }
-        }
+        Object::Dataset(dataset) => Entry { kind: "dataset", r#type: type_of(dataset), ..Entry::default() },
         Object::Type(dtype) => {
-            let r#type = raw::describe(dtype.as_datatype()).ok();
-            Entry { kind: "datatype", r#type, ..Entry::default() }
+            Entry { kind: "datatype", r#type: raw::describe(dtype.as_datatype()).ok(), ..Entry::default() }
         }
-    };
+    });
     let attribute = |name: String| {
-        let entry = node.location().attr(&name).map(|attribute| values("attribute", &attribute));
-        Entry { path: name, ..entry.unwrap_or_else(|error| unreadable(explain(&error))) }
+        let entry = node.object.with(|object| match object.location().attr(&name) {
+            Ok(found) => attribute(&found),
+            Err(error) => unreadable(node.input.explain(&error)),
+        });
+        Entry { path: name, ..entry }
     };
-    Entry { attributes: node.location().attr_names().unwrap_or_default().into_iter().map(attribute).collect(), ..entry }
+    let names = node.object.with(|object| object.location().attr_names().unwrap_or_default());
+    let mut entry = Entry { attributes: names.into_iter().map(attribute).collect(), ..entry };
+    if entry.kind == "dataset" {
+        entry.problem = add_contents(node, &mut entry).err().map(|error| error.message);
+    }
+    entry
 }
 
-fn values(kind: &'static str, container: &Container) -> Entry {
-    let r#type = container.dtype().and_then(|dtype| raw::describe(&dtype)).ok();
-    let numbers = || node::numbers(container).unwrap_or_default().into_iter();
+fn type_of(container: &Container) -> Option<Type> {
+    container.dtype().and_then(|dtype| raw::describe(&dtype)).ok()
+}
+
+/// Adds a dataset's storage, shape and values, as far as they can be had.
+fn add_contents(node: &Node, entry: &mut Entry) -> Result<()> {
+    entry.storage = Some(storage(node.creation()?));
+    let dataset = sources::resolve(node, 0)?;
+    entry.shape = Some(dataset.shape.clone());
+    let mut checked = HashSet::new();
+    for mapping in dataset.mappings.iter().filter(|mapping| checked.insert((&mapping.file, &mapping.path))) {
+        sources::source(node, mapping)?;
+    }
+    if size(&dataset.shape) <= MOST_VALUES {
+        entry.value = shown(&entry.r#type, || node.texts(), || node.readings().unwrap_or_default());
+    }
+    Ok(())
+}
+
+fn attribute(container: &Container) -> Entry {
+    let mut entry =
+        Entry { kind: "attribute", shape: Some(container.shape()), r#type: type_of(container), ..Entry::default() };
+    if container.size() <= MOST_VALUES {
+        let texts = || raw::texts(container).unwrap_or_default();
+        entry.value = shown(&entry.r#type, texts, || raw::numbers(container).unwrap_or_default());
+    }
+    entry
+}
+
+/// A number that was never written is null.
+fn shown(r#type: &Option<Type>, texts: impl Fn() -> Vec<String>, numbers: impl Fn() -> Vec<f64>) -> Option<Value> {
+    let integer = |number: f64| if number.is_nan() { Value::Null } else { (number as i64).into() };
     let mut values: Vec<Value> = match r#type {
-        _ if container.size() > MOST_VALUES || container.space().is_ok_and(|space| space.is_null()) => Vec::new(),
-        Some(Type::String { .. }) => node::texts(container).into_iter().map(Value::from).collect(),
-        Some(Type::Integer { .. } | Type::Enum { .. }) => numbers().map(|number| (number as i64).into()).collect(),
-        Some(Type::Float { .. }) => numbers().map(Value::from).collect(),
+        Some(Type::String { .. }) => texts().into_iter().map(Value::from).collect(),
+        Some(Type::Integer { .. } | Type::Enum { .. }) => numbers().into_iter().map(integer).collect(),
+        Some(Type::Float { .. }) => numbers().into_iter().map(Value::from).collect(),
         _ => Vec::new(),
     };
-    let value = if values.len() > 1 { Some(values.into()) } else { values.pop() };
-    Entry { kind, shape: Some(container.shape()), r#type, value, ..Entry::default() }
+    if values.len() > 1 { Some(values.into()) } else { values.pop() }
 }

@@ -34,13 +34,18 @@ fn angles(group: &Node, count: usize) -> Result<AngleList> {
             format!("the detector dropped frames after projection {frame} of {group}, so their angles are unknown");
         return Err(Error::new(message));
     }
-    let setting = |names: &[&str]| {
-        names.iter().find_map(|name| group.get(&format!("/process/acquisition/rotation/{name}"))?.number())
+    if let Some(list) = stored {
+        return Ok(list);
+    }
+    // A setting that is there and cannot be read must not give way to assumed angles.
+    let setting = |names: &[&str]| -> Result<Option<f64>> {
+        let Some(settings) = group.find("/process/acquisition/rotation")? else { return Ok(None) };
+        let Some(node) = settings.first_of(names)? else { return Ok(None) };
+        Ok(if node.is_text() { node.number() } else { node.numbers()?.first().copied() })
     };
-    Ok(match (stored, setting(&["rotation_start", "start"]), setting(&["rotation_step", "step"])) {
-        (Some(list), ..) => list,
-        (None, Some(start), Some(step)) => {
-            let count = setting(&["num_angles"]).map_or(count, |count| count as usize);
+    Ok(match (setting(&["rotation_start", "start"])?, setting(&["rotation_step", "step"])?) {
+        (Some(start), Some(step)) => {
+            let count = setting(&["num_angles"])?.map_or(count, |count| count as usize);
             let last = start + step * count.saturating_sub(1) as f64;
             AngleList::even("the start and step in /process/acquisition/rotation", start, last, count)
         }
@@ -50,7 +55,7 @@ fn angles(group: &Node, count: usize) -> Result<AngleList> {
 
 /// The projection after which the detector's frame counter jumps.
 fn first_dropped_frame(group: &Node) -> Option<usize> {
-    let counter = group.get("/defaults/NDArrayUniqueId")?.numbers().ok()?;
+    let counter = group.get("/defaults/NDArrayUniqueId")?.readings().ok()?;
     let places = group.get("/defaults/HDF5FrameLocation")?.texts();
     let numbers: Vec<f64> = counter
         .into_iter()

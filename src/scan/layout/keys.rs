@@ -50,11 +50,11 @@ impl Keys {
     /// From an image key.
     pub fn read(node: &Node) -> Result<Self> {
         // Keys that were never written would read as projections. An aborted scan may lack the last ones.
-        let mut keys = node.readings()?;
-        keys.truncate(keys.iter().rposition(|key| !key.is_nan()).map_or(0, |last| last + 1));
-        match keys.iter().position(|key| key.is_nan()).or(keys.is_empty().then_some(0)) {
+        let mut keys = node.codes()?;
+        keys.truncate(keys.iter().rposition(|key| key.is_some_and(|key| !key.is_nan())).map_or(0, |last| last + 1));
+        match keys.iter().position(|key| key.is_none_or(f64::is_nan)).or(keys.is_empty().then_some(0)) {
             Some(frame) => Err(Error::new(format!("the key of frame {frame} was never written to {node}"))),
-            None => Self::of(node.to_string(), keys.into_iter()),
+            None => Self::of(node.to_string(), keys.into_iter().flatten()),
         }
     }
 

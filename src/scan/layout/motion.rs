@@ -42,7 +42,9 @@ pub fn check_sample(entry: &Node, keys: &Keys, pixel_size: Option<f64>, notes: &
     });
     let chained = entry.get("sample").map(|sample| transformations(&sample, "translation")).unwrap_or_default();
     let movement = |list: Node| {
-        let mut places = list.readings().ok()?;
+        list.shape()?;
+        let unknown = |error: &_| notes.warn(format!("It is not known whether the sample moves: {error}"));
+        let mut places = if list.is_text() { list.readings() } else { list.readings().inspect_err(unknown) }.ok()?;
         if places.len() == keys.kinds.len() {
             places = views.iter().map(|&frame| places[frame]).collect();
         } else if places.len() != views.len() {

@@ -31,7 +31,7 @@ fn entries(group: &Node, path: &str, definition: &str, depth: usize) -> Vec<(Str
     if own.is_some_and(|own| own.eq_ignore_ascii_case(definition)) {
         return vec![(path.to_owned(), group.clone())];
     }
-    let within = |name: String| Some(entries(&group.get(&name)?, &format!("{path}/{name}"), definition, depth - 1));
+    let within = |name: String| Some(entries(&group.group(&name)?, &format!("{path}/{name}"), definition, depth - 1));
     let mut found: Vec<_> =
         if depth == 0 { Vec::new() } else { group.names() }.into_iter().filter_map(within).flatten().collect();
     found.dedup_by_key(|(_, entry)| entry.identity());
@@ -50,7 +50,7 @@ fn scan(root: &Node, entry: &Node) -> Parts {
     parts.physics = physics::of_nexus(entry, &mut parts.notes);
     motion::check_detector(entry, &mut parts.notes);
     if let Ok(Some(keys)) = &parts.keys {
-        parts.readings = readings(entry, keys.kinds.len());
+        parts.readings = readings(entry, keys.kinds.len(), &mut parts.notes);
         motion::check_sample(entry, keys, parts.physics.pixel_size, &mut parts.notes);
     }
     if let Ok(Some(keys)) = &parts.keys
@@ -67,10 +67,26 @@ fn scan(root: &Node, entry: &Node) -> Parts {
 }
 
 /// The lists that have a value for each of `frames`.
-fn readings(entry: &Node, frames: usize) -> Readings {
-    let list = |paths: &[&str]| {
-        paths.iter().filter_map(|path| entry.get(path)?.readings().ok()).find(|values| values.len() == frames)
+fn readings(entry: &Node, frames: usize, notes: &mut Notes) -> Readings {
+    let mut one = |path: &str| {
+        let read = match entry.find(path).transpose()? {
+            // Times may be dates, and a list of another length is not meant for the frames.
+            Ok(node) if node.is_text() => Ok(node.measurements().ok()?),
+            Ok(node) if !node.shape()?.contains(&frames) => return None,
+            found => found.and_then(|node| node.measurements()),
+        };
+        let values =
+            read.inspect_err(|error| notes.warn(format!("`flat_field` must do without {path}: {error}"))).ok()?;
+        // A list with nothing in it is a placeholder.
+        if values.len() != frames || values.iter().all(Option::is_none) {
+            return None;
+        }
+        if let Some(frame) = values.iter().position(Option::is_none) {
+            notes.warn(format!("{path} of {entry} was never written for some frames, the first of which is {frame}"));
+        }
+        Some(values.into_iter().map(|value| value.unwrap_or(f64::NAN)).collect())
     };
+    let mut list = |paths: &[&str]| paths.iter().find_map(|path| one(path));
     Readings {
         times: list(&["instrument/detector/start_time", "instrument/detector/time_stamp"]),
         durations: list(&["instrument/detector/count_time"]),

@@ -12,7 +12,7 @@ use crate::scan::stack::{Mosaic, Stack};
 pub fn recognise(root: &Node) -> Option<Parts> {
     result(root)
         .or_else(|| fxi(root))
-        .or_else(|| root.names().iter().find_map(|name| dataset_per_frame(&root.get(name)?)))
+        .or_else(|| root.names().iter().find_map(|name| dataset_per_frame(&root.group(name)?)))
 }
 
 fn result(root: &Node) -> Option<Parts> {

@@ -18,7 +18,8 @@ pub fn metres(unit: &str) -> Option<f64> {
         "m" | "metre" => 1.0,
         "cm" | "centimetre" => 1e-2,
         "mm" | "millimetre" => 1e-3,
-        "um" | "\u{b5}m" | "\u{3bc}m" | "micron" | "micrometre" => 1e-6,
+        // A micro sign in Latin-1 is not UTF-8, and is read as U+FFFD.
+        "um" | "\u{b5}m" | "\u{3bc}m" | "\u{fffd}m" | "micron" | "micrometre" => 1e-6,
         "nm" | "nanometre" => 1e-9,
         _ => return None,
     })

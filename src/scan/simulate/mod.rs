@@ -156,6 +156,7 @@ impl Loader for Simulation {
         let fields = FieldPair { series: Series::apart(&frames, &flat.frames), dark, flat, crop: crop.clone() };
         let source = Projections::new(stack, frames, crop);
         Ok(Opened {
+            held_bytes: 0,
             scan,
             source: Box::new(source),
             fields: Box::new(fields),

@@ -39,7 +39,7 @@ impl Simulation {
 
     /// Whether a file is one that [`write_nxtomo`](Self::write_nxtomo) has written.
     pub fn has_written(path: &Path) -> bool {
-        let name = || hdf5::File::open(path)?.dataset("entry/sample/name")?.read_scalar::<VarLenUnicode>();
+        let name = || h5::options().open(path)?.dataset("entry/sample/name")?.read_scalar::<VarLenUnicode>();
         path.is_file() && name().is_ok_and(|name| name.as_str() == SAMPLE_NAME)
     }
 
@@ -64,7 +64,7 @@ impl Simulation {
 
     /// Everything but the frames, whose offset it returns.
     fn write_structure(&self, path: &Path, shape: [usize; 3]) -> hdf5::Result<u64> {
-        let file = hdf5::File::create(path)?;
+        let file = h5::options().create(path)?;
         let entry = nexus_group(&file, "entry", "NXentry")?;
         let data = nexus_group(&entry, "data", "NXdata")?;
         set_text(&data, "signal", "data")?;

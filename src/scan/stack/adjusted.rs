@@ -54,6 +54,10 @@ impl Stack for Adjusted {
         &self.form
     }
 
+    fn fill_values(&self) -> &[f32] {
+        self.stored.fill_values()
+    }
+
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {
         self.stored.gaps(&self.needed(selection, |_, pick| pick.to))
     }

@@ -27,6 +27,11 @@ pub trait Stack: Send + Sync {
     /// What it holds and how.
     fn form(&self) -> &Form;
 
+    /// The values that its files hold where room was set aside and nothing written, if their format has such values.
+    fn fill_values(&self) -> &[f32] {
+        &[]
+    }
+
     /// Finds the selected frames that were not stored in full, without reading them.
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>>;
 

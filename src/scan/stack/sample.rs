@@ -105,7 +105,7 @@ impl Sample {
         self == Self::native(number)
     }
 
-    /// Converts values at any alignment, to their own type or to one that methods take.
+    /// Converts values at any alignment, to their own type, to one that methods take, or to float64.
     pub fn convert(self, from: &[u8], number: Number, to: &mut [u8]) {
         macro_rules! cast {
             ($from:ty) => {
@@ -117,6 +117,7 @@ impl Sample {
                     Number::U8 => self.map(from, to, |bytes| [$value(bytes) as u8]),
                     Number::U16 => self.map(from, to, |bytes| ($value(bytes) as u16).to_ne_bytes()),
                     Number::U32 => self.map(from, to, |bytes| ($value(bytes) as u32).to_ne_bytes()),
+                    Number::F64 => self.map(from, to, |bytes| ($value(bytes) as f64).to_ne_bytes()),
                     _ => self.map(from, to, |bytes| ($value(bytes) as f32).to_ne_bytes()),
                 }
             };

@@ -33,6 +33,10 @@ impl Stack for Swapped {
         &self.form
     }
 
+    fn fill_values(&self) -> &[f32] {
+        self.stored.fill_values()
+    }
+
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {
         // A missing row spoils every frame.
         let spoil = |gap: Gap| Gap {

@@ -69,14 +69,23 @@ pub fn radians(list: &AngleList, sets: &[(&[usize], &str)], wanted: &[usize], no
     };
     let angles: Vec<f64> = wanted.iter().map(|frame| values[set.partition_point(|other| other < frame)]).collect();
     if let Some((angle, frame)) = angles.iter().zip(wanted).find(|(angle, _)| !angle.is_finite()) {
-        return Err(refusal(format!("the angle of frame {frame} in {name} is {angle}")));
+        let doubt = if angle.is_nan() { ", or was never written" } else { "" };
+        return Err(refusal(format!("the angle of frame {frame} in {name} is {angle}{doubt}")));
     }
     if angles.len() > 1 && span(&angles) == 0.0 {
         let angle = angles[0];
         return Err(refusal(format!("every projection has the angle {angle} in {name}. Give them as `user_defined`")));
     }
+    if let Some(first) = unwritten_end(&angles) {
+        return Err(refusal(format!(
+            "the angles in {name} are all 0 from frame {} on, as if they were never written. To leave those frames out, \
+             set preview.angles",
+            wanted[first]
+        )));
+    }
     let scale = match units.as_deref().map(str::to_lowercase).as_deref() {
-        Some("deg" | "degs" | "degree" | "degrees" | "°") => PI / 180.0,
+        // A degree sign in Latin-1 is not UTF-8, and is read as U+FFFD.
+        Some("deg" | "degs" | "degree" | "degrees" | "°" | "\u{fffd}") => PI / 180.0,
         Some("rad" | "rads" | "radian" | "radians") => 1.0,
         None | Some("") => {
             let span = span(values);
@@ -96,6 +105,15 @@ pub fn radians(list: &AngleList, sets: &[(&[usize], &str)], wanted: &[usize], no
         notes.tell(format!("Angles from {:.3} to {:.3} degrees: {name}", first.to_degrees(), last.to_degrees()));
     }
     Ok(radians)
+}
+
+/// Where the zeros start that a writer left when it stopped. A scan may return to 0 for a few views, or take several
+/// frames at each angle, so they must outlast both.
+fn unwritten_end(angles: &[f64]) -> Option<usize> {
+    const MOST_RETURNS: usize = 3;
+    let mut stops = angles.chunk_by(|a, b| a == b);
+    let zeros = stops.next_back().filter(|last| last[0] == 0.0)?.len();
+    (zeros > MOST_RETURNS * stops.map(<[f64]>::len).max()?).then_some(angles.len() - zeros)
 }
 
 fn span(angles: &[f64]) -> f64 {

@@ -1,6 +1,7 @@
 //! HTTomo's loader: which frames of a scan are loaded, and whether they are all there.
 
 mod angles;
+mod blank;
 mod missing;
 mod parameters;
 mod preview;
@@ -18,8 +19,9 @@ use super::projections::Projections;
 use super::stack::{Adjusted, Crop, Stack};
 use super::timeline::Series;
 use super::{Loader, Notes, Opened, Request};
+pub use blank::{blank_end, left_as_fill};
 use missing::Shortfall;
-pub use missing::{blank_end, unstored};
+pub use missing::unstored;
 pub use parameters::StandardTomo;
 use parameters::{Skipped, Span};
 pub use preview::narrow;
@@ -80,6 +82,7 @@ impl StandardTomo {
         let mut frames =
             self.present(unstored(stack.as_ref(), &wanted, &crop, "projections")?, wanted.clone(), notes)?;
         if !survey.processed {
+            frames = self.present(left_as_fill(stack.as_ref(), &frames, &crop, Kind::Projection)?, frames, notes)?;
             let shortfall = blank_end(stack.as_ref(), &frames, &crop, Kind::Projection)?;
             // Darks and flats that were to follow are blank too.
             skipped.extend(shortfall.iter().flat_map(|(good, _)| frames[good.len()]..count));
@@ -143,9 +146,18 @@ impl StandardTomo {
             notes.tell(format!("Values are loaded as stored, and stand for {slope:e} * value + {offset:e}"));
         }
         let stacks = [&stack, &fields.dark.stack, &fields.flat.stack];
-        let files = stacks.into_iter().flat_map(|stack| stack.form().files.clone()).collect();
+        let files =
+            stacks.into_iter().flat_map(|stack| stack.form().files.clone()).chain(survey.files.clone()).collect();
         let source = Box::new(Projections::new(stack, frames.clone(), crop));
-        Ok(Opened { scan, source, fields, files, frames, notes: std::mem::take(&mut notes.0) })
+        Ok(Opened {
+            scan,
+            source,
+            fields,
+            files,
+            frames,
+            held_bytes: survey.held_bytes,
+            notes: std::mem::take(&mut notes.0),
+        })
     }
 
     fn adjust(&self, stack: &Arc<dyn Stack>) -> Result<Arc<dyn Stack>> {
@@ -207,6 +219,7 @@ impl StandardTomo {
         }
         let stack = self.adjust(&field.stack)?;
         let frames = self.present(unstored(stack.as_ref(), &wanted, crop, name)?, wanted, notes)?;
+        let frames = self.present(left_as_fill(stack.as_ref(), &frames, crop, kind)?, frames, notes)?;
         let frames = self.present(blank_end(stack.as_ref(), &frames, crop, kind)?, frames, notes)?;
         notes.tell(format!(
             "Averaging {} {name}{}",

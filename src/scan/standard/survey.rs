@@ -1,5 +1,6 @@
 //! The parts of a scan, from its layout and the parameters that replace them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -34,6 +35,10 @@ pub struct Survey {
     /// Whether it is the result of a pipeline.
     pub processed: bool,
     pub legend: Option<Legend>,
+    /// The HDF5 files that any of it comes from, with their external storage.
+    pub files: BTreeSet<PathBuf>,
+    /// The memory that opening them has taken.
+    pub held_bytes: usize,
 }
 
 /// Where the names in parameters are looked for.
@@ -123,8 +128,11 @@ impl StandardTomo {
         let places = Places { input, pipeline_folder: request.pipeline_folder, files: Files::default() };
         let mut data_path = Some(self.data_path.as_str()).filter(|&path| path != "auto");
         layout::check_finished(input)?;
-        // Held so that the file is opened once, and is among those that may be unfinished.
+        // Held so that the file is opened once.
         let root = (!layout::is_tiff(input)).then(|| places.files.root(input)).transpose()?;
+        if let Some(root) = &root {
+            root.note_use();
+        }
         let parts = match &root {
             Some(root) => layout::recognise(root, data_path),
             None if is_zarr(input) => layout::recognise_zarr(input, data_path.take())?,
@@ -174,8 +182,8 @@ impl StandardTomo {
             field(1, &self.flats).map_err(locate_error("flats"))?,
         ];
         let angles = places.angles(&self.rotation_angles, parts.angles).map_err(locate_error("rotation_angles"));
-        for path in places.files.unfinished() {
-            notes.warn(format!("{} was not closed by its writer, so the scan may be unfinished", path.display()));
+        for warning in places.files.warnings() {
+            notes.warn(warning);
         }
         Ok(Survey {
             layout: parts.layout,
@@ -186,6 +194,8 @@ impl StandardTomo {
             physics: parts.physics,
             readings: parts.readings,
             processed: parts.processed,
+            files: places.files.used(),
+            held_bytes: places.files.held_bytes(),
             // A dataset that is named is taken as it is stored.
             legend: parts.legend.filter(|legend| data_path.is_none() || !legend.is_volume),
         })

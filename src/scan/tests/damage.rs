@@ -39,6 +39,32 @@ fn room_that_was_set_aside_and_never_filled_is_missing_data() {
     assert!(refusal.contains("left as zeros"), "{refusal}");
 }
 
+#[test]
+fn frames_left_as_the_fill_value_are_missing_data() {
+    let written = |storage: fn(DatasetBuilder) -> DatasetBuilder, written: &[usize]| {
+        Case::nxtomo(|file, _| {
+            let dataset = storage(file.new_dataset_builder()).empty::<f32>().shape(SHAPE).create(DATA).unwrap();
+            for &frame in written {
+                dataset.write_slice(frames().slice(s![frame, .., ..]), s![frame, .., ..]).unwrap();
+            }
+        })
+    };
+    let storages: [fn(DatasetBuilder) -> DatasetBuilder; 4] = [
+        |plain| plain.fill_value(65535f32),
+        |plain| plain.fill_value(f32::NAN),
+        |plain| plain.chunk([16, 1, 300]).deflate(1).fill_value(-1f32),
+        |plain| plain.chunk([16, 4, 77]).deflate(1),
+    ];
+    for storage in storages {
+        let case = written(storage, &Vec::from_iter(0..11));
+        case.is_refused(json!({}), &["only 7 of 11", "frames 11 to 14", "left as"]);
+        case.load(json!({"allow_missing_frames": true})).has(&[3, 4, 5, 6, 7, 9, 10]);
+    }
+    written(storages[0], &Vec::from_iter(0..16)).is_whole();
+    let dropped = written(storages[0], &Vec::from_iter((0..16).filter(|&frame| frame != 6)));
+    dropped.is_refused(json!({}), &["frame 6: left as the fill value 65535"]);
+}
+
 fn blank_from(first: usize) -> Case {
     Case::nxtomo(|file, _| {
         let mut values = frames();
@@ -124,6 +150,22 @@ fn reads_a_file_that_was_never_closed_and_leaves_it_alone() {
     let before = fs::read(&case.path).unwrap();
     case.is_whole().says("not closed");
     assert!(fs::read(&case.path).unwrap() == before);
+}
+
+#[test]
+fn a_file_that_is_still_being_written_is_not_called_damaged() {
+    for is_recent in [false, true] {
+        let case = Case::edited(|_| ());
+        let mut options = File::with_options();
+        if is_recent {
+            options.fapl().libver_v110();
+        }
+        let writing = options.create(case.folder.path().join("open.h5")).unwrap();
+        File::open(&case.path).unwrap().group("entry").unwrap().copy_to(&writing, "entry").unwrap();
+        fs::copy(writing.filename(), &case.path).unwrap();
+        let message = case.open(json!({})).err().unwrap().message;
+        assert!(message.contains("still being written") && !message.contains("damaged"), "{message}");
+    }
 }
 
 #[test]

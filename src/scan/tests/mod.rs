@@ -4,6 +4,7 @@ mod codecs;
 mod damage;
 mod geometry;
 mod layouts;
+mod lists;
 mod options;
 mod storage;
 mod tiffs;

@@ -46,7 +46,9 @@ fn follows_a_link_to_a_file_that_was_moved_and_passes_dead_ones() {
         file.link_external("gone.h5", "/temperature", "a_thermometer").unwrap();
         file.link_soft("/circle", "circle").unwrap();
     });
-    case.is_whole();
+    let loaded = case.is_whole();
+    loaded.says("/beamline/raw/camera.h5, which is missing");
+    loaded.says(&format!("{} has the same name", case.folder.path().join("camera.h5").display()));
     std::fs::remove_file(case.folder.path().join("camera.h5")).unwrap();
     case.is_refused(json!({}), &["camera.h5", "missing"]);
 }
@@ -88,6 +90,85 @@ fn refuses_frames_that_no_source_covers() {
         builder.empty::<u16>().shape(SHAPE).create(DATA).unwrap();
     });
     case.is_refused(json!({}), &["only 2 of 11", "cover"]);
+}
+
+#[test]
+fn an_overlap_does_not_make_up_for_a_hole() {
+    let case = Case::nxtomo(|file, _| {
+        put(file, "half", &frames().slice_move(s![.., .., ..150]));
+        let map = |builder: DatasetBuilder, start: usize| {
+            builder.virtual_map(".", "half", [16, 9, 150], .., SHAPE, (0..16, 0..9, start..start + 150))
+        };
+        [0, 100].into_iter().fold(file.new_dataset_builder(), map).empty::<u16>().shape(SHAPE).create(DATA).unwrap();
+    });
+    case.is_refused(json!({}), &["only 0 of 11", "cover"]);
+}
+
+/// From frame `start` on without end, `block` frames of every `step`.
+fn endless(start: usize, step: usize, block: usize) -> Hyperslab {
+    Hyperslab::from(vec![SliceOrIndex::Unlimited { start, step, block }, (0..9).into(), (0..300).into()])
+}
+
+/// The shape of frames that may grow.
+fn growing(frames: usize) -> hdf5::SimpleExtents {
+    hdf5::SimpleExtents::new([(frames, None), (9, Some(9)), (300, Some(300))])
+}
+
+#[test]
+fn an_unlimited_virtual_dataset_is_as_long_as_its_sources_wherever_they_are() {
+    let case = Case::nxtomo(|file, folder| {
+        let mut builder = file.new_dataset_builder();
+        for writer in 0..2 {
+            let part = frames().slice_move(s![writer..;2, .., ..]);
+            std::fs::create_dir(folder.join(writer.to_string())).unwrap();
+            put(&File::create(folder.join(format!("{writer}/part.h5"))).unwrap(), "frames", &part);
+            let name = format!("/beamline/{writer}/part.h5");
+            builder =
+                builder.virtual_map(name, "frames", growing(1), endless(0, 1, 1), growing(2), endless(writer, 2, 1));
+        }
+        builder.empty::<u16>().shape(growing(2)).create(DATA).unwrap();
+    });
+    case.is_whole();
+    std::fs::remove_file(case.folder.path().join("0/part.h5")).unwrap();
+    case.is_refused(json!({}), &["0/part.h5 is missing", "frames 4, 6, 10, 12"]);
+}
+
+#[test]
+fn a_series_of_numbered_sources_does_not_end_at_a_lost_one() {
+    let case = Case::nxtomo(|file, folder| {
+        for block in 0..4 {
+            let part = frames().slice_move(s![4 * block..4 * block + 4, .., ..]);
+            put(&File::create(folder.join(format!("100%-{block}.h5"))).unwrap(), "frames", &part);
+        }
+        let builder = file.new_dataset_builder();
+        let builder = builder.virtual_map("100%%-%b.h5", "frames", [4, 9, 300], .., growing(4), endless(0, 4, 4));
+        builder.empty::<u16>().shape(growing(4)).create(DATA).unwrap();
+    });
+    case.is_whole();
+    std::fs::remove_file(case.folder.path().join("100%-1.h5")).unwrap();
+    case.is_refused(json!({}), &["100%-1.h5 is missing", "frames 4 to 7"]);
+}
+
+#[test]
+fn reads_external_storage_beside_the_scan_and_names_a_short_or_missing_file() {
+    let (values, frame_bytes) = (frames(), 2 * 9 * 300);
+    let bytes: &[u8] = bytemuck::cast_slice(values.as_slice().unwrap());
+    // The first file ends within a row of frame 5.
+    let (early, late) = bytes.split_at(5 * frame_bytes + 1000);
+    let case = Case::nxtomo(|file, folder| {
+        std::fs::write(folder.join("early.raw"), [b"header", early].concat()).unwrap();
+        std::fs::write(folder.join("late.raw"), late).unwrap();
+        let builder =
+            file.new_dataset_builder().external("early.raw", 6, early.len()).external("late.raw", 0, late.len());
+        builder.empty::<u16>().shape(SHAPE).create(DATA).unwrap();
+    });
+    case.is_whole();
+    let path = case.folder.path().join("late.raw");
+    assert!(case.open(json!({})).unwrap().files.contains(&path));
+    std::fs::write(&path, &late[..8 * frame_bytes]).unwrap();
+    case.is_refused(json!({}), &["late.raw is truncated", "frames 13 to 14"]);
+    std::fs::remove_file(path).unwrap();
+    case.is_refused(json!({}), &["late.raw is missing", "only 2 of 11"]);
 }
 
 /// Counts the HDF5 chunks that reads ask for, each of which is one decode.

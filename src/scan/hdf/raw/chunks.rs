@@ -3,6 +3,7 @@
 use std::ffi::c_uint;
 use std::ptr::null_mut;
 
+use hdf5::plist::DatasetCreate;
 use hdf5::sync::sync;
 use hdf5::{Dataset, Dataspace, Datatype, h5check};
 use hdf5_sys::h5::{herr_t, hsize_t};
@@ -26,8 +27,7 @@ fn padded(origin: &[u64]) -> Coordinates {
 }
 
 /// The filters of a dataset, in the order in which they were applied.
-pub fn filters(dataset: &Dataset) -> hdf5::Result<Vec<Filter>> {
-    let list = dataset.dcpl()?;
+pub fn filters(list: &DatasetCreate) -> hdf5::Result<Vec<Filter>> {
     // SAFETY: the id is live, and each buffer is as long as HDF5 is told.
     sync(|| unsafe {
         let filter = |index| {
@@ -109,6 +109,9 @@ pub fn read_box(
 ) -> hdf5::Result<()> {
     if memory.len() < shape.iter().product::<usize>() * dtype.size() {
         return Err("a buffer is too short".into());
+    }
+    if origin.is_empty() {
+        return super::read_into(dataset, dtype, memory);
     }
     let ends = dataset.shape().into_iter().zip(origin).zip(shape);
     let count: Vec<u64> = ends.map(|((end, start), &len)| (end as u64 - start).min(len as u64)).collect();
