@@ -120,7 +120,7 @@ impl FieldSource for FieldPair {
             for count in series.chain([frames.len()]).filter(|&count| count > 0) {
                 let [batch, band] = self.batch(stack.as_ref(), count);
                 let row = batch * self.line_bytes(stack.as_ref()) + columns * size_of::<f64>();
-                most.fixed = most.fixed.max(band.min(rows) * row + stack.form().cost.fixed);
+                most.fixed = most.fixed.max(band.min(rows) * row);
                 most.per_thread = most.per_thread.max(stack.form().cost.per_thread);
             }
         }

@@ -92,7 +92,7 @@ pub struct Opened {
     pub fields: Box<dyn FieldSource>,
     /// The files that hold its frames, darks, flats and lists, and those that link to them.
     pub files: BTreeSet<PathBuf>,
-    /// The memory that opening them has taken, which the process may not get back.
+    /// The memory that they take for as long as they are open.
     pub held_bytes: usize,
     /// Where each projection is among the stored frames. Empty if none are stored.
     pub frames: Vec<usize>,

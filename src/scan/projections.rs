@@ -28,13 +28,20 @@ pub struct Projections {
     frames: Vec<usize>,
     crop: Crop,
     is_verbatim: bool,
+    fixed_bytes: usize,
     kept: Mutex<Kept>,
 }
 
 impl Projections {
     /// `frames` are ascending.
     pub fn new(stack: Arc<dyn Stack>, frames: Vec<usize>, crop: Crop) -> Self {
-        Self { stack, frames, crop, is_verbatim: false, kept: Mutex::default() }
+        let fixed_bytes = stack.form().cost.fixed;
+        Self { stack, frames, crop, is_verbatim: false, fixed_bytes, kept: Mutex::default() }
+    }
+
+    /// Declares this much fixed memory in place of the stack's own.
+    pub fn with_fixed_bytes(self, fixed_bytes: usize) -> Self {
+        Self { fixed_bytes, ..self }
     }
 
     /// Makes it give values of their stored type, whatever type a block says that it holds.
@@ -98,7 +105,7 @@ impl Source for Projections {
         Access {
             efficient: self.is_efficient(pattern),
             granule: self.granule(pattern),
-            memory: Memory { fixed: form.cost.fixed, per_thread: form.cost.per_thread, per_slice },
+            memory: Memory { fixed: self.fixed_bytes, per_thread: form.cost.per_thread, per_slice },
         }
     }
 

@@ -32,24 +32,28 @@ impl Verbatim {
     /// The `dataset` of a file, or else the frames that a pipeline would load, or else its only one of three axes.
     pub fn open(path: &Path, dataset: Option<&str>) -> Result<Self> {
         layout::check_finished(path)?;
-        let bare = |stack| Self::of(stack, Legend { is_processed: true, ..Legend::default() }, None, Vec::new());
+        let files = Files::default();
+        let bare = |stack| {
+            let legend = Legend { is_processed: true, ..Legend::default() };
+            Self::of(stack, files.held_bytes(), legend, None, files.warnings())
+        };
         match dataset {
             Some(name) if is_zarr(path) => bare(Arc::new(ZarrArray::open(&path.join(name.trim_start_matches('/')))?)),
-            Some(name) => bare(hdf::stack(&Files::default().root(path)?.require(name)?)?),
+            Some(name) => bare(hdf::stack(&files.root(path)?.require(name)?)?),
             None => {
                 let request = Request::of_file(path);
                 let mut notes = Notes::default();
                 match StandardTomo::default().survey(&request, &mut notes) {
                     Ok(survey) => Self::of_survey(survey, notes),
                     Err(error) if layout::is_tiff(path) => Err(error),
-                    Err(error) => bare(only_stack(path, error)?),
+                    Err(error) => bare(only_stack(&files, path, error)?),
                 }
             }
         }
     }
 
     fn of_survey(survey: Survey, notes: Notes) -> Result<Self> {
-        let Survey { stack, keys, angles, fields, physics, readings, processed, legend, .. } = survey;
+        let Survey { stack, keys, angles, fields, physics, readings, processed, legend, held_bytes, .. } = survey;
         let warnings = notes.0.into_iter().filter(|(importance, _)| *importance == Importance::Warning);
         let mut warnings: Vec<String> = warnings.map(|(_, warning)| warning).collect();
         if fields.iter().any(|field| !field.frames.is_empty() && !Arc::ptr_eq(&field.stack, &stack)) {
@@ -86,10 +90,17 @@ impl Verbatim {
             scan.physics = physics;
             Legend { is_processed: processed, ..Legend::of(&scan) }
         });
-        Self::of(stack, legend, views, warnings)
+        Self::of(stack, held_bytes, legend, views, warnings)
     }
 
-    fn of(stack: Arc<dyn Stack>, legend: Legend, views: Option<Views>, warnings: Vec<String>) -> Result<Self> {
+    /// Opening its files has taken `held_bytes`.
+    fn of(
+        stack: Arc<dyn Stack>,
+        held_bytes: usize,
+        legend: Legend,
+        views: Option<Views>,
+        warnings: Vec<String>,
+    ) -> Result<Self> {
         let form = stack.form().clone();
         let ([count, rows, columns], number) = (form.shape, form.sample.number);
         let (frames, crop): (Vec<usize>, _) = ((0..count).collect(), Crop { rows: 0..rows, columns: 0..columns });
@@ -106,14 +117,15 @@ impl Verbatim {
         });
         let scan = Scan::new([count, rows, columns * number.size() / carrier.size()], carrier, Arc::default());
         let shape = if legend.is_volume { Pattern::Sinogram.arrange(form.shape) } else { form.shape };
-        let source = Box::new(Projections::new(stack, frames, crop).verbatim());
+        let source =
+            Box::new(Projections::new(stack, frames, crop).verbatim().with_fixed_bytes(form.cost.fixed + held_bytes));
         Ok(Self { name: form.name, shape, number, scan, source, legend, views, warnings })
     }
 }
 
 /// For an HDF5 file in which `auto` has failed with `error`.
-fn only_stack(path: &Path, error: Error) -> Result<Arc<dyn Stack>> {
-    let root = Files::default().root(path)?;
+fn only_stack(files: &Files, path: &Path, error: Error) -> Result<Arc<dyn Stack>> {
+    let root = files.root(path)?;
     if layout::recognise(&root, None).layout != layout::UNKNOWN {
         return Err(Error::new(error.message));
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
-use ndarray::{Array3, s};
+use ndarray::Array3;
 use rustix::process::Signal;
 
 use crate::harness::{Bench, simulated};
@@ -50,7 +50,7 @@ fn a_crash_of_hdf5_names_the_file_once() {
     for outcome in [bench.call("inspect --tree scan.nxs"), bench.run("ranks", LOAD, 2, "")] {
         assert!(matches!(outcome.code, Some(0 | 1)), "{}", outcome.text);
         if is_old_library() {
-            let outcome = outcome.refused(&["cannot read scan.nxs: the HDF5 library crashed"]);
+            let outcome = outcome.refused(&["scan.nxs: the HDF5 library crashed"]);
             assert_eq!(outcome.text.matches("Error:").count(), 1, "{}", outcome.text);
         }
     }
@@ -112,7 +112,7 @@ fn a_mapping_for_each_frame_is_counted_in_the_budget() {
     let file = hdf5::File::create(bench.path("scan.nxs")).unwrap();
     put_frames(&file, "frames", FRAMES);
     let map = |builder: hdf5::DatasetBuilder, frame: usize| {
-        let one = || s![frame..frame + 1, .., ..];
+        let one = || (frame..frame + 1, 0..2, 0..8);
         builder.virtual_map(".", "frames", [FRAMES, 2, 8], one(), [FRAMES, 2, 8], one())
     };
     (0..FRAMES).fold(file.new_dataset_builder(), map).empty::<u16>().shape([FRAMES, 2, 8]).create(DATA).unwrap();

@@ -12,13 +12,13 @@ use parking_lot::Mutex;
 use super::Node;
 use super::raw::{self, Creation};
 use super::search::Found;
-use super::watch::{Subject, Watched, watch};
+use super::watch::{Subject, Watched, Work, watch};
 use crate::base::h5::reason;
 
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 /// What HDF5 takes for one copy of a virtual mapping. It keeps one with the file and two with an open dataset, and makes
 /// another to show it to us.
-const MAPPING_BYTES: usize = 6 << 10;
+const MAPPING_BYTES: usize = 6800;
 /// About what the name of a file takes in all the places where a run lists it.
 const NAME_BYTES: usize = 2 << 10;
 
@@ -56,7 +56,8 @@ impl Input {
                 )
             })
         };
-        let hdf = Watched::new(&subject, watch(&subject, 0, || raw::open(path, unfinished).map_err(failed))?);
+        let hdf =
+            Watched::new(&subject, watch(&subject, Work::Opening, || raw::open(path, unfinished).map_err(failed))?);
         Ok(Self { path: path.to_owned(), hdf, plain, subject, unfinished })
     }
 
@@ -108,6 +109,8 @@ struct Account {
     mappings: BTreeMap<String, (usize, Weak<Creation>)>,
     /// The most copies of mappings that open datasets have had at once.
     most_copies: usize,
+    /// What HDF5 may keep of the chunk indexes of lists, for each file.
+    index_bytes: BTreeMap<PathBuf, usize>,
 }
 
 impl Files {
@@ -142,6 +145,13 @@ impl Files {
         account.most_copies = account.most_copies.max(2 * open.map(|(count, _)| count).sum::<usize>() + count);
     }
 
+    /// Notes that HDF5 has read the chunk index of a list. It keeps no more than `most` bytes for one file.
+    pub(super) fn note_index(&self, input: &Input, bytes: usize, most: usize) {
+        let mut account = self.0.lock();
+        let total = account.index_bytes.entry(input.path.clone()).or_default();
+        *total = most.min(*total + bytes);
+    }
+
     /// The files that values have been taken from so far, and those that lead to them.
     pub fn used(&self) -> BTreeSet<PathBuf> {
         self.0.lock().used.clone()
@@ -151,7 +161,7 @@ impl Files {
     pub fn held_bytes(&self) -> usize {
         let account = self.0.lock();
         let copies = account.most_copies + account.mappings.values().map(|(count, _)| count).sum::<usize>();
-        copies * MAPPING_BYTES + account.used.len() * NAME_BYTES
+        copies * MAPPING_BYTES + account.used.len() * NAME_BYTES + account.index_bytes.values().sum::<usize>()
     }
 
     /// What the user should know of the files that have been used.

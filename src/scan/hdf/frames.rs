@@ -22,7 +22,7 @@ use crate::scan::stack::{
 
 const UNWRITTEN: &str = "it was never written";
 /// The most that HDF5 keeps of one chunk index, and about what it keeps for each chunk.
-const INDEX_BYTES: [usize; 2] = [8 << 20, 256];
+const INDEX_BYTES: [usize; 2] = [10 << 20, 400];
 /// What HDF5 keeps for an open dataset.
 const HANDLE_BYTES: usize = 24 << 10;
 /// About what is kept for a file of external storage.
@@ -116,6 +116,9 @@ impl Frames {
             }
         }
         drop(target);
+        if list.form.storage.chunks.is_some() {
+            node.files.note_index(&node.input, count * INDEX_BYTES[1], INDEX_BYTES[0]);
+        }
         Ok(values.into_iter().zip(stored).map(|(value, is_stored)| is_stored.then_some(value)).collect())
     }
 

@@ -10,7 +10,7 @@ use super::file::{Files, Input};
 use super::raw::{self, Creation, Link};
 use super::search::{self, Found, Reference};
 use super::sources;
-use super::watch::Watched;
+use super::watch::{Watched, Work};
 
 const MOST_LINKS: usize = 32;
 
@@ -144,7 +144,7 @@ impl Node {
         let (start, target) = match self.link(name)? {
             None => return Ok(None),
             Some(Link::Hard) => {
-                let opened = self.object.with(|parent| {
+                let opened = self.object.doing(Work::Opening, |parent| {
                     open(parent, name, lookup.only_groups).map_err(|error| broken(&self.input.explain(&error)))
                 });
                 let Some(object) = opened? else { return Ok(None) };
@@ -173,7 +173,7 @@ impl Node {
         bytes: usize,
         work: impl FnOnce(&Dataset) -> hdf5::Result<T>,
     ) -> Result<T, String> {
-        self.object.decoding(bytes, |object| match object {
+        self.object.doing(Work::Reading(bytes), |object| match object {
             Object::Dataset(dataset) => work(dataset).map_err(|error| self.input.explain(&error)),
             _ => Err("it is not a dataset".into()),
         })
@@ -187,7 +187,10 @@ impl Node {
     /// How the dataset that this must be was created.
     pub(super) fn creation(&self) -> Result<&Creation> {
         let read = || {
-            let creation = Arc::new(self.dataset(raw::creation)?);
+            let creation = Arc::new(self.object.doing(Work::Opening, |object| match object {
+                Object::Dataset(dataset) => raw::creation(dataset).map_err(|error| self.failure(&error)),
+                _ => Err(Error::new(format!("{self} is not a dataset"))),
+            })?);
             if !creation.mappings.is_empty() {
                 self.files.note_mappings(self.identity(), &creation);
             }

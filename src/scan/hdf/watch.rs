@@ -32,6 +32,15 @@ impl Subject {
     }
 }
 
+/// What a call does, which sets how much it may take.
+#[derive(Clone, Copy)]
+pub(super) enum Work {
+    /// It reads metadata, and decodes this many bytes of values.
+    Reading(usize),
+    /// It opens or describes what may be a virtual dataset.
+    Opening,
+}
+
 /// A call to HDF5 that has not returned. Copying it allocates nothing.
 #[derive(Clone)]
 pub struct Call {
@@ -39,8 +48,7 @@ pub struct Call {
     pub number: u64,
     /// The file that it reads.
     pub file: Arc<Subject>,
-    /// The bytes of values that it decodes.
-    decoded_bytes: usize,
+    work: Work,
     thread: usize,
     clock: libc::clockid_t,
 }
@@ -66,13 +74,17 @@ impl Call {
 
     /// More CPU time than a sound file needs. A small file cannot hold much metadata, and filters can be slow.
     pub fn time_limit(&self) -> Duration {
-        Duration::from_secs((3 + self.file.bytes / MIB as u64).min(10) + (self.decoded_bytes / MIB) as u64)
+        let decoded_bytes = if let Work::Reading(bytes) = self.work { bytes } else { 0 };
+        Duration::from_secs((3 + self.file.bytes / MIB as u64).min(10) + (decoded_bytes / MIB) as u64)
     }
 
     /// More memory than a sound file needs. A virtual mapping takes some 250 times its size in the file.
     pub fn memory_limit(&self) -> usize {
-        let for_metadata = (self.file.bytes as usize).saturating_mul(500).clamp(256 * MIB, 2 * GIB);
-        for_metadata.saturating_add(self.decoded_bytes.saturating_mul(8))
+        const LEAST: usize = 256 * MIB;
+        match self.work {
+            Work::Reading(bytes) => bytes.saturating_mul(8).saturating_add(LEAST),
+            Work::Opening => (self.file.bytes as usize).saturating_mul(500).clamp(LEAST, 2 * GIB),
+        }
     }
 }
 
@@ -107,13 +119,13 @@ fn replace(call: Option<Call>) -> Option<Call> {
     std::mem::replace(&mut *CURRENT.lock().unwrap_or_else(PoisonError::into_inner), call)
 }
 
-/// Runs `work` with HDF5's lock, on record as a call for `file` that decodes this many bytes of values.
-pub(super) fn watch<T>(file: &Arc<Subject>, decoded_bytes: usize, work: impl FnOnce() -> T) -> T {
+/// Runs `run` with HDF5's lock, on record as a call for `file`.
+pub(super) fn watch<T>(file: &Arc<Subject>, work: Work, run: impl FnOnce() -> T) -> T {
     hdf5::sync::sync(|| {
         let number = CALLS.fetch_add(1, Ordering::Relaxed);
-        let call = Call { number, file: file.clone(), decoded_bytes, thread: this_thread(), clock: cpu_clock() };
+        let call = Call { number, file: file.clone(), work, thread: this_thread(), clock: cpu_clock() };
         let _outer = Outer(replace(Some(call)));
-        work()
+        run()
     })
 }
 
@@ -130,20 +142,19 @@ impl<T> Watched<T> {
     }
 
     /// For work on metadata.
-    pub fn with<R>(&self, work: impl FnOnce(&T) -> R) -> R {
-        self.decoding(0, work)
+    pub fn with<R>(&self, run: impl FnOnce(&T) -> R) -> R {
+        self.doing(Work::Reading(0), run)
     }
 
-    /// For work that decodes this many bytes of values.
-    pub fn decoding<R>(&self, bytes: usize, work: impl FnOnce(&T) -> R) -> R {
-        watch(&self.file, bytes, || work(self.handle.as_ref().expect("only dropping takes the handle")))
+    pub fn doing<R>(&self, work: Work, run: impl FnOnce(&T) -> R) -> R {
+        watch(&self.file, work, || run(self.handle.as_ref().expect("only dropping takes the handle")))
     }
 }
 
 impl<T> Drop for Watched<T> {
     fn drop(&mut self) {
         let handle = self.handle.take();
-        watch(&self.file, 0, || drop(handle));
+        watch(&self.file, Work::Reading(0), || drop(handle));
     }
 }
 
@@ -154,7 +165,7 @@ mod tests {
     #[test]
     fn a_call_is_on_record_for_its_own_thread_and_waiting_is_not_counted() {
         let file = Arc::new(Subject { name: "slow.h5".into(), bytes: 0, has_writer: false });
-        watch(&file, 0, || {
+        watch(&file, Work::Reading(0), || {
             let call = Call::current().unwrap();
             assert!(call.file.name == "slow.h5" && call.is_on_this_thread());
             let before = call.cpu_time().unwrap();

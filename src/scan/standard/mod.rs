@@ -148,16 +148,11 @@ impl StandardTomo {
         let stacks = [&stack, &fields.dark.stack, &fields.flat.stack];
         let files =
             stacks.into_iter().flat_map(|stack| stack.form().files.clone()).chain(survey.files.clone()).collect();
-        let source = Box::new(Projections::new(stack, frames.clone(), crop));
-        Ok(Opened {
-            scan,
-            source,
-            fields,
-            files,
-            frames,
-            held_bytes: survey.held_bytes,
-            notes: std::mem::take(&mut notes.0),
-        })
+        // Open files and their tables stay for the whole run, and not only while they are read.
+        let apart = survey.fields.iter().filter(|field| !Arc::ptr_eq(&field.stack, stored)).map(|field| &field.stack);
+        let held_bytes = survey.held_bytes + apart.chain([&stack]).map(|stack| stack.form().cost.fixed).sum::<usize>();
+        let source = Box::new(Projections::new(stack, frames.clone(), crop).with_fixed_bytes(0));
+        Ok(Opened { scan, source, fields, files, frames, held_bytes, notes: std::mem::take(&mut notes.0) })
     }
 
     fn adjust(&self, stack: &Arc<dyn Stack>) -> Result<Arc<dyn Stack>> {
