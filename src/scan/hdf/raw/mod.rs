@@ -24,8 +24,8 @@ pub use types::{Type, describe};
 /// HDF5 lets each file's cache of metadata grow to 32 MiB, and to several times that in memory.
 const METADATA_CACHE: usize = 1 << 20;
 /// In a file with a writer, HDF5 reads metadata with a wrong checksum again after 1 ns, 2 ns, 4 ns and so on. These
-/// attempts take a quarter of a second, and its own hundred would never end.
-const READ_ATTEMPTS: u32 = 28;
+/// attempts take 2 ms, and its own hundred would never end.
+const READ_ATTEMPTS: u32 = 21;
 /// The most that is read of an attribute or a dataset of text.
 const MOST_BYTES: usize = 64 << 20;
 
@@ -105,7 +105,8 @@ pub fn open(path: &Path, unfinished: bool) -> hdf5::Result<hdf5::File> {
         ..Default::default()
     };
     let mut options = h5::options();
-    let access = options.fapl().mdc_config(&cache).metadata_read_attempts(READ_ATTEMPTS).finish()?;
+    let attempts = if unfinished { READ_ATTEMPTS } else { 1 };
+    let access = options.fapl().mdc_config(&cache).metadata_read_attempts(attempts).finish()?;
     let (mut clear, mut flags) = (true, h5f::H5F_ACC_RDONLY);
     // SAFETY: the id is live, the names end in a NUL, the property is a C bool, and the new id is ours.
     sync(|| unsafe {
