@@ -1,10 +1,14 @@
 //! Types, HDF5 chunks, links and virtual datasets.
 
+use std::ffi::{CStr, CString};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use hdf5::filters::BloscShuffle;
-use hdf5::{Hyperslab, SliceOrIndex};
+use hdf5::plist::DatasetCreate;
+use hdf5::sync::sync;
+use hdf5::{Dataspace, Datatype, Hyperslab, SimpleExtents, SliceOrIndex};
+use hdf5_sys::{h5d, h5p, h5s};
 use httomo_api::DataType;
 
 use super::*;
@@ -104,29 +108,41 @@ fn an_overlap_does_not_make_up_for_a_hole() {
     case.is_refused(json!({}), &["only 0 of 11", "cover"]);
 }
 
-/// From frame `start` on without end, `block` frames of every `step`.
-fn endless(start: usize, step: usize, block: usize) -> Hyperslab {
-    Hyperslab::from(vec![SliceOrIndex::Unlimited { start, step, block }, (0..9).into(), (0..300).into()])
+/// Frames that may grow, with `block` of every `step` selected from `start` on, without end.
+fn endless(start: u64, step: u64, block: u64) -> Dataspace {
+    let space = Dataspace::try_new(SimpleExtents::new([(2, None), (9, Some(9)), (300, Some(300))])).unwrap();
+    let lists = [[start, 0, 0], [step, 1, 1], [h5s::H5S_UNLIMITED, 1, 1], [block, 9, 300]];
+    let [start, step, count, block] = lists.each_ref().map(|list| list.as_ptr());
+    // SAFETY: the id is live, and each list has an entry for each axis.
+    let status =
+        sync(|| unsafe { h5s::H5Sselect_hyperslab(space.id(), h5s::H5S_SELECT_SET, start, step, count, block) });
+    assert!(status >= 0);
+    space
 }
 
-/// The shape of frames that may grow.
-fn growing(frames: usize) -> hdf5::SimpleExtents {
-    hdf5::SimpleExtents::new([(frames, None), (9, Some(9)), (300, Some(300))])
+/// Virtual frames that were made while their sources had two. The `hdf5` crate cannot map without end.
+fn map_without_end(file: &File, mappings: &[(&CStr, Dataspace, Dataspace)]) {
+    let (list, dtype) = (DatasetCreate::try_new().unwrap(), Datatype::from_type::<u16>().unwrap());
+    let (name, space) = (CString::new(DATA).unwrap(), endless(0, 1, 1));
+    // SAFETY: the ids are live, the names end in a NUL, and the new dataset is closed once.
+    sync(|| unsafe {
+        for (source, from, to) in mappings {
+            assert!(h5p::H5Pset_virtual(list.id(), to.id(), source.as_ptr(), c"frames".as_ptr(), from.id()) >= 0);
+        }
+        assert!(h5d::H5Dclose(h5d::H5Dcreate2(file.id(), name.as_ptr(), dtype.id(), space.id(), 0, list.id(), 0)) >= 0);
+    });
 }
 
 #[test]
 fn an_unlimited_virtual_dataset_is_as_long_as_its_sources_wherever_they_are() {
     let case = Case::nxtomo(|file, folder| {
-        let mut builder = file.new_dataset_builder();
         for writer in 0..2 {
             let part = frames().slice_move(s![writer..;2, .., ..]);
             std::fs::create_dir(folder.join(writer.to_string())).unwrap();
             put(&File::create(folder.join(format!("{writer}/part.h5"))).unwrap(), "frames", &part);
-            let name = format!("/beamline/{writer}/part.h5");
-            builder =
-                builder.virtual_map(name, "frames", growing(1), endless(0, 1, 1), growing(2), endless(writer, 2, 1));
         }
-        builder.empty::<u16>().shape(growing(2)).create(DATA).unwrap();
+        let mapping = |name, writer| (name, endless(0, 1, 1), endless(writer, 2, 1));
+        map_without_end(file, &[mapping(c"/beamline/0/part.h5", 0), mapping(c"/beamline/1/part.h5", 1)]);
     });
     case.is_whole();
     std::fs::remove_file(case.folder.path().join("0/part.h5")).unwrap();
@@ -140,9 +156,7 @@ fn a_series_of_numbered_sources_does_not_end_at_a_lost_one() {
             let part = frames().slice_move(s![4 * block..4 * block + 4, .., ..]);
             put(&File::create(folder.join(format!("100%-{block}.h5"))).unwrap(), "frames", &part);
         }
-        let builder = file.new_dataset_builder();
-        let builder = builder.virtual_map("100%%-%b.h5", "frames", [4, 9, 300], .., growing(4), endless(0, 4, 4));
-        builder.empty::<u16>().shape(growing(4)).create(DATA).unwrap();
+        map_without_end(file, &[(c"100%%-%b.h5", Dataspace::try_new([4, 9, 300]).unwrap(), endless(0, 4, 4))]);
     });
     case.is_whole();
     std::fs::remove_file(case.folder.path().join("100%-1.h5")).unwrap();
