@@ -138,13 +138,19 @@ fn syntax_problem(error: &serde_saphyr::Error, text: &str) -> Problem {
         start..start + text[start..].chars().next().map_or(0, char::len_utf8)
     });
     let line = error.location().and_then(|location| text.lines().nth(location.line().saturating_sub(1) as usize));
+    // The parser often notices an odd space a line early or late.
+    let is_near = |space: char| {
+        let first = error.location().map(|location| location.line().saturating_sub(2) as usize);
+        first.is_some_and(|first| text.lines().skip(first).take(3).any(|line| line.contains(space)))
+    };
     let help = match line.unwrap_or_default() {
         _ if error.budget_breach().is_some() || message.contains("alias") || message.contains("recursion") => {
             Some(format!(
                 "A pipeline may nest {MAX_DEPTH} deep, and hold {MAX_ALIASES} aliases and {MAX_NODES} values with the aliases expanded."
             ))
         }
-        line if line.contains('\t') => Some("Indent with spaces, not tabs.".to_owned()),
+        _ if is_near('\t') => Some("Indent with spaces, not tabs.".to_owned()),
+        _ if is_near('\u{a0}') => Some("Replace the no-break spaces near this line with ordinary ones.".to_owned()),
         line if line.contains("${{") => Some("Inside { } or [ ], put a reference in quotes.".to_owned()),
         _ => None,
     };

@@ -80,6 +80,12 @@ fn text_that_does_not_decode_is_refused_outside_comments() {
 }
 
 #[test]
+fn a_space_that_yaml_does_not_take_is_named() {
+    require_problem("- method:\u{a0}simulate\n  parameters: {}\n", "no-break spaces");
+    require_problem("- method: simulate\n\tid: first\n", "not tabs");
+}
+
+#[test]
 fn scalars_are_read_as_httomo_reads_them_or_as_they_were_meant() {
     let value = |parameter: &str, text: &str| {
         steps(&format!("- {{method: remove_all_stripe, parameters: {{{parameter}: {text}}}}}"))[0]
