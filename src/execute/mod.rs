@@ -79,7 +79,10 @@ impl Executor<'_> {
         let (mut plan, mut store, mut filled_by) = (plan.clone(), None, None);
         for (index, Start { is_finished, earlier }) in starts.into_iter().enumerate() {
             self.check_stop()?;
-            plan = plan.revised(&state.findings, index)?;
+            // Only side outputs change a plan, and planning again for every section would take quadratic time.
+            if index == 0 || plan.sections[index - 1].layout.has_measures() {
+                plan = plan.revised(&state.findings, index)?;
+            }
             if is_finished {
                 plan.results_of(index).for_each(|name| self.announce_output(name));
                 plan.sections[index].layout.keep_only_the_store();

@@ -203,6 +203,10 @@ impl Layout {
         self.states.iter().map(|state| state.phase + 1).max().unwrap_or(1)
     }
 
+    pub fn has_measures(&self) -> bool {
+        self.states.iter().any(|state| !state.measures.is_empty())
+    }
+
     pub fn uses_device(&self) -> bool {
         self.states.iter().any(|state| state.space == Space::Device)
     }

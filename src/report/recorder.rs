@@ -88,9 +88,14 @@ impl Events for Recorder {
     fn send(&self, event: &Event) {
         let Some(destination) = self.destination.get() else { return };
         destination.logs.send(event);
-        self.summary.lock().add(event);
+        let adds_warning = {
+            let mut summary = self.summary.lock();
+            let before = summary.warnings.len();
+            summary.add(event);
+            summary.warnings.len() > before
+        };
         match event {
-            Event::Message { importance: Importance::Warning, text } => {
+            Event::Message { importance: Importance::Warning, text } if adds_warning => {
                 // As with the logs, a file that cannot be written does not stop the run.
                 let line = format!("{}\n", serde_json::Value::from(text.as_str()));
                 let file = File::options().create(true).append(true).open(&destination.warnings);

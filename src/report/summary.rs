@@ -8,10 +8,14 @@ use crate::base::timing::{Activity, Timing};
 use crate::cluster::process_memory;
 use crate::pipeline::Step;
 
+/// A plugin may warn of every slice. Later warnings are only in the logs.
+const MOST_WARNINGS: usize = 1000;
+const MORE_WARNINGS: &str = "there are more warnings, which only user.log lists";
+
 /// Its size does not grow with the number of blocks.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Summary {
-    /// Each of them once.
+    /// Each of them once, up to [`MOST_WARNINGS`].
     pub warnings: Vec<String>,
     /// The files and folders that are complete.
     pub outputs: Vec<String>,
@@ -107,8 +111,8 @@ impl Summary {
     }
 
     pub(super) fn add_warning(&mut self, warning: &str) {
-        if !self.warnings.iter().any(|known| known == warning) {
-            self.warnings.push(warning.to_owned());
+        if self.warnings.len() <= MOST_WARNINGS && !self.warnings.iter().any(|known| known == warning) {
+            self.warnings.push(if self.warnings.len() < MOST_WARNINGS { warning } else { MORE_WARNINGS }.to_owned());
         }
     }
 
@@ -205,5 +209,18 @@ impl Summary {
             cost.seconds += timing.seconds;
             cost.resident_bytes = cost.resident_bytes.max(process_memory("VmRSS:"));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn warnings_are_kept_once_and_up_to_a_limit() {
+        let mut summary = Summary::default();
+        (0..4 * MOST_WARNINGS).for_each(|index| summary.add_warning(&(index / 2).to_string()));
+        let merged = summary.clone().merge(summary);
+        assert_eq!(merged.warnings[MOST_WARNINGS - 1..], ["999", MORE_WARNINGS]);
     }
 }
