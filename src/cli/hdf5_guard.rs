@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::base::size::MIB;
-use crate::scan::Hdf5Call;
+use crate::scan::{Hdf5Call, Suspects, damage_advice};
 
 const CRASHES: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGABRT, libc::SIGFPE, libc::SIGILL];
 const INTERVAL: Duration = Duration::from_millis(50);
@@ -18,6 +18,7 @@ const TURN_OF_RANK_0: Duration = Duration::from_secs(4);
 
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 static HAS_CRASHED: AtomicBool = AtomicBool::new(false);
+static HAS_CRASHED_AFTER_HDF5: AtomicBool = AtomicBool::new(false);
 static RANK: AtomicUsize = AtomicUsize::new(0);
 /// What each of [`CRASHES`] did before.
 static EARLIER_ACTIONS: Mutex<[Option<libc::sigaction>; CRASHES.len()]> = Mutex::new([None; CRASHES.len()]);
@@ -52,14 +53,17 @@ fn catch_crashes() {
     }
 }
 
-/// Stops a thread that has crashed in HDF5, for [`watch`] to report. Any other crash goes on as it would have.
+/// Stops a thread that has crashed in HDF5, or while it opens an HDF5 scan, for [`watch`] to report. Any other crash
+/// goes on as it would have.
 extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     // SAFETY: the system passes a valid `info`, which has a sender unless the signal comes from a fault.
     let (is_fault, is_own) = unsafe { ((*info).si_code > 0, (*info).si_pid() == libc::getpid()) };
-    if (is_fault || is_own) && Hdf5Call::current().is_some_and(|call| call.is_on_this_thread()) {
-        HAS_CRASHED.store(true, SeqCst);
-        loop {
-            std::thread::sleep(INTERVAL);
+    if is_fault || is_own {
+        if Hdf5Call::current().is_some_and(|call| call.is_on_this_thread()) {
+            stop_thread(&HAS_CRASHED);
+        }
+        if Suspects::current().is_some_and(|suspects| suspects.are_of_this_thread()) {
+            stop_thread(&HAS_CRASHED_AFTER_HDF5);
         }
     }
     // Each earlier action is taken once, since its handler may hand the signal back to ours.
@@ -72,6 +76,13 @@ extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void
         if !is_fault {
             libc::raise(signal);
         }
+    }
+}
+
+fn stop_thread(reason: &AtomicBool) -> ! {
+    reason.store(true, SeqCst);
+    loop {
+        std::thread::sleep(INTERVAL);
     }
 }
 
@@ -99,6 +110,13 @@ fn watch() {
     let mut usage: Option<Usage> = None;
     loop {
         std::thread::sleep(INTERVAL);
+        if HAS_CRASHED_AFTER_HDF5.load(SeqCst)
+            && let Some(suspects) = Suspects::current()
+        {
+            wait_for_rank_0();
+            let what = format_args!("the program crashed just after the HDF5 library had read it");
+            end_with(suspects.names(), suspects.has_writer, what);
+        }
         let has_crashed = HAS_CRASHED.load(SeqCst);
         let Some(call) = Hdf5Call::current() else { continue };
         if has_crashed {
@@ -141,8 +159,12 @@ fn wait_for_rank_0() {
 }
 
 fn end(call: &Hdf5Call, what: std::fmt::Arguments<'_>) -> ! {
+    end_with(&call.file.name, call.file.has_writer, what)
+}
+
+fn end_with(name: &str, has_writer: bool, what: std::fmt::Arguments<'_>) -> ! {
     let mut line = std::io::Cursor::new([0; 8192]);
-    writeln!(line, "Error: cannot read {}: {what}. {}", call.file.name, call.file.advice()).ok();
+    writeln!(line, "Error: cannot read {name}: {what}. {}", damage_advice(has_writer)).ok();
     // SAFETY: the bytes are within the buffer, and `_exit` runs no code of ours.
     unsafe {
         libc::write(libc::STDERR_FILENO, line.get_ref().as_ptr().cast(), line.position() as usize);

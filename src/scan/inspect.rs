@@ -5,6 +5,7 @@ use std::path::Path;
 use httomo_api::{Importance, Result};
 use serde::Serialize;
 
+use super::hdf::OpeningScan;
 use super::layout::Kind;
 use super::stack::Storage;
 use super::standard::StandardTomo;
@@ -77,6 +78,7 @@ impl Angles {
 
 /// Looks at a scan, and reads only its darks and flats. It is an error if no frames can be found.
 pub fn inspect(path: &Path) -> Result<Inspection> {
+    let _opening = OpeningScan::begin();
     let (loader, mut notes) = (StandardTomo::default(), Notes::default());
     let survey = loader.survey(&Request::of_file(path), &mut notes)?;
     let mut angles = None;

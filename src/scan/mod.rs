@@ -28,8 +28,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use hdf::watch::Call as Hdf5Call;
-pub use hdf::{Entry, tree};
+pub use hdf::watch::{Call as Hdf5Call, advice as damage_advice};
+pub use hdf::{Entry, Suspects, tree};
 pub use inspect::{Inspection, inspect};
 pub use legend::{FORMAT_VERSION, Legend, Views, ZARR_ATTRIBUTE};
 pub use result::{open_result, result_access};

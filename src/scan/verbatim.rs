@@ -32,6 +32,7 @@ impl Verbatim {
     /// The `dataset` of a file, or else the frames that a pipeline would load, or else its only one of three axes.
     pub fn open(path: &Path, dataset: Option<&str>) -> Result<Self> {
         layout::check_finished(path)?;
+        let _opening = hdf::OpeningScan::begin();
         let files = Files::default();
         let bare = |stack| {
             let legend = Legend { is_processed: true, ..Legend::default() };

@@ -9,10 +9,10 @@ use std::sync::{Arc, Weak};
 use httomo_api::{Error, Result};
 use parking_lot::Mutex;
 
-use super::Node;
 use super::raw::{self, Creation};
 use super::search::Found;
-use super::watch::{Subject, Watched, Work, watch};
+use super::watch::{Subject, Watched, Work, advice, watch};
+use super::{Node, Suspects};
 use crate::base::h5::reason;
 
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
@@ -56,6 +56,7 @@ impl Input {
                 )
             })
         };
+        Suspects::add(&subject);
         let hdf =
             Watched::new(&subject, watch(&subject, Work::Opening, || raw::open(path, unfinished).map_err(failed))?);
         Ok(Self { path: path.to_owned(), hdf, plain, subject, unfinished })
@@ -83,7 +84,7 @@ fn superblock(file: &fs::File) -> Option<[u8; 24]> {
 fn explain(file: &Subject, error: &hdf5::Error) -> String {
     let cause = reason(error);
     if file.has_writer && error.stack().is_some() {
-        return format!("{cause}. {}", file.advice());
+        return format!("{cause}. {}", advice(true));
     }
     if !cause.contains("version") {
         return cause;

@@ -175,7 +175,12 @@ impl Frames {
                 Route::InOrder(start)
             }
             (_, Layout::Chunked) if locatable => Route::Located(vec![OnceLock::new(); count]),
-            (_, Layout::Chunked) => Route::Fetched,
+            (_, Layout::Chunked) => {
+                if filters.is_empty() {
+                    written::check_chunk_sizes(node, count, bytes)?;
+                }
+                Route::Fetched
+            }
             _ => Route::Library(dtype),
         };
         if let Route::Library(_) = route

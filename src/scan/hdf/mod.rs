@@ -12,6 +12,7 @@ mod node;
 mod raw;
 mod search;
 mod sources;
+mod suspects;
 mod tree;
 pub mod watch;
 mod written;
@@ -24,6 +25,7 @@ use super::stack::Stack;
 pub use file::Files;
 pub use frames::Frames;
 pub use node::Node;
+pub use suspects::{OpeningScan, Suspects};
 pub use tree::{Entry, tree, walk};
 
 /// The frames in a dataset. Axes of length 1 may stand in front of them, and one frame will do.

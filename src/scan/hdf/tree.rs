@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::frames::storage;
 use super::node::Object;
 use super::raw::{self, Link, Type};
-use super::{Files, Node, size, sources};
+use super::{Files, Node, OpeningScan, size, sources};
 use crate::scan::stack::Storage;
 
 const DEEPEST: usize = 100;
@@ -73,6 +73,7 @@ pub fn walk(root: &Node, mut visit: impl FnMut(&str, Option<String>, &Result<Nod
 
 /// Every name in a file, depth first from the root.
 pub fn tree(path: &Path) -> Result<Vec<Entry>> {
+    let _opening = OpeningScan::begin();
     let root = Files::default().root(path)?;
     let mut entries = vec![Entry { path: "/".into(), ..object(&root) }];
     walk(&root, |path, link, node| {

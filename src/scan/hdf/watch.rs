@@ -21,14 +21,12 @@ pub struct Subject {
     pub has_writer: bool,
 }
 
-impl Subject {
-    /// Why HDF5 may make no sense of it, and what to do.
-    pub fn advice(&self) -> &'static str {
-        if self.has_writer {
-            "Its writer has not closed it. If it is still being written, try again when it is complete"
-        } else {
-            "The file is probably damaged. Copy it again"
-        }
+/// Why HDF5 may make no sense of a file, and what to do.
+pub fn advice(has_writer: bool) -> &'static str {
+    if has_writer {
+        "Its writer has not closed it. If it is still being written, try again when it is complete"
+    } else {
+        "The file is probably damaged. Copy it again"
     }
 }
 
@@ -88,7 +86,7 @@ impl Call {
     }
 }
 
-fn this_thread() -> usize {
+pub(super) fn this_thread() -> usize {
     // SAFETY: this has no precondition.
     unsafe { libc::pthread_self() as usize }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use httomo_api::{Error, Result};
 
 use super::external::External;
-use super::{Node, raw, size};
+use super::{Node, raw, size, watch};
 
 /// For a dataset without HDF5 chunks, the values that are not stored, with the reasons.
 pub fn missing(node: &Node, external: Option<&External>) -> Result<Vec<(Range<usize>, String)>> {
@@ -29,6 +29,20 @@ pub fn missing(node: &Node, external: Option<&External>) -> Result<Vec<(Range<us
 /// Whether the HDF5 chunk that starts at `origin` is stored.
 pub fn has_chunk(node: &Node, origin: &[u64]) -> bool {
     node.decoding(0, |dataset| Ok(raw::chunk_size(dataset, origin) > 0)).unwrap_or(false)
+}
+
+/// HDF5 tells the size that an unfiltered chunk should have, but reads as much as its index says, into our buffer. So the
+/// index of up to `count` chunks must agree that each has this many `bytes`.
+pub fn check_chunk_sizes(node: &Node, count: usize, bytes: usize) -> Result<()> {
+    const ENTRY_BYTES: usize = 8;
+    let totals = |dataset: &hdf5::Dataset| Ok((dataset.num_chunks().unwrap_or(0), dataset.storage_size() as usize));
+    match node.decoding(count.saturating_mul(ENTRY_BYTES), totals) {
+        Ok((stored, total)) if stored.checked_mul(bytes) == Some(total) => Ok(()),
+        _ => Err(Error::new(format!(
+            "the index of the HDF5 chunks of {node} gives wrong sizes. {}",
+            watch::advice(node.input.subject.has_writer)
+        ))),
+    }
 }
 
 /// For each value of a list, whether it is stored. External storage that is missing or short is an error.

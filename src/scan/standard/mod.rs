@@ -14,6 +14,7 @@ use std::sync::Arc;
 use httomo_api::{Error, Result, Scan};
 
 use super::fields::{Field, FieldPair};
+use super::hdf::OpeningScan;
 use super::layout::Kind;
 use super::projections::Projections;
 use super::stack::{Adjusted, Crop, Stack};
@@ -33,6 +34,7 @@ const GO_ON: &str = "To go on with the good frames, set allow_missing_frames: tr
 
 impl Loader for StandardTomo {
     fn open(&self, request: &Request<'_>) -> Result<Opened> {
+        let _opening = OpeningScan::begin();
         let mut notes = Notes::default();
         let survey = self.survey(request, &mut notes)?;
         self.load(&survey, request.rows.as_ref(), &mut notes)

@@ -138,6 +138,21 @@ fn names_the_frame_of_a_corrupt_chunk() {
 }
 
 #[test]
+fn refuses_a_chunk_index_that_would_make_hdf5_overrun_a_buffer() {
+    let case = Case::edited(|file| {
+        let path = "entry/instrument/detector/image_key";
+        file.unlink(path).unwrap();
+        file.new_dataset_builder().chunk(4).with_data(&KEYS).create(path).unwrap();
+    });
+    let mut bytes = fs::read(&case.path).unwrap();
+    // The size of the first chunk follows the 24 bytes that start a node of the index.
+    let node = bytes.windows(5).position(|bytes| bytes == b"TREE\x01").unwrap();
+    bytes[node + 25] ^= 8;
+    fs::write(&case.path, bytes).unwrap();
+    case.is_refused(json!({}), &["image_key", "scan.nxs gives wrong sizes"]);
+}
+
+#[test]
 fn reads_a_file_that_was_never_closed_and_leaves_it_alone() {
     let case = Case::edited(|_| ());
     let writing = File::with_options()
