@@ -1,7 +1,7 @@
 //! Checking names, and small operations on files and folders.
 
 use std::fs::{self, File};
-use std::io::{Result as IoResult, Write};
+use std::io::{Read, Result as IoResult, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -56,6 +56,13 @@ pub fn resolved(path: &Path) -> PathBuf {
 /// The one spelling of a relative path: without `.` or needless slashes.
 pub fn normalised(path: &str) -> String {
     path.split('/').filter(|part| !["", "."].contains(part)).collect::<Vec<_>>().join("/")
+}
+
+/// Whether a file starts with this text, or would if it were not cut short.
+pub fn could_start_with(path: &Path, text: &str) -> bool {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(text.len() as u64).read_to_end(&mut start));
+    read.is_ok() && text.as_bytes().starts_with(&start)
 }
 
 /// Removes a file or a folder, if there is one.

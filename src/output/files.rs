@@ -12,8 +12,8 @@ use crate::base::size::GIB;
 
 /// HDF5 counts an HDF5 chunk's bytes in 32 bits.
 pub const MAX_HDF5_CHUNK_BYTES: usize = 2 * GIB;
-/// The values of a dataset start on a page.
-const ALIGNMENT: u64 = 4096;
+/// The usual size of a page. The values of a dataset start on one.
+pub const PAGE_BYTES: u64 = 4096;
 
 /// Makes a file with the folders above it.
 pub fn create_file(path: &Path) -> std::io::Result<File> {
@@ -24,7 +24,7 @@ pub fn create_file(path: &Path) -> std::io::Result<File> {
 pub fn create_hdf5(path: &Path, lay_out: impl FnOnce(&hdf5::File) -> hdf5::Result<()>) -> Result<()> {
     let mut builder = h5::options();
     // From this version on, unfiltered HDF5 chunks that are allocated at once lie in order, with no index.
-    builder.fapl().libver_v110().alignment(ALIGNMENT, ALIGNMENT);
+    builder.fapl().libver_v110().alignment(PAGE_BYTES, PAGE_BYTES);
     let written = builder.create(path).and_then(|file| lay_out(&file).and_then(|()| h5::close(file)));
     written.map_err(|error| h5::reason(&error)).cannot("write", path)?;
     File::options().write(true).open(path).and_then(|file| reserve(&file)).cannot("make room for", path)

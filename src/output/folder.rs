@@ -67,13 +67,6 @@ impl RunFolder {
         name.ends_with(PARTIAL) || name.ends_with(REPLACED) || name == RECORD_FOLDER
     }
 
-    /// Whether a file is, or lies in, a result that the inventory of any run folder lists.
-    pub fn holds_as_result(path: &Path) -> bool {
-        let lists_it =
-            |folder: &Path| Inventory::of(folder).names().iter().any(|name| path.starts_with(folder.join(name)));
-        path.ancestors().skip(1).any(lists_it)
-    }
-
     /// Where the file or folder `name` is written until it is complete.
     pub fn partial(&self, name: &str) -> PathBuf {
         self.path.join(partial_name(name))
@@ -92,15 +85,14 @@ impl RunFolder {
         Err(foreign(&path).help("Move it, or choose another run folder.".to_owned()).into())
     }
 
-    /// Lists a result of a release that kept no inventory. Files modified after its run `ended` are the user's.
-    pub fn adopt(&self, name: &str, ended: SystemTime) -> Result<()> {
-        for name in [name.to_owned(), partial_name(name)] {
-            let path = self.path.join(&name);
-            if path.exists() && !self.inventory.lists(&name) {
-                self.inventory.add_files(&name, &path, Some(ended)).cannot("list", &path)?;
+    /// Lists what a release without an inventory has left at `path`. Files modified after its run `ended` are the user's.
+    pub fn adopt(&self, path: &Path, ended: SystemTime) -> Result<()> {
+        match path.strip_prefix(&self.path).ok().and_then(Path::to_str) {
+            Some(name) if path.exists() && !self.inventory.lists(name) => {
+                self.inventory.add_files(name, path, Some(ended)).cannot("list", path)
             }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// Takes the partial name of a result, and clears away what an earlier attempt has left there.
@@ -223,6 +215,12 @@ impl RunFolder {
     pub fn discard_partials(&self) {
         let paths = if self.is_transient { vec![self.path.clone()] } else { self.partials() };
         paths.iter().for_each(|path| drop(remove(path)));
+    }
+
+    /// Frees the names of the partials that are gone, once no thread is left to write them.
+    pub fn forget_missing_partials(&self) {
+        let names = self.inventory.names().into_iter().filter(|name| name.ends_with(PARTIAL));
+        names.filter(|name| !self.path.join(name).exists()).for_each(|name| drop(self.inventory.forget(&name)));
     }
 }
 

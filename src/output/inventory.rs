@@ -1,7 +1,7 @@
 //! The list of what runs have made in a folder. A run removes or replaces nothing else.
 //!
 //! Each listed name has a file of records that end in NUL: the name, then a stamp and a relative path for each of its
-//! files, then a mark of the end. They are read one by one, since a result may have very many files.
+//! files, then a mark that none is left out. They are read one by one, since a result may have very many files.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -59,15 +59,19 @@ impl Inventory {
     /// Lists `name` with the files that are now at or below `source`, except those modified after `until`.
     pub fn add_files(&self, name: &str, source: &Path, until: Option<SystemTime>) -> io::Result<()> {
         self.write(name, |listing| {
+            let mut is_whole = true;
             for_each_file(source, &mut |path| {
                 // NFS shows what other nodes have written only once the file has been opened.
-                let opened = path.is_file().then(|| File::open(path)?.metadata()?.modified()).transpose()?;
-                let is_newer = until.is_some_and(|until| opened.is_none_or(|modified| modified > until));
-                let (Some(stamp), false) = (Stamp::of(path), is_newer) else { return Ok(()) };
+                let modified = path.is_file().then(|| File::open(path)?.metadata()?.modified()).transpose()?;
+                if until.is_some_and(|until| modified.is_none_or(|modified| modified > until)) {
+                    is_whole = false;
+                    return Ok(());
+                }
+                let Some(stamp) = Stamp::of(path) else { return Ok(()) };
                 let relative = path.strip_prefix(source).unwrap_or(path).as_os_str().as_bytes();
                 listing.write_all(&[&serde_json::to_vec(&stamp)?, &b"\n"[..], relative, b"\0"].concat())
             })?;
-            listing.write_all(&[END, b"\0"].concat())
+            if is_whole { listing.write_all(&[END, b"\0"].concat()) } else { Ok(()) }
         })
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -94,12 +95,11 @@ impl RecordFolder {
         !run.identity.files.keys().any(|file| Path::new(file).starts_with(&home))
     }
 
-    /// If its run is from a release that kept no inventory, the results that it names.
-    pub fn results_before_inventory(&self) -> Option<Vec<String>> {
-        match self.read_run_file()?.ok().filter(|run| run.identity.format == 1)?.state {
-            RunState::Finished { results } => Some(results),
-            RunState::Unfinished => Some(Vec::new()),
-        }
+    /// If its run is from a release that kept no inventory, how far it came and when it last wrote.
+    pub fn run_before_inventory(&self) -> Option<(RunState, SystemTime)> {
+        let run = self.read_run_file()?.ok().filter(|run| run.identity.format == 1)?;
+        let files = self.path.read_dir().ok()?.flatten().filter_map(|file| file.metadata().ok());
+        Some((run.state, files.filter(|file| file.is_file()).filter_map(|file| file.modified().ok()).max()?))
     }
 
     fn read_run_file(&self) -> Option<serde_json::Result<RunFile>> {
@@ -107,7 +107,7 @@ impl RecordFolder {
     }
 
     /// When its run was started or finished.
-    pub fn state_changed_at(&self) -> Option<std::time::SystemTime> {
+    pub fn state_changed_at(&self) -> Option<SystemTime> {
         self.path.join(RUN_FILE).metadata().and_then(|found| found.modified()).ok()
     }
 

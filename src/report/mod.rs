@@ -38,6 +38,8 @@ pub use crate::output::label::value_text;
 use crate::pipeline::{Findings, Step, Text};
 
 pub const REPORT_FILE: &str = "report.html";
+/// How the files of `--trace` and `--monitor-output` start.
+pub const TIMINGS_STARTS: [&str; 3] = [trace::TRACE_START, monitor::BENCH_COLUMNS, monitor::SUMMARY_START];
 
 /// All that `report.html` shows.
 pub struct Report<'a> {

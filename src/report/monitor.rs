@@ -5,7 +5,8 @@ use std::io::{Result, Write};
 use super::timeline::Timeline;
 use crate::base::timing::{Activity, Timing};
 
-const BENCH_COLUMNS: &str = "Type,Rank,Name,Task id,Module,Slicing dim,Block offset (chunk),Block offset (global),\
+pub const SUMMARY_START: &str = "Summary Statistics";
+pub const BENCH_COLUMNS: &str = "Type,Rank,Name,Task id,Module,Slicing dim,Block offset (chunk),Block offset (global),\
     Block dim z,Block dim y,Block dim x,CPU time,GPU kernel time,GPU H2D time,GPU D2H time";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -90,7 +91,7 @@ fn summary(ranks: &[Timeline], out: &mut dyn Write) -> Result<()> {
     let in_methods = methods.iter().fold(0.0, |sum, (_, seconds)| sum + seconds);
     let (total, wall): (f64, f64) =
         (ranks.iter().map(|rank| rank.seconds).sum(), ranks.first().map_or(0.0, |rank| rank.seconds));
-    writeln!(out, "Summary Statistics (aggregated across {} processes):", ranks.len())?;
+    writeln!(out, "{SUMMARY_START} (aggregated across {} processes):", ranks.len())?;
     for (label, seconds) in [
         ("Total methods CPU time", in_methods),
         ("Total methods GPU time", on_device[0]),

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::summary::{SectionSummary, StepSummary, Summary};
 use crate::base::error::{Error, FileResult, Problem, Result};
 use crate::base::events::{DeviceUsage, KernelSummary};
-use crate::base::paths::write_atomically;
+use crate::base::paths::{could_start_with, write_atomically};
 
 pub const RESULTS_FILE: &str = "results.json";
 /// New fields do not change it.
@@ -71,11 +71,17 @@ pub fn write_results(folder: &Path, status: Status<'_>, summary: &Summary) -> Re
 /// Refuses a folder in which a run would replace a file or folder of that name which no run has written.
 pub fn refuse_foreign_results(folder: &Path) -> Result<()> {
     let path = folder.join(RESULTS_FILE);
-    if path.symlink_metadata().is_err() || read_status(folder).is_some() {
+    if path.symlink_metadata().is_err() || read_status(folder).is_some() || is_cut_short(&path) {
         return Ok(());
     }
     let problem = Problem::new(format!("the run would replace {}, which no run has written", path.display()));
     Err(problem.help("Move it, or choose another run folder.".to_owned()).into())
+}
+
+fn is_cut_short(path: &Path) -> bool {
+    let start = format!("{{\n  \"format_version\": {FORMAT_VERSION},\n  \"status\"");
+    let ends_early = |bytes: Vec<u8>| serde_json::from_slice::<Value>(&bytes).is_err_and(|error| error.is_eof());
+    could_start_with(path, &start) && std::fs::read(path).is_ok_and(ends_early)
 }
 
 /// A signal can mark a run as interrupted while it closes its record. A resume must then write the file again.

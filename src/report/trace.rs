@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::timeline::Timeline;
 use crate::base::timing::{Activity, Timing, Track};
 
+pub const TRACE_START: &str = r#"{"traceEvents":["#;
 const TRACKS: [(Track, &str); 7] = [
     (Track::Main, "between blocks"),
     (Track::Reading, "reading"),
@@ -20,7 +21,7 @@ const TRACKS: [(Track, &str); 7] = [
 /// Each rank is a process, with a track for each kind of work that it has done.
 pub fn write_trace(ranks: &[Timeline], out: &mut dyn Write) -> Result<()> {
     let origin = ranks.iter().map(|timeline| timeline.start).fold(f64::INFINITY, f64::min);
-    write!(out, r#"{{"traceEvents":["#)?;
+    write!(out, "{TRACE_START}")?;
     let mut separator = "";
     let mut add = |event: Value| write!(out, "{}{event}", std::mem::replace(&mut separator, ","));
     for (rank, timeline) in ranks.iter().enumerate() {

@@ -1,21 +1,18 @@
 //! The checks, before a run writes anything, that none of its files will replace another that matters.
 
 use std::fs::File;
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::pipeline::PlannedRun;
 use crate::base::error::{Error, FileResult, Result};
-use crate::base::paths::resolved;
+use crate::base::paths::{could_start_with, resolved};
 use crate::output::{RECORD_FOLDER, RunFolder};
-use crate::report::{DEBUG_LOG, REPORT_FILE, RESULTS_FILE, USER_LOG, refuse_foreign_results};
+use crate::report::{DEBUG_LOG, REPORT_FILE, RESULTS_FILE, TIMINGS_STARTS, USER_LOG, refuse_foreign_results};
 
 /// What every run writes beside its results.
 const FIXED_NAMES: [&str; 4] = [USER_LOG, DEBUG_LOG, RESULTS_FILE, REPORT_FILE];
 const DEFAULT_PIPELINE_NAME: &str = "pipeline.yaml";
-/// How much of a file is read to tell that it is no trace, nor a monitor's text.
-const SAMPLE_BYTES: u64 = 4096;
 
 impl PlannedRun<'_> {
     /// The name of the pipeline's copy in `folder`. None if the pipeline itself lies there under that name.
@@ -72,14 +69,17 @@ impl PlannedRun<'_> {
             let refusal =
                 |reason: &str| Err(Error::new(format!("the {option} cannot be {}, {reason}", path.display())));
             self.refuse_to_replace_input(path)?;
-            // A terminal or a pipe holds nothing that could be lost.
-            let (target, is_stream) = (resolved(path), path.exists() && !path.is_file());
-            let is_record = target.iter().any(|part| part == RECORD_FOLDER);
-            if !is_stream && (is_record || taken.iter().any(|own| would_replace(own, path))) {
+            // What is behind a name such as /dev/stdout is the caller's choice, and may hold anything.
+            if ["/dev/std", "/dev/fd/", "/dev/null", "/dev/tty", "/proc/"].iter().any(|start| starts_with(path, start))
+            {
+                continue;
+            }
+            let target = resolved(path);
+            if target.iter().any(|part| part == RECORD_FOLDER) || taken.iter().any(|own| would_replace(own, path)) {
                 return refusal("which the run writes itself");
             }
-            if path.is_file() && (is_binary(path) || RunFolder::holds_as_result(&target)) {
-                return refusal("which holds other data");
+            if path.is_file() && !holds_only_timings(path) {
+                return refusal("which holds something other than earlier timings");
             }
             // Failing now is better than after the run.
             File::options().create(true).append(true).open(path).cannot(&format!("write the {option}"), path)?;
@@ -116,7 +116,10 @@ fn would_replace(output: &Path, other: &Path) -> bool {
     }
 }
 
-fn is_binary(path: &Path) -> bool {
-    let mut start = Vec::new();
-    File::open(path).and_then(|file| file.take(SAMPLE_BYTES).read_to_end(&mut start)).is_ok() && start.contains(&0)
+fn starts_with(path: &Path, text: &str) -> bool {
+    path.as_os_str().as_encoded_bytes().starts_with(text.as_bytes())
+}
+
+fn holds_only_timings(path: &Path) -> bool {
+    TIMINGS_STARTS.iter().any(|start| could_start_with(path, start))
 }

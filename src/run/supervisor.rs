@@ -126,6 +126,7 @@ impl Supervisor<'_> {
             // The busy step may have written more in the meantime.
             self.sync_or_discard(true);
         }
+        self.executor.folder.forget_missing_partials();
         Err(error)
     }
 

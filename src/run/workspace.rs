@@ -9,7 +9,7 @@ use super::{Job, Resume};
 use crate::base::error::{Error, FileResult, Problem, Result};
 use crate::base::paths::remove;
 use crate::cluster::Cluster;
-use crate::output::RunFolder;
+use crate::output::{RunFolder, Volume};
 use crate::record::{Identity, Record, RecordFolder, RunState};
 use crate::report::{RESULTS_FILE, Recorder, Status, Summary, says_finished, write_results};
 
@@ -99,10 +99,23 @@ impl PlannedRun<'_> {
 
     /// Lets the run replace what a release without an inventory has written in its folder.
     fn adopt_older_results(&self, folder: &RunFolder, record: &RecordFolder) -> Result<()> {
-        let Some((results, ended)) = record.results_before_inventory().zip(record.state_changed_at()) else {
-            return Ok(());
+        let Some((state, ended)) = record.run_before_inventory() else { return Ok(()) };
+        let (names, are_unfinished) = match state {
+            RunState::Finished { results } => {
+                ([results, Vec::from_iter(self.pipeline_copy(folder.path()))].concat(), false)
+            }
+            // Its record names no files, so those of this run stand in for them.
+            RunState::Unfinished => (self.listed_names(folder.path()), true),
         };
-        results.iter().chain(&self.listed_names(folder.path())).try_for_each(|name| folder.adopt(name, ended))
+        for name in names {
+            folder.adopt(&folder.path().join(&name), ended)?;
+            if are_unfinished {
+                [Volume::spool_name(&name), name]
+                    .iter()
+                    .try_for_each(|name| folder.adopt(&folder.partial(name), ended))?;
+            }
+        }
+        Ok(())
     }
 
     /// How far earlier attempts at this run have come, if it is to go on from them.

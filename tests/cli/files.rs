@@ -10,7 +10,7 @@ const SMALL: &str = "--angles 5 --rows 2 --columns 8";
 #[test]
 fn simulate_replaces_only_its_own_files_unless_forced() {
     let bench = Bench::new();
-    bench.write("scan.nxs.partial", "a download");
+    bench.write("scan.nxs.1.partial", "a download");
     for _ in 0..2 {
         bench.call(&format!("simulate scan.nxs {SMALL}")).succeeded();
     }
@@ -20,7 +20,7 @@ fn simulate_replaces_only_its_own_files_unless_forced() {
     assert!(fs::read(bench.path("real.nxs")).unwrap() == before);
     bench.call(&format!("simulate real.nxs {SMALL} --force")).succeeded();
     assert!(fs::read(bench.path("real.nxs")).unwrap() != before);
-    assert_eq!(fs::read(bench.path("scan.nxs.partial")).unwrap(), b"a download");
+    assert_eq!(fs::read(bench.path("scan.nxs.1.partial")).unwrap(), b"a download");
 }
 
 #[test]

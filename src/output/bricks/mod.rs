@@ -40,7 +40,8 @@ pub struct Bricks {
 impl Bricks {
     /// Opens them for this rank's part of the writing, which [`finish`](Self::finish) ends. All ranks call this.
     pub fn open(placement: Placement, cluster: &dyn Cluster, scratch: &Path) -> Result<Self> {
-        let shared_pages = SharedPages::new(cluster, scratch)?;
+        let ends = (0..placement.paths.len()).map(|file| placement.end(file)).collect();
+        let shared_pages = SharedPages::new(ends, cluster, scratch)?;
         let open = |path: &PathBuf| File::options().read(true).write(true).open(path).cannot("write", path);
         let files = placement.paths.iter().map(|path| open(path).map(Arc::new)).collect::<Result<_>>()?;
         Ok(Self { placement, files, shared_pages, rank: cluster.rank(), ranks: cluster.size() })

@@ -24,19 +24,21 @@ type Header = [[u8; 8]; 3];
 /// One rank's bytes in pages that other ranks may write to as well.
 pub struct SharedPages {
     page_bytes: u64,
+    /// Where the bricks of each file end.
+    ends: Vec<u64>,
     scratch: PathBuf,
     waiting: Mutex<BufWriter<File>>,
 }
 
 impl SharedPages {
     /// None for a lone process. All ranks call this.
-    pub fn new(cluster: &dyn Cluster, scratch: &Path) -> Result<Option<Self>> {
+    pub fn new(ends: Vec<u64>, cluster: &dyn Cluster, scratch: &Path) -> Result<Option<Self>> {
         if cluster.size() == 1 {
             return Ok(None);
         }
         let page_bytes = cluster.share(&rustix::param::page_size())?.into_iter().max().unwrap_or(1) as u64;
         let waiting = BufWriter::new(tempfile::tempfile_in(scratch).cannot("make a scratch file in", scratch)?);
-        Ok(Some(Self { page_bytes, scratch: scratch.to_owned(), waiting: waiting.into() }))
+        Ok(Some(Self { page_bytes, ends, scratch: scratch.to_owned(), waiting: waiting.into() }))
     }
 
     /// Keeps back those of `bytes`, which go to `offset` in a file, whose pages reach beyond the range that is
@@ -69,8 +71,12 @@ impl SharedPages {
         let rewound = |mut file: File| file.rewind().map(|()| BufReader::new(file));
         let waiting = self.waiting.into_inner().into_inner().map_err(io::Error::from).and_then(rewound);
         let mut waiting = waiting.cannot("write the scratch file in", &self.scratch)?;
+        // The last page is rank 0's, since that rank has written whatever follows the bricks.
+        let pages_to_end =
+            |file: usize, offset: u64| (self.ends[file] - 1) / self.page_bytes - offset / self.page_bytes;
+        let writer_of = |file, offset| pages_to_end(file, offset) as usize % cluster.size();
         loop {
-            let outgoing = next_round(&mut waiting, self.page_bytes, cluster.size());
+            let outgoing = next_round(&mut waiting, writer_of, cluster.size());
             let mut outgoing = outgoing.cannot("read the scratch file in", &self.scratch)?;
             if !cluster.share(&outgoing.iter().any(|message| !message.is_empty()))?.contains(&true) {
                 return Ok(());
@@ -90,12 +96,16 @@ impl SharedPages {
 }
 
 /// The next entries, as a message for each rank.
-fn next_round(waiting: &mut impl Read, page_bytes: u64, ranks: usize) -> io::Result<Vec<Vec<u8>>> {
+fn next_round(
+    waiting: &mut impl Read,
+    writer_of: impl Fn(usize, u64) -> usize,
+    ranks: usize,
+) -> io::Result<Vec<Vec<u8>>> {
     let (mut messages, mut total) = (vec![Vec::new(); ranks], 0);
     while total < ROUND_BYTES
-        && let Some((header @ [_, offset, _], bytes)) = read_entry(waiting)?
+        && let Some((header @ [file, offset, _], bytes)) = read_entry(waiting)?
     {
-        let message = &mut messages[(offset / page_bytes) as usize % ranks];
+        let message = &mut messages[writer_of(file as usize, offset)];
         message.extend_from_slice(header.map(u64::to_le_bytes).as_flattened());
         message.extend_from_slice(&bytes);
         total += size_of::<Header>() + bytes.len();

@@ -11,7 +11,7 @@ use zarrs::array::{BytesToBytesCodecTraits, CodecOptions};
 use crate::base::error::{FileResult, Result};
 use crate::base::size::MIB;
 use crate::output::bricks::grid::{Grid, Triple, number};
-use crate::output::files::{create_file, start_writeback};
+use crate::output::files::{PAGE_BYTES, create_file, start_writeback};
 
 /// What the index says of a chunk that lies beyond the array.
 const ABSENT: [u64; 2] = [u64::MAX; 2];
@@ -76,6 +76,10 @@ impl<'a> Shard<'a> {
         let index: Vec<u8> = self.index.as_flattened().iter().flat_map(|number| number.to_le_bytes()).collect();
         let index =
             Crc32cCodec::new().encode(Cow::Owned(index), &CodecOptions::default()).cannot("write", self.path)?;
-        self.file.write_all_at(&index, self.length).and_then(|()| self.file.sync_all()).cannot("write", self.path)
+        // The last page of the bricks may have had another writer, and the index must end the file.
+        let start = self.length.next_multiple_of(PAGE_BYTES);
+        let written =
+            self.file.write_all_at(&index, start).and_then(|()| self.file.set_len(start + index.len() as u64));
+        written.and_then(|()| self.file.sync_all()).cannot("write", self.path)
     }
 }

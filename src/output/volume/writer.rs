@@ -42,7 +42,7 @@ impl Output for Volume {
             cluster.on_root(|| match (self.format, self.compress) {
                 (VolumeFormat::Hdf5, false) => self.create_hdf5(&provenance, folder),
                 (VolumeFormat::Hdf5, true) => {
-                    folder.start(&self.spool_name()).and_then(|_| self.placement(folder, &Alone)?.create())
+                    folder.start(&Self::spool_name(&self.name)).and_then(|_| self.placement(folder, &Alone)?.create())
                 }
                 (VolumeFormat::Zarr, _) => {
                     folder.start(&self.name).and_then(|_| self.placement(folder, &Alone)?.create())
@@ -62,14 +62,15 @@ impl Volume {
         Ok(match self.format {
             VolumeFormat::Zarr => Level::all(self, &path).swap_remove(0).bricks,
             VolumeFormat::Hdf5 if self.compress => {
-                Placement::in_one_file(&folder.partial(&self.spool_name()), self.grid())
+                Placement::in_one_file(&folder.partial(&Self::spool_name(&self.name)), self.grid())
             }
             VolumeFormat::Hdf5 => Placement::in_hdf5(&path, nexus::DATA, self.grid(), cluster)?,
         })
     }
 
-    fn spool_name(&self) -> String {
-        format!("{}.bricks", self.name)
+    /// The partial in which the bricks of a compressed HDF5 volume wait.
+    pub fn spool_name(name: &str) -> String {
+        format!("{name}.bricks")
     }
 
     fn create_hdf5(&self, provenance: &Provenance, folder: &RunFolder) -> Result<()> {
@@ -113,7 +114,7 @@ impl OutputWriter for VolumeWriter<'_> {
                 deflate::fill(&path, &bricks.shared(cluster)?, cluster)?;
                 cluster.on_root(|| {
                     File::open(&path).and_then(|file| file.sync_all()).cannot("write", &path)?;
-                    folder.remove_partial(&volume.spool_name())
+                    folder.remove_partial(&Volume::spool_name(&volume.name))
                 })
             }
         }

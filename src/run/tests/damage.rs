@@ -110,6 +110,7 @@ fn finished_results_are_checked() {
         assert!(run(&request).unwrap().was_finished_before);
 
         damage(&folder.join(expected.keys().next().unwrap()));
+        writable(&folder.join("results.json")).set_len(100 * index as u64).unwrap();
         assert!(!run(&request).unwrap().was_finished_before);
         assert!(contents(&folder) == expected, "damage {index} after the run");
     }

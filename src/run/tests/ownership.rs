@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use super::{RESULT, SAVED, request, results, run, run_until};
 use crate::report::Monitor;
@@ -81,8 +82,12 @@ fn the_folder_of_a_release_without_an_inventory_can_be_used_again() {
     fs::remove_dir_all(folder.join(".record/made")).unwrap();
     let label = folder.join(".record/run.json");
     fs::write(&label, fs::read_to_string(&label).unwrap().replace("\"format\":2", "\"format\":1")).unwrap();
+    put(&folder.join("report.html"));
+    let tomorrow = SystemTime::now() + Duration::from_secs(86_400);
+    fs::File::open(folder.join("report.html")).unwrap().set_modified(tomorrow).unwrap();
     run(&saving(parent.path())).unwrap();
-    assert!(!results(&folder)["warnings"].to_string().contains(".replaced"));
+    assert!(is_kept(&folder.join("report.html.replaced")));
+    assert_eq!(results(&folder)["warnings"].to_string().matches(".replaced").count(), 1);
 }
 
 #[test]
@@ -104,6 +109,7 @@ fn a_trace_replaces_only_an_earlier_trace() {
     let (path, mut request) = (|name: &str| parent.path().join(name), saving(parent.path()));
     run(&RunRequest { folder_name: Some("other".into()), ..request.clone() }).unwrap();
     put(&path("original.yaml"));
+    put(&path("angles.txt"));
     request.pipeline.path = Some(path("original.yaml"));
     fs::hard_link(path("original.yaml"), path("hard")).unwrap();
     std::os::unix::fs::symlink(format!("run/{RESULT}"), path("dangling")).unwrap();
@@ -111,7 +117,13 @@ fn a_trace_replaces_only_an_earlier_trace() {
     (request.monitoring.monitors, request.monitoring.output) = (vec![Monitor::Summary], Some(path("summary.csv")));
     let names =
         ["other/../original.yaml", "hard", "dangling", "run/./user.log", "run/original.yaml", "other/report.html"];
-    for name in names.into_iter().chain(["run/.record/run.json", "scan.nxs", "./summary.csv"]) {
+    for name in names.into_iter().chain([
+        "run/.record/run.json",
+        "scan.nxs",
+        "angles.txt",
+        "other/results.json",
+        "./summary.csv",
+    ]) {
         request.monitoring.trace = Some(path(name));
         let error = run(&request).unwrap_err().to_string();
         assert!(

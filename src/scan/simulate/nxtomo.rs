@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hdf5::dataset::{AllocTime, FillTime};
@@ -12,7 +12,6 @@ use httomo_api::{BlockMut, DataType, Error, Pattern, Place, Result};
 use super::Simulation;
 use super::detector::Detector;
 use crate::base::h5::{self, nexus_group, reason, set_text, write_text};
-use crate::base::paths::{replace_with, temporary_beside};
 use crate::scan::layout::Kind;
 use crate::scan::projections::Projections;
 use crate::scan::stack::Stack;
@@ -26,12 +25,13 @@ impl Simulation {
     /// Writes the scan that the loader gives, telling `progress` the frames done and their total.
     pub fn write_nxtomo(&self, path: &Path, progress: impl FnMut(usize, usize)) -> Result<()> {
         self.check()?;
-        let write = || -> Result<(), Box<dyn std::error::Error>> {
-            let temporary = temporary_beside(path)?;
-            self.write(temporary.path(), progress)?;
-            Ok(replace_with(temporary, path)?)
-        };
-        write().map_err(|cause| {
+        // What an interrupted simulation has left is used again.
+        let partial = |number: usize| path.with_added_extension(format!("{number}.partial"));
+        let is_free = |partial: &PathBuf| partial.symlink_metadata().is_err() || Self::has_written(partial);
+        let partial = (1..).map(partial).find(is_free).unwrap_or_default();
+        let written = self.write(&partial, progress).and_then(|()| Ok(fs::rename(&partial, path)?));
+        written.map_err(|cause| {
+            let _ = fs::remove_file(&partial);
             let cause = cause.downcast_ref().map_or_else(|| cause.to_string(), reason);
             Error::new(format!("cannot write {}: {cause}", path.display()))
         })
@@ -59,7 +59,7 @@ impl Simulation {
             file.write_all_at(&memory[..place.bytes()], start + (first * all.slice_bytes()) as u64)?;
             progress(place.slices.end, whole[0]);
         }
-        Ok(())
+        Ok(file.sync_all()?)
     }
 
     /// Everything but the frames, whose offset it returns.
