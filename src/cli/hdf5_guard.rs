@@ -133,7 +133,8 @@ fn watch() {
             let seconds = call.time_limit().as_secs();
             end(&call, format_args!("the HDF5 library has spent {seconds} s of CPU time on one step, and seems stuck"));
         }
-        if usage.taken_bytes > call.memory_limit() {
+        let may_be_of_others = call.is_decoding() && Suspects::current().is_none();
+        if usage.taken_bytes > call.memory_limit() && !may_be_of_others {
             let limit = call.memory_limit() / MIB;
             let other_cause = "as only a damaged length or far too many virtual mappings make it do";
             end(&call, format_args!("the HDF5 library has taken over {limit} MiB for one step, {other_cause}"));

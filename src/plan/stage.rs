@@ -103,6 +103,11 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
         // A slice starts at 0 in y and x, wherever its columns lay on the detector.
         description.output.shifts = [0.0, -(description.output.origin[1] as f64)];
     }
+    if let (Some([slope, offset]), None) = (scan.calibration.scale, description.output.calibration.scale) {
+        let notice =
+            format!("it takes the values as stored, and not as the {slope:e} * value + {offset:e} that they stand for");
+        description = description.notice(notice);
+    }
     if step.info.zero_warning_packages.contains(&step.name.package())
         && step.info.saveable
         && description.checked

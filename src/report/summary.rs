@@ -110,7 +110,7 @@ impl Summary {
         }
     }
 
-    pub(super) fn add_warning(&mut self, warning: &str) {
+    pub fn add_warning(&mut self, warning: &str) {
         if self.warnings.len() <= MOST_WARNINGS && !self.warnings.iter().any(|known| known == warning) {
             self.warnings.push(if self.warnings.len() < MOST_WARNINGS { warning } else { MORE_WARNINGS }.to_owned());
         }

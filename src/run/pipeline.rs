@@ -127,7 +127,7 @@ impl PlannedRun<'_> {
         if let Some(device) = &self.device {
             events.send(&Event::KernelsTimed(device.take_kernel_times()?));
         }
-        let summary = recorder.gather_summary(cluster)?;
+        let mut summary = recorder.gather_summary(cluster)?;
         let report = Report {
             text: &request.pipeline,
             steps: &job.pipeline.steps,
@@ -139,8 +139,11 @@ impl PlannedRun<'_> {
             is_resumed: record.past.attempts > 0,
             seconds: started.elapsed().as_secs_f64(),
         };
-        let write_report = || executor.folder.write(REPORT_FILE, &report);
-        cluster.on_root(|| write_report().map(|kept| kept.map_or((), |warning| events.warn(warning))))?;
+        let kept = cluster.on_root(|| executor.folder.write(REPORT_FILE, &report))?;
+        if let (Some(warning), true) = (kept, cluster.is_root()) {
+            summary.add_warning(&warning);
+            events.warn(warning);
+        }
         events.info(format!("The report is {}", folder.join(REPORT_FILE).display()));
         let monitor_text = match request.monitoring.needs_timings(job) {
             true => {

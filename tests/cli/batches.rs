@@ -20,7 +20,7 @@ fn a_batch_goes_on_past_a_bad_scan_and_skips_finished_ones() {
             || bench.finish(bench.command(ranks).args("batch p.yaml a.nxs b.nxs c.nxs --output out".split(' ')), "");
         batch().refused(&["a_output    done", "b_output    FAILED", "not an HDF5 file", "c_output    done", "1 of 3"]);
         assert_eq!(in_folder(&bench, "out/c_output").volume("minus_log").dim(), (12, 2, 16));
-        bench.call("simulate b.nxs --angles 11 --rows 2 --columns 16").succeeded();
+        bench.call("simulate b.nxs --force --angles 11 --rows 2 --columns 16").succeeded();
         batch().succeeded().says(&["a_output    skipped", "b_output    done", "c_output    skipped"]);
         bench.write("p.yaml", PIPELINE.to_owned() + "- method: calculate_stats\n");
         batch().succeeded().says(&["a_output    done"]);

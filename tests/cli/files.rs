@@ -71,7 +71,8 @@ fn results_are_written_where_locking_and_reserving_fail() {
     bench
         .finish(compiler.arg(repository("tests/cli/unsupported.c")).arg("-o").arg(bench.path("unsupported")), "")
         .succeeded();
-    let pipeline = simulated([9, 4, 16]) + "- {method: recon, parameters: {center: 8}}\n- {method: save_volume}\n";
+    let pipeline = simulated([9, 4, 16])
+        + "- {method: recon, parameters: {center: 8, algorithm: gridrec}}\n- {method: save_volume}\n";
     let expected = bench.run("plain", &pipeline, 1, "").succeeded().volume("recon");
     // The kernel's own ENOTSUPP, which has no name outside it.
     for (errno, flags) in [(libc::ENOLCK, ""), (524, ""), (524, "--compress-intermediate")] {

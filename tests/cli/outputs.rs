@@ -110,7 +110,7 @@ fn httomos_form_takes_json_text_and_names_the_folder_for_the_time() {
     let mut outcome = bench
         .finish(bench.command(1).args(["run", "scan.nxs", json]).args(flags.split(' ')), "out")
         .succeeded()
-        .says(&["--gpu-id has no effect"]);
+        .says(&["no GPU can be used"]);
     let name = outcome.files("").remove(0);
     assert!(jiff::civil::DateTime::strptime("%d-%m-%Y_%H_%M_%S_output", &name).is_ok(), "{name}");
     outcome.folder.push(name);

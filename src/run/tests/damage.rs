@@ -14,10 +14,10 @@ const START: &str = "- {method: simulate, parameters: {angles: 6, rows: 12, colu
 const ENDINGS: [&str; 6] = [
     "- {method: remove_stripe_based_sorting, parameters: {size: 3}, save_result: true}",
     "- {method: save_to_images, parameters: {axis: 1}}",
-    "- {method: recon, parameters: {center: 20}, save_result: false}\n- {method: save_volume}",
-    "- {method: recon, parameters: {center: 20}, save_result: false}\n- {method: save_volume, parameters: {compress: true}}",
-    "- {method: recon, parameters: {center: 20}, save_result: false}\n- {method: save_volume, parameters: {format: zarr}}",
-    "- {method: recon, parameters: {center: 20}, save_result: false}\n\
+    "- {method: reconstruct, parameters: {center: 20}, save_result: false}\n- {method: save_volume}",
+    "- {method: reconstruct, parameters: {center: 20}, save_result: false}\n- {method: save_volume, parameters: {compress: true}}",
+    "- {method: reconstruct, parameters: {center: 20}, save_result: false}\n- {method: save_volume, parameters: {format: zarr}}",
+    "- {method: reconstruct, parameters: {center: 20}, save_result: false}\n\
      - {method: save_volume, parameters: {format: zarr, compress: true}}",
 ];
 

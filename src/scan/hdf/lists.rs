@@ -149,7 +149,15 @@ fn is_fill(node: &Node, count: usize) -> Result<impl Fn(f64) -> bool> {
 
 /// A motor may pass through the fill value, so that counts as written between a lower and a higher neighbour.
 fn own_measurements(node: &Node, stored: &[bool]) -> Result<Vec<Option<f64>>> {
-    let (values, is_fill) = (own_numbers(node, stored)?, is_fill(node, stored.len())?);
+    let (mut values, is_fill) = (own_numbers(node, stored)?, is_fill(node, stored.len())?);
+    // The writer may have stopped anywhere in the HDF5 chunk before one that is not stored.
+    if node.creation()?.fill == 0.0 {
+        for index in (1..values.len()).rev() {
+            if values[index].is_none() {
+                values[index - 1].take_if(|value| *value == 0.0);
+            }
+        }
+    }
     let is_passed = |index: usize, value: f64| match (
         index.checked_sub(1).and_then(|before| values[before]),
         values.get(index + 1),

@@ -61,10 +61,12 @@ fn candidates(reference: Reference, referrer: &Path, name: &Path, prefixes: &OsS
     if is_lost {
         paths.push((name.to_owned(), false));
     }
-    for prefix in std::env::split_paths(prefixes).filter(|prefix| !prefix.as_os_str().is_empty()) {
-        paths.push((with_origin(&prefix, folder).join(relative), false));
-    }
+    // HDF5 drops all folders of a lost path, which would take `a/data.h5` and `b/data.h5` for one file.
     let parts: Vec<_> = name.components().collect();
+    for prefix in std::env::split_paths(prefixes).filter(|prefix| !prefix.as_os_str().is_empty()) {
+        let below = |skipped| with_origin(&prefix, folder).join(parts[skipped..].iter().collect::<PathBuf>());
+        paths.extend(if is_lost { 1..parts.len() } else { 0..1 }.map(|skipped| (below(skipped), false)));
+    }
     let near = |folder: &Path| -> Vec<_> {
         let path = |skipped| (folder.join(parts[skipped..].iter().collect::<PathBuf>()), skipped > 0);
         (0..parts.len()).map(path).collect()
@@ -73,7 +75,6 @@ fn candidates(reference: Reference, referrer: &Path, name: &Path, prefixes: &OsS
         // To HDF5, external storage is relative to the current folder and not to the referrer.
         Reference::ExternalStorage if prefixes.is_empty() => paths.push((name.to_owned(), false)),
         Reference::ExternalStorage => {}
-        // HDF5 drops all folders of a lost path, which would take `a/data.h5` and `b/data.h5` for one file.
         _ if is_lost => paths.extend(near(folder).into_iter().chain([(relative.to_owned(), true)])),
         _ => paths.extend([(folder.join(name), false), (name.to_owned(), true), (real_folder.join(name), false)]),
     }
@@ -112,7 +113,7 @@ mod tests {
         );
         assert_eq!(
             tried(Reference::VirtualSource, "/raw/f.h5", "${ORIGIN}x"),
-            ["/raw/f.h5", "/a/x/f.h5", "/a/raw/f.h5?", "/a/f.h5?", "f.h5?"]
+            ["/raw/f.h5", "/a/x/raw/f.h5", "/a/x/f.h5", "/a/raw/f.h5?", "/a/f.h5?", "f.h5?"]
         );
         assert_eq!(tried(Reference::ExternalStorage, "f.raw", ""), ["f.raw", "/a/f.raw"]);
         assert_eq!(tried(Reference::ExternalStorage, "f.raw", "/p"), ["/p/f.raw", "/a/f.raw"]);

@@ -44,11 +44,15 @@ impl Suspects {
         let mut opening = opening();
         let Some(suspects) = opening.as_mut().filter(|suspects| suspects.are_of_this_thread()) else { return };
         suspects.has_writer |= file.has_writer;
-        let text = format!("{}{}", if suspects.len == 0 { "" } else { " or " }, file.name);
-        let is_new = suspects.names().split(" or ").all(|name| name != file.name);
-        if is_new && let Some(room) = suspects.names.get_mut(suspects.len..suspects.len + text.len()) {
-            room.copy_from_slice(text.as_bytes());
-            suspects.len += text.len();
+        if suspects.names().split(" or ").any(|name| name == file.name) {
+            return;
+        }
+        // Allocating could crash, and the handler of that needs the lock that is held here.
+        let separator = if suspects.len == 0 { "" } else { " or " };
+        let end = suspects.len + separator.len() + file.name.len();
+        if let Some(room) = suspects.names.get_mut(suspects.len..end) {
+            room.iter_mut().zip(separator.bytes().chain(file.name.bytes())).for_each(|(place, byte)| *place = byte);
+            suspects.len = end;
         }
     }
 }

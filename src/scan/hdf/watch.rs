@@ -76,6 +76,11 @@ impl Call {
         Duration::from_secs((3 + self.file.bytes / MIB as u64).min(10) + (decoded_bytes / MIB) as u64)
     }
 
+    /// Whether it decodes values, which may go on while other threads fill their blocks.
+    pub fn is_decoding(&self) -> bool {
+        matches!(self.work, Work::Reading(1..))
+    }
+
     /// More memory than a sound file needs. A virtual mapping takes some 250 times its size in the file.
     pub fn memory_limit(&self) -> usize {
         const LEAST: usize = 256 * MIB;

@@ -25,22 +25,29 @@ pub struct Log {
     physics: Physics,
 }
 
-/// Completes the parts from the first of the files that is such a log. If none is, one that does
-/// not decode is an error, since it may be the log.
+/// Completes the parts from the first of the files that is such a log. If none is, one that looks
+/// like it and does not decode is an error.
 pub fn follow(paths: impl Iterator<Item = PathBuf>, parts: &mut Parts) {
     let is_short = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LONGEST_LOG);
     for path in paths.filter(is_short) {
-        match Log::parse(&fs::read(&path).unwrap_or_default()) {
+        let bytes = fs::read(&path).unwrap_or_default();
+        match Log::parse(&bytes) {
             Ok(Some(log)) => return log.complete(&path, parts),
-            Ok(None) => {}
-            Err(problem) => {
+            Err(problem) if names_projections(&bytes) => {
                 parts.keys = Err(Error::new(format!(
                     "cannot read {}: {problem}. If it does not describe this scan, set image_key_path: null",
                     path.display()
                 )));
             }
+            _ => {}
         }
     }
+}
+
+/// Whether a file that does not decode has the line that marks such a log. UTF-16 has a zero beside each letter.
+fn names_projections(bytes: &[u8]) -> bool {
+    let letters: String = bytes.iter().filter(|&&byte| byte != 0).map(|&byte| char::from(byte)).collect();
+    letters.contains("Number of projections")
 }
 
 impl Log {

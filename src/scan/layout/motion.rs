@@ -1,6 +1,6 @@
 //! What an NXtomo file says of a turned detector and a moving sample. No method follows either, so they get warnings.
 
-use super::{Keys, Kind, Notes, physics};
+use super::{Kind, Notes, physics};
 use crate::scan::hdf::Node;
 
 /// A smaller turn, in degrees, moves the edge of the widest detector by less than half a pixel.
@@ -35,8 +35,8 @@ pub fn check_detector(entry: &Node, notes: &mut Notes) {
 }
 
 /// Warns of a sample that is moved between projections. It may be moved for the flats.
-pub fn check_sample(entry: &Node, keys: &Keys, pixel_size: Option<f64>, notes: &mut Notes) {
-    let views = keys.frames(Kind::Projection);
+pub fn check_sample(entry: &Node, kinds: &[Kind], pixel_size: Option<f64>, notes: &mut Notes) {
+    let views: Vec<usize> = (0..kinds.len()).filter(|&frame| kinds[frame] == Kind::Projection).collect();
     let named = ["x", "y", "z"].into_iter().filter_map(|axis| {
         ["sample", "data"].iter().find_map(|group| entry.get(&format!("{group}/{axis}_translation")))
     });
@@ -45,7 +45,7 @@ pub fn check_sample(entry: &Node, keys: &Keys, pixel_size: Option<f64>, notes: &
         list.shape()?;
         let unknown = |error: &_| notes.warn(format!("It is not known whether the sample moves: {error}"));
         let mut places = if list.is_text() { list.readings() } else { list.readings().inspect_err(unknown) }.ok()?;
-        if places.len() == keys.kinds.len() {
+        if places.len() == kinds.len() {
             places = views.iter().map(|&frame| places[frame]).collect();
         } else if places.len() != views.len() {
             return None;

@@ -51,8 +51,11 @@ fn scan(root: &Node, entry: &Node) -> Parts {
     motion::check_detector(entry, &mut parts.notes);
     if let Ok(Some(keys)) = &parts.keys {
         parts.readings = readings(entry, keys.kinds.len(), &mut parts.notes);
-        motion::check_sample(entry, keys, parts.physics.pixel_size, &mut parts.notes);
     }
+    // A scan without keys can only be loaded with every frame as a projection.
+    let count = parts.frames.as_ref().map_or(0, |frames| frames.form().shape[0]);
+    let kinds = parts.keys.iter().flatten().next().map_or(vec![Kind::Projection; count], |keys| keys.kinds.clone());
+    motion::check_sample(entry, &kinds, parts.physics.pixel_size, &mut parts.notes);
     if let Ok(Some(keys)) = &parts.keys
         && let Some(times) = &parts.readings.durations
         && let [Some(view), Some(flat)] =

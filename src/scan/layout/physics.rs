@@ -34,11 +34,15 @@ fn kiloelectronvolts(unit: &str) -> Option<f64> {
     })
 }
 
+fn units(node: &Node) -> String {
+    node.label("units").or_else(|| node.label("unit")).unwrap_or_default()
+}
+
 /// The first of `paths` with a usable value in a known unit.
 fn quantity(group: &Node, paths: &[&str], scale: fn(&str) -> Option<f64>, notes: &mut Notes) -> Option<f64> {
     paths.iter().filter_map(|path| group.get(path)).find_map(|node| {
         let value = usable(node.number())?;
-        let unit = node.label("units").or_else(|| node.label("unit")).unwrap_or_default();
+        let unit = units(&node);
         let scale = scale(&unit.to_lowercase());
         if scale.is_none() {
             notes.tell(format!("{} is {value} with the unknown units '{unit}', and is not used", node.path));
@@ -50,8 +54,20 @@ fn quantity(group: &Node, paths: &[&str], scale: fn(&str) -> Option<f64>, notes:
 /// The height of a pixel over its width, from the first pair of a width and a height that are both given.
 fn aspect(group: &Node, pairs: &[[&str; 2]], notes: &mut Notes) -> Option<f64> {
     let ratio = |pair: &[&str; 2]| {
-        let [width, height] = pair.map(|path| quantity(group, &[path], metres, &mut Notes::default()));
-        usable(Some(height? / width?))
+        let nodes = [group.get(pair[0])?, group.get(pair[1])?];
+        let ratio = usable(nodes[1].number())? / usable(nodes[0].number())?;
+        let [of_width, of_height] = nodes.each_ref().map(|node| units(node).to_lowercase());
+        if of_width == of_height || of_width.is_empty() || of_height.is_empty() {
+            return usable(Some(ratio));
+        }
+        let Some((width_unit, height_unit)) = metres(&of_width).zip(metres(&of_height)) else {
+            notes.warn(format!(
+                "{} is in '{of_height}' and the width in '{of_width}', so pixels are taken as square",
+                nodes[1].path
+            ));
+            return None;
+        };
+        usable(Some(ratio * height_unit / width_unit))
     };
     let ratio = pairs.iter().find_map(ratio).filter(|ratio| (ratio - 1.0).abs() > ROUNDING)?;
     notes.tell(format!("The height of a pixel is {} times its width", ratio as f32));

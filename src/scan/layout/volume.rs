@@ -20,6 +20,7 @@ type Order = [usize; 3];
 const AS_OURS: Order = [0, 1, 2];
 /// The order in NXtomoproc's definition.
 const REVERSED: Order = [2, 1, 0];
+const ORDERS: [Order; 6] = [AS_OURS, REVERSED, [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1]];
 
 /// Evenly spaced coordinates of the voxels' middles along one axis.
 #[derive(Clone, Copy)]
@@ -74,14 +75,19 @@ fn read_nxdata(entry: &Node, legend: &mut Legend, notes: &mut Notes) -> Result<A
     let stack = hdf::stack(&values)?;
     let shape = stack.form().shape;
     let fields = AXES.map(|name| group.get(name).or_else(|| group.get(&name.to_uppercase())));
-    let order = match declared_order(&group, &values, &fields) {
-        [None, None, None] => order_by_lengths(shape, &fields).unwrap_or_else(|| {
-            notes.warn(format!("{values} does not say which of its axes are x, y and z: taking them as (z, y, x)"));
-            AS_OURS
-        }),
-        declared => complete(declared)
-            .ok_or_else(|| Error::new(format!("the `axes` of {group} do not give x, y and z an axis each")))?,
-    };
+    let (declared, candidates) = declared_order(&group, &values, &fields);
+    if declared.iter().flatten().count() > 1 && complete(declared).is_none() {
+        return Err(Error::new(format!("the `axes` of {group} do not give x, y and z an axis each")));
+    }
+    let order = order_by_lengths(&candidates, shape, &fields).unwrap_or_else(|| {
+        let order = candidates.first().copied().unwrap_or(AS_OURS);
+        let names = [0, 1, 2].map(|stored| AXES[order.iter().position(|&place| place == stored).unwrap_or(stored)]);
+        notes.warn(format!(
+            "{values} does not say which of its axes are x, y and z: taking them as ({})",
+            names.join(", ")
+        ));
+        order
+    });
     let axes = from_fn(|axis| coordinates(fields[axis].as_ref()?, shape[order[axis]]));
     match placing(axes) {
         Some(placing) => legend.place(placing),
@@ -96,18 +102,37 @@ fn read_nxdata(entry: &Node, legend: &mut Legend, notes: &mut Notes) -> Result<A
     Ok(reordered(stack, order))
 }
 
-/// NeXus has had three ways to say where an axis is.
-fn declared_order(group: &Node, values: &Node, fields: &[Option<Node>; 3]) -> [Option<usize>; 3] {
+/// Where the file puts z, y and x, and the orders that it may mean by that, the likeliest first. NeXus has had three ways
+/// to say it.
+fn declared_order(group: &Node, values: &Node, fields: &[Option<Node>; 3]) -> ([Option<usize>; 3], Vec<Order>) {
     let listed = [group, values].map(|node| node.labels("axes")).into_iter().find(|list| !list.is_empty());
     let listed = listed.unwrap_or_default().join(":").to_lowercase();
-    let leading = values.shape().map_or(0, |shape| shape.len().saturating_sub(3));
-    from_fn(|axis| {
+    // The stack has three axes, whether the dataset has more or fewer.
+    let in_stack = |position: usize| position.checked_add(3)?.checked_sub(values.shape()?.len());
+    let named: [Option<usize>; 3] = from_fn(|axis| {
         let is_named = |name: &str| name.trim_matches(|letter: char| !letter.is_alphanumeric()) == AXES[axis];
-        let index = || group.figure(&format!("{}_indices", AXES[axis]));
-        let numbered = || index().or_else(|| Some(fields[axis].as_ref()?.figure("axis")? - 1.0));
-        let position = listed.split([':', ',']).position(is_named).or_else(|| Some(numbered()? as usize))?;
-        position.checked_sub(leading)
-    })
+        let index = || Some(group.figure(&format!("{}_indices", AXES[axis]))? as usize);
+        in_stack(listed.split([':', ',']).position(is_named).or_else(index)?)
+    });
+    let numbers: [Option<usize>; 3] = from_fn(|axis| (fields[axis].as_ref()?.figure("axis")? as usize).checked_sub(1));
+    // NeXus counts `axis` from the last one, and many programs from the first.
+    let [from_last, from_first] =
+        [numbers.map(|number| 2usize.checked_sub(number?)), numbers.map(|number| in_stack(number?))];
+    let readings = if named == [None; 3] { vec![from_last, from_first] } else { vec![named] };
+    let agrees = |order: &Order, reading: &[Option<usize>; 3]| {
+        (0..3).all(|axis| reading[axis].is_none_or(|at| at == order[axis]))
+    };
+    let orders = readings.iter().flat_map(|reading| match reading {
+        [None, None, None] => vec![AS_OURS, REVERSED],
+        _ => ORDERS.into_iter().filter(|order| agrees(order, reading)).collect(),
+    });
+    let mut candidates = Vec::new();
+    for order in orders {
+        if !candidates.contains(&order) {
+            candidates.push(order);
+        }
+    }
+    (readings[0], candidates)
 }
 
 /// None unless two or three axes are given, each a place of its own.
@@ -117,17 +142,16 @@ fn complete(positions: [Option<usize>; 3]) -> Option<Order> {
     (0..3).all(|place| order.contains(&place)).then_some(order)
 }
 
-/// The one of the two usual orders that the lengths of the coordinates fit, if the other does not.
-fn order_by_lengths(shape: [usize; 3], fields: &[Option<Node>; 3]) -> Option<Order> {
-    let fits = |order: Order| {
+/// The only one of the `candidates`, or the only one that the lengths of the coordinates fit.
+fn order_by_lengths(candidates: &[Order], shape: [usize; 3], fields: &[Option<Node>; 3]) -> Option<Order> {
+    let fits = |order: &&Order| {
         let fits = |(field, stored): (&Option<Node>, usize)| {
             field.as_ref().is_none_or(|field| field.shape() == Some(vec![shape[stored]]))
         };
-        fields.iter().zip(order).all(fits)
+        fields.iter().zip(**order).all(fits)
     };
-    match [AS_OURS, REVERSED].map(fits) {
-        [true, false] => Some(AS_OURS),
-        [false, true] => Some(REVERSED),
+    match (candidates, &candidates.iter().filter(fits).collect::<Vec<_>>()[..]) {
+        ([only], _) | (_, &[only]) => Some(*only),
         _ => None,
     }
 }

@@ -1,10 +1,11 @@
 //! A stack with its pixels binned and its frames flipped.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use httomo_api::Result;
 
-use super::{Form, Gap, Lines, Number, Pick, Sample, Segment, Selection, Stack, Target, room};
+use super::{Area, Crop, Form, Gap, Lines, Number, Pick, Sample, Segment, Selection, Stack, Target, room};
 
 /// Takes the means of squares of pixels, and then mirrors them.
 pub struct Adjusted {
@@ -56,6 +57,20 @@ impl Stack for Adjusted {
 
     fn fill_values(&self) -> &[f32] {
         self.stored.fill_values()
+    }
+
+    fn areas(&self) -> Vec<Area> {
+        // Only bins that lie wholly within an area belong to it.
+        let adjust = |stored: Range<usize>, axis: usize| {
+            let (end, len) = (stored.end / self.bin, self.form.shape[axis + 1]);
+            let start = stored.start.div_ceil(self.bin).min(end);
+            if self.flip[axis] { len.saturating_sub(end)..len.saturating_sub(start) } else { start..end }
+        };
+        let area = |Area { frames, pixels: Crop { rows, columns } }| Area {
+            frames,
+            pixels: Crop { rows: adjust(rows, 0), columns: adjust(columns, 1) },
+        };
+        self.stored.areas().into_iter().map(area).collect()
     }
 
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {

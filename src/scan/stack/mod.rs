@@ -32,6 +32,11 @@ pub trait Stack: Send + Sync {
         &[]
     }
 
+    /// If it is put together from sources that have fill values, where each of them lies.
+    fn areas(&self) -> Vec<Area> {
+        Vec::new()
+    }
+
     /// Finds the selected frames that were not stored in full, without reading them.
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>>;
 
@@ -89,7 +94,13 @@ pub struct Gap {
     pub reason: String,
 }
 
-/// The part of the detector that is read.
+/// What one source gives of a stack. Its writer may have stopped while the others went on.
+pub struct Area {
+    pub frames: Vec<Range<usize>>,
+    pub pixels: Crop,
+}
+
+/// A part of the detector, such as the one that is read.
 #[derive(Debug, Clone)]
 pub struct Crop {
     /// In the stack's pixels.
@@ -102,5 +113,12 @@ impl Crop {
     /// `[row, column]`.
     pub fn shape(&self) -> [usize; 2] {
         [self.rows.len(), self.columns.len()]
+    }
+
+    /// The pixels that both have, if there are any.
+    pub fn overlap(&self, other: &Self) -> Option<Self> {
+        let common = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start)..a.end.min(b.end);
+        let (rows, columns) = (common(&self.rows, &other.rows), common(&self.columns, &other.columns));
+        (!rows.is_empty() && !columns.is_empty()).then_some(Self { rows, columns })
     }
 }

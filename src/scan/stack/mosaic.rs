@@ -8,7 +8,7 @@ use std::sync::Arc;
 use httomo_api::{Error, Result};
 use rayon::prelude::*;
 
-use super::{Cost, Form, Gap, Number, Pick, Sample, Selection, Stack, Storage, Target};
+use super::{Area, Cost, Crop, Form, Gap, Number, Pick, Sample, Selection, Stack, Storage, Target};
 
 /// About what a part and the description of its source take.
 const PART_BYTES: usize = 1 << 10;
@@ -174,6 +174,21 @@ impl Stack for Mosaic {
 
     fn fill_values(&self) -> &[f32] {
         &self.fills
+    }
+
+    fn areas(&self) -> Vec<Area> {
+        let range = |run: &Run| run.start..run.start + run.len;
+        let mut areas = BTreeMap::new();
+        for Part { source, runs: [frames, rows, columns] } in &self.parts {
+            if let (Ok(source), Some(rows), Some(columns)) = (source, rows.last(), columns.last())
+                && !source.fill_values().is_empty()
+            {
+                let key = (Arc::as_ptr(source).addr(), rows.start, columns.start);
+                let area = || Area { frames: Vec::new(), pixels: Crop { rows: range(rows), columns: range(columns) } };
+                areas.entry(key).or_insert_with(area).frames.extend(frames.iter().map(range));
+            }
+        }
+        if areas.len() > 1 { areas.into_values().collect() } else { Vec::new() }
     }
 
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {

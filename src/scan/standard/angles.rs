@@ -1,6 +1,7 @@
 //! Rotation angles: their units, and which frame each belongs to.
 
 use std::f64::consts::{PI, TAU};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use httomo_api::{Error, Result};
@@ -76,11 +77,15 @@ pub fn radians(list: &AngleList, sets: &[(&[usize], &str)], wanted: &[usize], no
         let angle = angles[0];
         return Err(refusal(format!("every projection has the angle {angle} in {name}. Give them as `user_defined`")));
     }
-    if let Some(first) = unwritten_end(&angles) {
+    if let Some(zeros) = unwritten_zeros(&angles) {
+        let (extent, remedy) = match zeros.end == angles.len() {
+            true => ("on".to_owned(), "preview.angles"),
+            false => (format!("to {}", wanted[zeros.end - 1]), "skip_frames"),
+        };
         return Err(refusal(format!(
-            "the angles in {name} are all 0 from frame {} on, as if they were never written. To leave those frames out, \
-             set preview.angles",
-            wanted[first]
+            "the angles in {name} are all 0 from frame {} {extent}, as if they were never written. To leave those frames out, \
+             set {remedy}",
+            wanted[zeros.start]
         )));
     }
     let scale = match units.as_deref().map(str::to_lowercase).as_deref() {
@@ -107,13 +112,15 @@ pub fn radians(list: &AngleList, sets: &[(&[usize], &str)], wanted: &[usize], no
     Ok(radians)
 }
 
-/// Where the zeros start that a writer left when it stopped. A scan may return to 0 for a few views, or take several
-/// frames at each angle, so they must outlast both.
-fn unwritten_end(angles: &[f64]) -> Option<usize> {
+/// A run of zeros that a writer has left out. A scan may wait at 0 before it starts, return there for a few views, or
+/// take several frames at each angle, so the run must outlast those.
+fn unwritten_zeros(angles: &[f64]) -> Option<Range<usize>> {
     const MOST_RETURNS: usize = 3;
-    let mut stops = angles.chunk_by(|a, b| a == b);
-    let zeros = stops.next_back().filter(|last| last[0] == 0.0)?.len();
-    (zeros > MOST_RETURNS * stops.map(<[f64]>::len).max()?).then_some(angles.len() - zeros)
+    let stops = || angles.chunk_by(|a, b| a == b);
+    let waits = stops().enumerate().filter(|(index, stop)| *index == 0 || stop[0] != 0.0);
+    let longest = waits.map(|(_, stop)| stop.len()).max()?;
+    let mut places = stops().scan(0, |end, stop| Some(std::mem::replace(end, *end + stop.len())..*end));
+    places.find(|place| place.len() > MOST_RETURNS * longest)
 }
 
 fn span(angles: &[f64]) -> f64 {

@@ -93,6 +93,20 @@ fn a_volume_is_read_in_the_order_that_it_declares() {
     {
         assert!(case.load(json!({})).values == expected);
     }
+    let from_the_last = volume([0, 1, 2], |group, _| {
+        [("x", 1.0), ("y", 2.0), ("z", 3.0)]
+            .iter()
+            .for_each(|(name, at)| number(&group.dataset(name).unwrap(), "axis", *at));
+    });
+    for case in [from_the_last, volume([1, 0, 2], |_, values| label(values, "axes", ".:z:."))] {
+        assert!(case.load(json!({})).values == expected);
+    }
+    let slice = Case::new(|file, _| {
+        list(file, "entry/definition", &[text("NXtomoproc")]);
+        let values = file.new_dataset_builder().with_data(frames().index_axis(Axis(0), 0)).create("entry/data/data");
+        label(&values.unwrap(), "axes", "y:x");
+    });
+    assert!(slice.load(json!({})).values == expected.slice(s![.., ..1, ..]));
     volume([1, 0, 2], |_, _| {}).load(json!({})).says("does not say which of its axes");
     let twice =
         volume([0, 1, 2], |group, _| ["x_indices", "y_indices"].iter().for_each(|name| number(group, name, 1.0)));

@@ -75,6 +75,15 @@ fn an_angle_may_pass_through_the_fill_value_but_not_end_in_zeros() {
     };
     with(60.0, 16).is_whole();
     with(0.0, 11).is_refused(json!({}), &["all 0 from frame 11 on"]);
+    let partly = |chunk: usize, written: [std::ops::Range<usize>; 2]| {
+        Case::edited(|file| {
+            file.unlink(ANGLES).unwrap();
+            let angles = file.new_dataset::<f64>().chunk(chunk).shape(16).create(ANGLES).unwrap();
+            written.into_iter().for_each(|run| angles.write_slice(&degrees()[run.clone()], run).unwrap());
+        })
+    };
+    partly(16, [0..6, 12..16]).is_refused(json!({}), &["all 0 from frame 6 to 11", "skip_frames"]);
+    partly(7, [0..6, 6..12]).is_refused(json!({"preview": {"angles": {"stop": 14}}}), &["frame 12", "never written"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Scans are written here in each form, and must load as the same values or be refused by name.
 
+mod blank;
 mod codecs;
 mod damage;
 mod geometry;

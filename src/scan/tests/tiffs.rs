@@ -240,6 +240,7 @@ fn text_beside_the_frames_must_decode() {
     let save = |name: &str, bytes: Vec<u8>| fs::write(case.path.join(name), bytes).unwrap();
     let angles = fs::read_to_string(case.path.join("angles.txt")).unwrap();
     save("angles.txt", wide(&format!("\u{feff}{angles}")));
+    save("crash.log", vec![0, 200, 0, 0]);
     for bytes in [latin(log), wide(&format!("\u{feff}{log}"))] {
         save("pin.log", bytes);
         case.is_whole();

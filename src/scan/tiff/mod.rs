@@ -13,6 +13,7 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use httomo_api::{Error, Result};
+use parking_lot::Mutex;
 use tiff::decoder::Decoder;
 use tiff::{TiffError, TiffResult};
 
@@ -24,8 +25,12 @@ use super::stack::{Cost, Form, Gap, Pick, Sample, Scratch, Selection, Stack, Sto
 type Pages = Decoder<BufReader<File>>;
 
 const MOST_FRAMES: usize = 1 << 24;
+/// Finding a page takes a walk through those before it. With more than this, the readers are kept, and remember the way.
+const MOST_PAGES_WALKED: usize = 256;
+/// What such a reader remembers of each page.
+const PAGE_BYTES: usize = 96;
 
-/// A file that is only open while it is read, since a scan may have thousands.
+/// Unless it has many pages, a file is only open while it is read, since a scan may have thousands.
 pub struct Tiff {
     path: PathBuf,
     form: Form,
@@ -33,6 +38,8 @@ pub struct Tiff {
     places: Vec<Place>,
     /// Whether all frames are stored as they are.
     is_plain: bool,
+    /// The readers that no thread is using.
+    readers: Mutex<Vec<Pages>>,
 }
 
 /// Where a frame is.
@@ -63,7 +70,8 @@ fn frames_of(page: &Page, pages: &mut Pages, is_only_page: bool, length: u64) ->
     let has_room_for_more = page.is_contiguous && page.end().saturating_add(page.bytes() as u64) <= length;
     let count = match Series::declared(pages, page.pixels()) {
         Some(Series::OnOnePage(count)) => count,
-        Some(Series::OfImageJ(count)) if is_only_page => count,
+        // A page that was taken from a stack and compressed may have kept its description.
+        Some(Series::OfImageJ(count)) if is_only_page && page.is_contiguous => count,
         // The other pages are written last, so a writer that was stopped leaves none.
         Some(Series::OnPages(count)) if is_only_page && has_room_for_more => count,
         _ => 1,
@@ -112,11 +120,15 @@ impl Tiff {
             name: path.display().to_string(),
             shape: [frames, rows, columns],
             sample: Sample { number: first.number, swapped: first.encoding.is_swapped && is_plain },
-            // Each read of a compressed page costs a walk through the pages before it, so sinograms are not read directly.
+            // Each read of a compressed page parses its tags again, so sinograms are not read directly.
             unit: [1, if is_plain { 1 } else { rows }],
             cost: Cost {
                 fixed: places.capacity() * size_of::<Place>(),
-                per_thread: if is_plain { STAGING + first.bytes() / rows } else { per_thread },
+                per_thread: if is_plain {
+                    STAGING + first.bytes() / rows
+                } else {
+                    per_thread + places.len() * PAGE_BYTES
+                },
                 per_value: 0,
             },
             storage: Storage {
@@ -126,7 +138,7 @@ impl Tiff {
             },
             files: [path.to_owned()].into(),
         };
-        Ok(Self { path: path.to_owned(), form, places, is_plain })
+        Ok(Self { path: path.to_owned(), form, places, is_plain, readers: Mutex::default() })
     }
 
     fn read_frames(
@@ -146,7 +158,8 @@ impl Tiff {
             }
             return Ok(());
         }
-        let mut pages = Decoder::new(BufReader::new(file.try_clone()?))?;
+        let kept = self.readers.lock().pop();
+        let mut pages = kept.map_or_else(|| open(&self.path), Ok)?;
         for frame in wanted {
             let place = place(frame)?;
             pages.seek_to_image(place.page)?;
@@ -155,6 +168,9 @@ impl Tiff {
                 return Err(failure("it has changed since it was opened"));
             }
             page.read((&file, place.start), frame.from, selection, target, scratch)?;
+        }
+        if self.places.len() > MOST_PAGES_WALKED {
+            self.readers.lock().push(pages);
         }
         Ok(())
     }

@@ -9,11 +9,11 @@ pub struct Orientation {
 }
 
 impl Orientation {
-    /// From the tag's value. Cameras write 0 for one that is not known.
-    pub fn new(code: u16) -> Option<Self> {
+    /// From the tag's value. Cameras write others than 1 to 8 for one that is not known.
+    pub fn new(code: u16) -> Self {
         let index = usize::from(code.saturating_sub(1));
         let is_reversed = [[false, false], [false, true], [true, true], [true, false]][index % 4];
-        (index < 8).then_some(Self { is_transposed: index >= 4, is_reversed })
+        if index < 8 { Self { is_transposed: index >= 4, is_reversed } } else { Self::default() }
     }
 
     pub fn is_as_stored(self) -> bool {

@@ -62,8 +62,7 @@ impl Page {
             other => return Err(unsupported("Predictor", other)),
         };
         let encoding = Encoding { compression, predictor, is_bit_reversed: tag(Tag::FillOrder, 1)? == 2, is_swapped };
-        let code = tag(Tag::Orientation, 1)?;
-        let orientation = Orientation::new(code).ok_or_else(|| unsupported("Orientation", code))?;
+        let orientation = Orientation::new(tag(Tag::Orientation, 1)?);
 
         let ((columns, rows), (piece_columns, piece_rows)) = (pages.dimensions()?, pages.chunk_dimensions());
         let in_strips = pages.get_chunk_type() == ChunkType::Strip;
