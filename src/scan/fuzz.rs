@@ -2,14 +2,11 @@
 
 use std::path::Path;
 
-use httomo_api::Pattern;
-
 use super::codec::{Filter, decode};
+use super::images::Format;
 use super::layout::{AngleList, Log};
-use super::stack::{Lines, Number, Selection, Stack, Target};
-use super::tiff::Tiff;
 
-/// The most frames, rows and columns that are read of a TIFF file.
+/// The most frames, rows and columns that are read of a file of images.
 const CORNER: [usize; 3] = [3, 40, 40];
 
 /// A stored chunk of `bytes`, under the HDF5 filter with this number and these settings.
@@ -18,14 +15,14 @@ pub fn chunk(id: i32, settings: &[u32], stored: &[u8], bytes: usize) -> bool {
     decode(&[filter], 0, [stored.len(), bytes], &mut [stored.to_vec(), Vec::new(), Vec::new()]).is_ok()
 }
 
-/// A TIFF file.
-pub fn tiff(path: &Path) -> bool {
-    let Ok(tiff) = Tiff::new(path) else { return false };
-    let [frames, rows, columns] = [0, 1, 2].map(|axis| tiff.form().shape[axis].min(CORNER[axis]));
-    let selection = Selection::new(&Vec::from_iter(0..frames), 0..rows, 0..columns, Pattern::Projection);
-    let mut values = vec![0u8; frames * rows * columns * size_of::<f32>()];
-    let lines = Lines::new([&mut values[..]], columns * size_of::<f32>());
-    tiff.read(&selection, &Target { lines, number: Number::F32, scratch: &Default::default() }).is_ok()
+/// A file of images, in each of their formats.
+pub fn images(path: &Path) -> bool {
+    let read = |format: Format| {
+        let stack = format.open(path)?;
+        let [frames, rows, columns] = [0, 1, 2].map(|axis| stack.form().shape[axis].min(CORNER[axis]));
+        stack.read_rows(&Vec::from_iter(0..frames), &Vec::from_iter(0..rows), 0..columns)
+    };
+    Format::ALL.map(read).iter().any(Result::is_ok)
 }
 
 /// A text file of angles.

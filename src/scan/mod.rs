@@ -4,6 +4,7 @@ mod codec;
 mod fields;
 pub mod fuzz;
 mod hdf;
+mod images;
 mod inspect;
 mod layout;
 mod legend;
@@ -47,8 +48,8 @@ pub fn loaders() -> Vec<LoaderDeclaration> {
 
 /// Whether no parameter of a loader could make a scan of what is at `path`.
 pub fn is_unreadable(path: &Path) -> bool {
-    if layout::is_tiff(path) {
-        layout::recognise_tiffs(path).is_err()
+    if layout::is_images(path) {
+        layout::recognise_images(path).is_err()
     } else {
         hdf::Files::default().root(path).is_err()
     }

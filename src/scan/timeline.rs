@@ -8,6 +8,8 @@ pub struct Readings {
     pub times: Option<Vec<f64>>,
     pub durations: Option<Vec<f64>>,
     pub monitor: Option<Vec<f64>>,
+    /// The exposure times of all the projections and of all the flats, if the flats are stored apart.
+    pub exposures: Option<[f64; 2]>,
 }
 
 /// The flats of a scan, in the runs that projections interrupt.
@@ -25,9 +27,14 @@ impl Series {
         Self::new(readings, loaded, runs.map(<[usize]>::to_vec).collect())
     }
 
-    /// For `flats` of which it is not known when or how they were taken.
-    pub fn apart(loaded: &[usize], flats: &[usize]) -> Self {
-        Self::among(&Readings::default(), &[], loaded, flats)
+    /// For `flats` of which it is not known when they were taken.
+    pub fn apart(readings: &Readings, loaded: &[usize], flats: &[usize]) -> Self {
+        let mut series = Self::among(&Readings::default(), &[], loaded, flats);
+        if let Some([of_views, of_flats]) = readings.exposures {
+            series.timeline.projections.iter_mut().for_each(|view| view.duration = Some(of_views));
+            series.timeline.flats.iter_mut().for_each(|flat| flat.duration = Some(of_flats));
+        }
+        series
     }
 
     fn new(readings: &Readings, loaded: &[usize], frames: Vec<Vec<usize>>) -> Self {

@@ -46,7 +46,7 @@ impl Verbatim {
                 let mut notes = Notes::default();
                 match StandardTomo::default().survey(&request, &mut notes) {
                     Ok(survey) => Self::of_survey(survey, notes),
-                    Err(error) if layout::is_tiff(path) => Err(error),
+                    Err(error) if layout::is_images(path) => Err(error),
                     Err(error) => bare(only_stack(&files, path, error)?),
                 }
             }

@@ -32,6 +32,15 @@ impl Circle {
         (self.period - self.widest_gap()) / self.points.len().saturating_sub(1).max(1) as f64
     }
 
+    /// The most by which the share of the points on any arc exceeds that arc's share of the circle. It is one over their
+    /// number if they are even.
+    pub fn unevenness(&self) -> f64 {
+        let count = self.points.len() as f64;
+        let leads =
+            || self.points.iter().enumerate().map(|(index, point)| index as f64 / count - point.1 / self.period);
+        leads().fold(f64::MIN, f64::max) - leads().fold(f64::MAX, f64::min) + 1.0 / count
+    }
+
     /// From `angle` to the nearest point.
     pub fn distance(&self, angle: f64) -> f64 {
         let (angle, count) = (angle.rem_euclid(self.period), self.points.len());

@@ -57,7 +57,7 @@ impl Runner<'_> {
         }
         let survey = match request.plan(LOADING) {
             Ok(loaded) => Some(self.survey(loaded, request)?),
-            Err(error) if existing.is_none() || crate::scan::is_unreadable(scan) => return Err(error),
+            Err(error) if crate::scan::is_unreadable(scan) => return Err(error),
             Err(_) => None,
         };
         let pipeline = Template { input: request.scan_as_text(), survey }.to_string();

@@ -6,6 +6,7 @@ use std::path::Path;
 use httomo_api::{Error, Result};
 use httomo_builtin::text;
 
+use super::table;
 use crate::scan::hdf::Node;
 
 /// Angles as a file gives them.
@@ -29,7 +30,7 @@ impl AngleList {
         Ok(Self { name: node.to_string(), values: node.readings()?, units })
     }
 
-    /// From a text file of numbers, in which `#` starts a comment.
+    /// From a list, a table or a log, in which `#` starts a comment.
     pub fn read_text(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let bytes = fs::read(path).map_err(|error| Error::new(format!("cannot read {name}: {error}")))?;
@@ -40,15 +41,9 @@ impl AngleList {
     pub fn parse(name: String, bytes: &[u8]) -> Result<Self> {
         let text = text::decode(bytes, text::follows_hash)
             .map_err(|problem| Error::new(format!("cannot read {name}: {problem}")))?;
-        let mut values = Vec::new();
-        for (number, line) in (1..).zip(text.lines()) {
-            let words = line.split('#').next().unwrap_or_default().split([' ', '\t', ',', ';']);
-            for word in words.filter(|word| !word.is_empty()) {
-                let odd = |_| Error::new(format!("'{word:.40}' in line {number} of {name} is not an angle"));
-                values.push(word.parse().map_err(odd)?);
-            }
-        }
-        Ok(Self { name, values, units: None })
+        let (values, units) = table::angles(&text)
+            .map_err(|problem| Error::new(format!("cannot read the angles in {name}: {problem}")))?;
+        Ok(Self { name, values, units })
     }
 
     /// Even steps in degrees, with both ends.

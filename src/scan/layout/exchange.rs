@@ -2,8 +2,9 @@
 
 use httomo_api::{Error, Result};
 
-use super::{AngleList, Notes, Parts, choose, frames, physics};
+use super::{AngleList, Notes, Parts, choose, frames, physics, warn_of_exposures};
 use crate::scan::hdf::Node;
+use crate::scan::timeline::Readings;
 
 pub fn recognise(root: &Node, data_path: Option<&str>) -> Option<Parts> {
     let names = root.names().into_iter().filter(|name| name.starts_with("exchange"));
@@ -16,13 +17,25 @@ pub fn recognise(root: &Node, data_path: Option<&str>) -> Option<Parts> {
     let field = |name| group.find(name)?.map(|node| frames(&node)).transpose();
     let constant =
         |kind| Some(root.get(&format!("/process/acquisition/{kind}_fields/{kind}_field_value"))?.number()? as f32);
+    let exposures = exposures(root).inspect(|&exposures| warn_of_exposures(exposures, &mut notes));
     Some(Parts {
+        readings: Readings { exposures, ..Readings::default() },
         fields: ["data_dark", "data_white"].map(field),
         constants: ["dark", "flat"].map(constant),
         physics: physics::of_exchange(root, &mut notes),
         notes,
         ..Parts::new("Data Exchange", stack, angles(&group, count))
     })
+}
+
+/// The exposure times of the projections and of the flats. A file may keep a time for the flats that was switched off.
+fn exposures(root: &Node) -> Option<[f64; 2]> {
+    let detector = root.get("/measurement/instrument/detector")?;
+    let switches = ["different_flat_exposure", "/process/acquisition/flat_fields/different_flat_exposure"];
+    let is_off =
+        |path: &str| detector.get(path).and_then(|node| node.text()).is_some_and(|it| it.eq_ignore_ascii_case("same"));
+    let time = |name: &str| physics::usable(detector.get(name)?.number());
+    if switches.into_iter().any(is_off) { None } else { Some([time("exposure_time")?, time("exposure_time_flat")?]) }
 }
 
 fn angles(group: &Node, count: usize) -> Result<AngleList> {

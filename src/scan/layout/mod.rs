@@ -2,9 +2,11 @@
 
 mod angles;
 mod candidates;
+mod counters;
 mod exchange;
 mod folder;
 mod keys;
+mod likeness;
 mod log;
 mod motion;
 mod names;
@@ -12,6 +14,7 @@ mod nexus;
 mod others;
 mod physics;
 mod saved;
+mod table;
 mod volume;
 
 use std::path::Path;
@@ -25,7 +28,7 @@ use super::legend::Legend;
 use super::stack::{Stack, Swapped};
 use super::timeline::Readings;
 pub use angles::AngleList;
-pub use folder::{is_pattern, is_tiff, recognise_tiffs, tiff_series};
+pub use folder::{image_series, is_images, is_pattern, recognise_images};
 pub use keys::{Keys, Kind};
 pub use log::Log;
 pub use saved::recognise_zarr;
@@ -88,6 +91,15 @@ pub fn recognise(root: &Node, data_path: Option<&str>) -> Parts {
         None => {}
     }
     parts
+}
+
+/// Takes the exposure times of the projections and of the flats.
+fn warn_of_exposures([view, flat]: [f64; 2], notes: &mut Notes) {
+    if (view - flat).abs() > 0.01 * view.abs() {
+        notes.warn(format!(
+            "The flats were exposed for {flat} and the projections for {view}; only `flat_field` allows for that"
+        ));
+    }
 }
 
 /// Room is set aside in a result before its values come, and reads as zeros.

@@ -1,22 +1,45 @@
-//! Tells projections, flats and darks apart by the names of their files, and puts them in order.
+//! Groups the names of image files into series, and tells projections, flats and darks apart by their words.
 
 use std::collections::BTreeMap;
 
-const DARK_WORDS: [&str; 5] = ["dar", "drk", "df", "dk", "darkend"];
+use super::counters::{are_one_series, in_order};
+
+const DARK_WORDS: [&str; 6] = ["dar", "drk", "df", "dk", "darkend", "dc"];
 const FLAT_WORDS: [&str; 8] = ["ref", "refs", "refhst", "ff", "ob", "bkg", "bak", "openbeam"];
 const PROJECTION_WORDS: [&str; 6] = ["proj", "tomo", "raw", "radio", "sample", "img"];
+/// Parts of words that mark images which were made from a scan.
+const DERIVED_WORDS: [&str; 6] = ["correct", "flatcorr", "darkcorr", "normali", "recon", "processed"];
+/// The same for folders only, since a sample may be a slice.
+const DERIVED_FOLDER_WORDS: [&str; 2] = ["slice", "sino"];
+/// The starts of words that mark darks, and flats.
+const FIELD_STARTS: [&[&str]; 2] = [&["dark"], &["flat", "white", "bright"]];
+/// The starts of words that add nothing to `dark` or `flat`.
+const PLAIN_WORDS: [&str; 16] = [
+    "before", "after", "pre", "post", "start", "begin", "end", "field", "image", "img", "frame", "current", "beam",
+    "open", "data", "raw",
+];
+/// A reconstruction has fewer files than this for each projection.
+const MOST_SLICES_PER_VIEW: usize = 4;
+/// A mark for darks that is as likely to be a sample's initials.
+const DOUBTFUL_WORD: &str = "dc";
 
 /// Names by what they show.
 pub struct Roles {
-    /// In order, with the names that gaps in their numbers leave out.
     pub projections: Vec<String>,
-    /// The darks and the flats.
-    pub fields: [Vec<String>; 2],
+    /// The series that are named like darks, and like flats.
+    pub fields: [Vec<Series>; 2],
 }
 
-/// Whether a name ends like a TIFF file's.
-pub fn is_tiff_name(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, end)| ["tif", "tiff"].contains(&end.to_lowercase().as_str()))
+/// Files whose names differ in their last number only.
+#[derive(Clone)]
+pub struct Series {
+    pub pattern: String,
+    /// In order.
+    pub names: Vec<String>,
+    /// Whether its name says more than its role, as `white_oak` does, so that only its pixels can tell.
+    pub is_doubtful: bool,
+    /// Whether its name says that it was made from the scan, as `flat_corrected` does.
+    pub is_derived: bool,
 }
 
 /// Whether a name fits a pattern in which `*` is any text and `?` any character.
@@ -41,47 +64,6 @@ fn split(name: &str) -> [&str; 3] {
     [before, &numbered[before.len()..], after]
 }
 
-/// Sorts with each run of digits taken as a number.
-pub fn in_order(mut names: Vec<String>) -> Vec<String> {
-    names.sort_by_cached_key(|name| {
-        let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-        let padded = |run: &[u8]| {
-            if run[0].is_ascii_digit() {
-                [&vec![b'0'; 24usize.saturating_sub(run.len())], run].concat()
-            } else {
-                run.to_vec()
-            }
-        };
-        runs.flat_map(padded).collect::<Vec<u8>>()
-    });
-    names
-}
-
-/// In order, with the names that are missing from an evenly numbered series.
-pub fn completed(names: Vec<String>) -> Vec<String> {
-    let names = in_order(names);
-    let Some([before, digits, after]) = names.first().map(|name| split(name)) else { return names };
-    let number = |name: &String| match split(name) {
-        [start, digits, end] if [start, end] == [before, after] => digits.parse::<u64>().ok(),
-        _ => None,
-    };
-    let Some(numbers) = names.iter().map(number).collect::<Option<Vec<u64>>>() else { return names };
-    let (first, last) = (numbers[0], numbers[numbers.len() - 1]);
-    let step = numbers.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).min().unwrap_or(0);
-    // Numbers such as times or angles have no regular step.
-    if step == 0
-        || numbers.iter().any(|number| (number - first) % step != 0)
-        || (last - first) / step > 4 * numbers.len() as u64
-    {
-        return names;
-    }
-    let name = |number: u64| match numbers.binary_search(&number) {
-        Ok(index) => names[index].clone(),
-        Err(_) => format!("{before}{number:0width$}{after}", width = digits.len()),
-    };
-    (first..=last).step_by(step as usize).map(name).collect()
-}
-
 fn shared_start(a: &str, b: &str) -> usize {
     a.chars().zip(b.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
 }
@@ -99,19 +81,45 @@ fn file_of(name: &str) -> &str {
 /// The words of a name, without the start that all files share, which is the sample's name.
 fn words(name: &str, shared: usize) -> Vec<String> {
     let (folder, file) = name.split_at(name.len() - file_of(name).len());
-    let text = format!("{folder}{}", &file[shared..]).to_lowercase();
-    text.split(|c: char| !c.is_alphabetic()).map(str::to_owned).collect()
+    let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+    let text = format!("{folder}{}", stem.get(shared..).unwrap_or_default()).to_lowercase();
+    let text = ["open_beam", "open-beam", "open beam"].iter().fold(text, |text, two| text.replace(two, "openbeam"));
+    text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// Whether a path says that its image was made from a scan. `shared` is as for [`words`].
+pub fn is_derived(name: &str, shared: usize) -> bool {
+    let folder = name[..name.len() - file_of(name).len()].to_lowercase();
+    DERIVED_FOLDER_WORDS.iter().any(|part| folder.contains(part))
+        || words(name, shared)
+            .iter()
+            .any(|word| !word.starts_with("un") && DERIVED_WORDS.iter().any(|part| word.contains(part)))
+}
+
+fn starts_with_any(word: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| word.starts_with(start))
+}
+
+/// Whether a name that marks darks or flats has a word which the projections' names lack, and which might be a sample's.
+fn is_doubtful(words: &[String], of_projections: &[String]) -> bool {
+    let is_plain = |rest: &str| ["", "s"].contains(&rest) || starts_with_any(rest, &PLAIN_WORDS);
+    let is_explained = |word: &String| {
+        let mut marks = FIELD_STARTS.into_iter().flatten().chain(&DARK_WORDS).chain(&FLAT_WORDS);
+        is_plain(word)
+            || marks.any(|mark| word.strip_prefix(mark).is_some_and(is_plain))
+            || of_projections.contains(word)
+    };
+    words.iter().any(|word| word == DOUBTFUL_WORD || !is_explained(word))
 }
 
 /// 0 for darks and 1 for flats.
 fn field_of(words: &[String]) -> Option<usize> {
     let field = |word: &String| {
-        let starts = |starts: &[&str]| starts.iter().any(|start| word.starts_with(start));
-        if starts(&["dark"]) || word.ends_with("drk") || DARK_WORDS.contains(&word.as_str()) {
+        let starts = |starts: &[&str]| starts_with_any(word, starts);
+        if starts(FIELD_STARTS[0]) || word.ends_with("drk") || DARK_WORDS.contains(&word.as_str()) {
             return Some(0);
         }
-        (starts(&["flat", "white", "bright"]) || word.ends_with("bak") || FLAT_WORDS.contains(&word.as_str()))
-            .then_some(1)
+        (starts(FIELD_STARTS[1]) || word.ends_with("bak") || FLAT_WORDS.contains(&word.as_str())).then_some(1)
     };
     words.iter().rev().find_map(field)
 }
@@ -131,7 +139,19 @@ pub fn sort(names: &[String], pattern: Option<&str>) -> Result<Roles, Vec<String
     let shared = series.keys().map(|key| shared_start(first, file_of(key))).min().unwrap_or(0);
     let shared = first[..shared].trim_end_matches(char::is_alphabetic).len();
     let role = |key: &str| field_of(&words(key, shared));
-    let plain: Vec<&String> = series.keys().filter(|key| role(key).is_none()).collect();
+    let has_word = |key: &str, starts: &[&str]| words(key, shared).iter().any(|word| starts_with_any(word, starts));
+    let mut plain: Vec<&String> = series.keys().filter(|key| role(key).is_none()).collect();
+    if plain.iter().all(|key| is_derived(key, shared)) {
+        // The sample may be called `white_oak`. Its series is then longer than any of flats.
+        let is_longest = |key: &&String| {
+            let weight = |other: &str| if role(other).is_some() { 1 } else { MOST_SLICES_PER_VIEW };
+            series.iter().all(|(other, names)| other == *key || names.len() < weight(other) * series[*key].len())
+        };
+        let is_original = |key: &&String| role(key).is_some() && !is_derived(key, shared);
+        plain.extend(
+            series.keys().filter(is_original).filter(|key| is_doubtful(&words(key, shared), &[])).filter(is_longest),
+        );
+    }
     let fits = |name: &&String| pattern.is_none_or(|pattern| !name.contains('/') && matches(pattern, name));
     let mut chosen: Vec<&String> =
         plain.iter().copied().filter(|key| series[*key].iter().any(|name| fits(&name))).collect();
@@ -139,28 +159,34 @@ pub fn sort(names: &[String], pattern: Option<&str>) -> Result<Roles, Vec<String
         // Whatever is asked for by name is wanted.
         chosen = series.keys().filter(|key| series[*key].iter().any(|name| fits(&name))).collect();
     }
-    // The counter need not be the last number, as in `scan_0007_ch1.tif`, and then each file stands alone.
-    let are_one_series = |keys: &[&String]| {
-        let letters = |key: &str| key.replace(|c: char| c.is_ascii_digit(), "");
-        keys.len() > 2 && keys.iter().all(|key| series[*key].len() == 1 && letters(key) == letters(keys[0]))
-    };
-    if pattern.is_none() && chosen.len() > 1 && !are_one_series(&chosen) {
-        let named = |key: &&String| {
-            words(key, shared).iter().any(|word| PROJECTION_WORDS.iter().any(|start| word.starts_with(start)))
+    let names_of =
+        |keys: &[&String]| Vec::from_iter(keys.iter().flat_map(|key| series[*key].iter().filter(fits)).cloned());
+    let is_clear =
+        |keys: &[&String]| pattern.is_some() || keys.len() < 2 || are_one_series(&names_of(keys), keys.len());
+    let narrowed = |needs_word: bool, is_original: bool| {
+        let is_kept = |key: &&String| {
+            (!needs_word || has_word(key, &PROJECTION_WORDS)) && !(is_original && is_derived(key, shared))
         };
-        chosen.retain(named);
-    }
-    if chosen.is_empty() || (pattern.is_none() && chosen.len() > 1 && !are_one_series(&chosen)) {
+        Vec::from_iter(chosen.iter().copied().filter(is_kept))
+    };
+    let tries = [narrowed(false, false), narrowed(true, true), narrowed(false, true), narrowed(true, false)];
+    let Some(chosen) = tries.into_iter().find(|keys| !keys.is_empty() && is_clear(keys)) else {
         return Err(plain.into_iter().cloned().collect());
-    }
+    };
     // Where scans share a folder, darks and flats go with the one whose name is most like theirs.
     let likeness = |key: &str, others: &[&String]| others.iter().map(|other| shared_words(key, other)).max();
+    let of_projections = words(chosen[0], shared);
     let field = |index| {
         let own = |key: &&String| {
             role(key) == Some(index) && !chosen.contains(key) && likeness(key, &chosen) >= likeness(key, &plain)
         };
-        in_order(series.keys().filter(own).flat_map(|key| series[key].clone()).collect())
+        let describe = |key: &String| Series {
+            pattern: key.clone(),
+            names: in_order(series[key].clone()),
+            is_derived: is_derived(key, shared) && !is_derived(chosen[0], shared),
+            is_doubtful: is_doubtful(&words(key, shared), &of_projections),
+        };
+        series.keys().filter(own).map(describe).collect()
     };
-    let projections = chosen.iter().flat_map(|key| series[*key].iter().filter(fits)).cloned().collect();
-    Ok(Roles { projections: completed(projections), fields: [0, 1].map(field) })
+    Ok(Roles { projections: names_of(&chosen), fields: [0, 1].map(field) })
 }

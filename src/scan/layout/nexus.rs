@@ -60,11 +60,8 @@ fn scan(root: &Node, entry: &Node) -> Parts {
         && let Some(times) = &parts.readings.durations
         && let [Some(view), Some(flat)] =
             [Kind::Projection, Kind::Flat].map(|kind| times.get(*keys.frames(kind).first()?))
-        && (view - flat).abs() > 0.01 * view.abs()
     {
-        parts.notes.warn(format!(
-            "The flats were exposed for {flat} and the projections for {view}; only `flat_field` allows for that"
-        ));
+        super::warn_of_exposures([*view, *flat], &mut parts.notes);
     }
     parts
 }
@@ -94,5 +91,6 @@ fn readings(entry: &Node, frames: usize, notes: &mut Notes) -> Readings {
         times: list(&["instrument/detector/start_time", "instrument/detector/time_stamp"]),
         durations: list(&["instrument/detector/count_time"]),
         monitor: list(&["control/data"]),
+        exposures: None,
     }
 }

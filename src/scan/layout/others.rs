@@ -5,8 +5,9 @@ use std::sync::Arc;
 use httomo_api::{Error, Result};
 
 use super::names::{self, Roles};
-use super::{AngleList, Parts, frames, physics};
+use super::{AngleList, Parts, counters, frames, physics};
 use crate::scan::hdf::Node;
+use crate::scan::images::Format;
 use crate::scan::stack::{Mosaic, Stack};
 
 pub fn recognise(root: &Node) -> Option<Parts> {
@@ -31,7 +32,7 @@ fn fxi(root: &Node) -> Option<Parts> {
 
 /// A group of datasets that are named like the TIFF files that they once were.
 fn dataset_per_frame(group: &Node) -> Option<Parts> {
-    let names: Vec<String> = group.names().into_iter().filter(|name| names::is_tiff_name(name)).collect();
+    let names: Vec<String> = group.names().into_iter().filter(|name| Format::of(name) == Some(Format::Tiff)).collect();
     if names.is_empty() {
         return None;
     }
@@ -43,6 +44,8 @@ fn dataset_per_frame(group: &Node) -> Option<Parts> {
             return Some(Parts::new("ALS", Err(error.clone()), Err(error)));
         }
     };
+    let projections = counters::ordered(projections, &Default::default(), &mut Default::default());
+    let fields = fields.map(|series| counters::in_order(series.into_iter().flat_map(|series| series.names).collect()));
     let one = |name: &str| group.require(name).and_then(|node| frames(&node)).map_err(|error| error.message);
     let series = |what: &str, names: &[String]| -> Result<Arc<dyn Stack>> {
         Ok(Arc::new(Mosaic::series(format!("the {what} of {group}"), names.iter().map(|name| one(name)).collect())?))

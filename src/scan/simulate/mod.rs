@@ -153,7 +153,12 @@ impl Loader for Simulation {
             |frames: Range<usize>, otherwise| Field { stack: stack.clone(), frames: frames.collect(), otherwise };
         let (dark, flat) = (field(0..darks, 0.0), field(darks..darks + flats, 1.0));
         let frames: Vec<usize> = (darks + flats..darks + flats + angles).collect();
-        let fields = FieldPair { series: Series::apart(&frames, &flat.frames), dark, flat, crop: crop.clone() };
+        let fields = FieldPair {
+            series: Series::apart(&Default::default(), &frames, &flat.frames),
+            dark,
+            flat,
+            crop: crop.clone(),
+        };
         let source = Projections::new(stack, frames, crop);
         Ok(Opened {
             held_bytes: 0,

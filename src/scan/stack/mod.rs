@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use httomo_api::Result;
+use httomo_api::{Pattern, Result};
 use serde::Serialize;
 
 pub use adjusted::Adjusted;
@@ -42,6 +42,19 @@ pub trait Stack: Send + Sync {
 
     /// Fills the target's lines on the current pool.
     fn read(&self, selection: &Selection, target: &Target<'_>) -> Result<()>;
+}
+
+impl dyn Stack + '_ {
+    /// Some ascending rows of some ascending frames, frame after frame.
+    pub fn read_rows(&self, frames: &[usize], rows: &[usize], columns: Range<usize>) -> Result<Vec<f32>> {
+        let (width, scratch) = (columns.len(), &Default::default());
+        let mut values = vec![0f32; frames.len() * rows.len() * width];
+        let mut selection = Selection::new(frames, 0..rows.len(), columns, Pattern::Projection);
+        selection.picks[1] = rows.iter().enumerate().map(|(to, &from)| Pick { from, to }).collect();
+        let lines = Lines::new([bytemuck::cast_slice_mut(&mut values)], width * size_of::<f32>());
+        self.read(&selection, &Target { lines, number: Number::F32, scratch })?;
+        Ok(values)
+    }
 }
 
 /// What is known of a stack without reading it.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use httomo_api::Result;
 
-use super::{Form, Gap, Lines, Pick, Sample, Segment, Selection, Stack, Target, room};
+use super::{Area, Form, Gap, Lines, Pick, Sample, Segment, Selection, Stack, Target, room};
 
 /// The stored lines that are read at once, unless one frame has more.
 const MOST_LINES: usize = 1 << 17;
@@ -63,6 +63,16 @@ fn stored(frames: Vec<Pick>, rows: &[Pick], selection: &Selection) -> Selection 
 impl Stack for Transposed {
     fn form(&self) -> &Form {
         &self.form
+    }
+
+    fn fill_values(&self) -> &[f32] {
+        self.stored.fill_values()
+    }
+
+    fn areas(&self) -> Vec<Area> {
+        let mut areas = self.stored.areas();
+        areas.iter_mut().for_each(|area| std::mem::swap(&mut area.pixels.rows, &mut area.pixels.columns));
+        areas
     }
 
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {

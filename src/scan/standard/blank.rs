@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use httomo_api::{Error, Pattern, Result};
-use httomo_kernels::workspaces::Workspaces;
+use httomo_api::{Error, Result};
 
 use super::missing::{Shortfall, name_frames};
 use crate::scan::layout::Kind;
-use crate::scan::stack::{Crop, Lines, Number, Pick, Selection, Stack, Target};
+use crate::scan::stack::{Crop, Stack};
 
 /// A compressed stack is not looked into if decoding a part of it takes more memory than this.
 const MOST_DECODER_BYTES: usize = 128 << 20;
@@ -93,13 +92,8 @@ impl Probe<'_> {
                 .any(|&fill| value == fill || (value / fill - 1.0).abs() < 2e-6 || (value.is_nan() && fill.is_nan()))
         };
         let read = |columns: Range<usize>| {
-            let (width, scratch) = (columns.len(), Workspaces::default());
-            let mut values = vec![0f32; frames.len() * rows.len() * width];
-            let mut selection = Selection::new(frames, 0..rows.len(), columns, Pattern::Projection);
-            selection.picks[1] = rows.iter().enumerate().map(|(to, &from)| Pick { from, to }).collect();
-            let lines = Lines::new([bytemuck::cast_slice_mut(&mut values)], width * size_of::<f32>());
-            self.pool
-                .install(|| self.stack.read(&selection, &Target { lines, number: Number::F32, scratch: &scratch }))?;
+            let (width, values) =
+                (columns.len(), self.pool.install(|| self.stack.read_rows(frames, rows, columns.clone()))?);
             let share = |row: &[f32]| row.iter().filter(|&&value| !is_blank(value)).count() as f32 / width as f32;
             Ok(values.chunks_exact(width).map(share).collect())
         };

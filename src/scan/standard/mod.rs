@@ -17,7 +17,7 @@ use super::fields::{Field, FieldPair};
 use super::hdf::OpeningScan;
 use super::layout::Kind;
 use super::projections::Projections;
-use super::stack::{Adjusted, Crop, Stack};
+use super::stack::{Adjusted, Crop, Stack, Transposed};
 use super::timeline::Series;
 use super::{Loader, Notes, Opened, Request};
 pub use blank::{blank_end, left_as_fill};
@@ -130,7 +130,7 @@ impl StandardTomo {
         let (dark, flat) = (field(0)?, field(1)?);
         let series = match Arc::ptr_eq(&survey.fields[1].stack, stored) {
             true => Series::among(&survey.readings, &views, &frames, &flat.frames),
-            false => Series::apart(&frames, &flat.frames),
+            false => Series::apart(&survey.readings, &frames, &flat.frames),
         };
         let fields = Box::new(FieldPair { dark, flat, crop: crop.clone(), series });
 
@@ -138,7 +138,16 @@ impl StandardTomo {
         scan.origin = [crop.rows.start, crop.columns.start];
         scan.physics = survey.physics;
         scan.physics.pixel_size = survey.physics.pixel_size.map(|size| size * self.bin as f64);
+        if self.transpose
+            && let Some(aspect) = survey.physics.pixel_aspect
+        {
+            scan.physics.pixel_size = scan.physics.pixel_size.map(|width| width * aspect);
+            scan.physics.pixel_aspect = Some(1.0 / aspect);
+        }
         if let Some(legend) = &survey.legend {
+            if self.transpose && legend.is_processed {
+                return Err(Error::parameter("transpose", "it is for scans, and would misplace a result or a volume"));
+            }
             legend.restore(&mut scan, self.bin, &frames);
         }
         if survey.processed {
@@ -158,16 +167,13 @@ impl StandardTomo {
     }
 
     fn adjust(&self, stack: &Arc<dyn Stack>) -> Result<Arc<dyn Stack>> {
+        let stack = if self.transpose { Arc::new(Transposed::new(stack.clone())) } else { stack.clone() };
         let [_, rows, columns] = stack.form().shape;
         if !(1..=rows.min(columns)).contains(&self.bin) {
             return Err(Error::parameter("bin", format!("{} does not fit frames of {rows} x {columns}", self.bin)));
         }
         let is_plain = self.bin == 1 && !self.flip_x && !self.flip_y;
-        Ok(if is_plain {
-            stack.clone()
-        } else {
-            Arc::new(Adjusted::new(stack.clone(), self.bin, [self.flip_y, self.flip_x]))
-        })
+        Ok(if is_plain { stack } else { Arc::new(Adjusted::new(stack, self.bin, [self.flip_y, self.flip_x])) })
     }
 
     fn skipped(&self, count: usize) -> Result<BTreeSet<usize>> {

@@ -8,14 +8,14 @@ use serde::Deserialize;
 use super::angles::{Auto, RotationAngles};
 use super::preview::Preview;
 
-/// Loads a scan: NXtomo, Data Exchange, any other HDF5 file, TIFF files, or a saved result or volume.
+/// Loads a scan: NXtomo, Data Exchange, any other HDF5 file, TIFF, FITS, EDF or MRC files, or a saved result or volume.
 ///
 /// Projections are gathered by index, wherever the flats fall. Data that are missing stop the run,
 /// and are never read as zeros.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StandardTomo {
-    /// The scan, relative to the pipeline: a file, or a folder or pattern of TIFF files. One that
+    /// The scan, relative to the pipeline: a file, or a folder or pattern of image files. One that
     /// is named on the command line wins.
     pub input: Option<PathBuf>,
     /// The dataset of frames. In a file of several scans it also picks the one that `auto` means.
@@ -40,6 +40,8 @@ pub struct StandardTomo {
     /// Averages squares of this many pixels a side. The preview and all later steps count binned pixels.
     #[schemars(range(min = 1, max = 64))]
     pub bin: usize,
+    /// Exchanges the rows and columns of the frames before all else, for a rotation axis that is horizontal.
+    pub transpose: bool,
     /// Mirrors the frames left to right, before the preview.
     pub flip_x: bool,
     /// Turns the frames upside down, before the preview.
@@ -61,6 +63,7 @@ impl Default for StandardTomo {
             continuous_scan_subset: None,
             skip_frames: None,
             bin: 1,
+            transpose: false,
             flip_x: false,
             flip_y: false,
             allow_missing_frames: false,
@@ -83,7 +86,7 @@ pub enum Ignore {
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Elsewhere {
-    /// An HDF5 file, TIFF files, or `input_data` for the scan's own file.
+    /// An HDF5 file, image files, or `input_data` for the scan's own file.
     pub file: PathBuf,
     /// The dataset of frames in an HDF5 file.
     pub data_path: Option<String>,

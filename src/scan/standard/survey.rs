@@ -13,7 +13,7 @@ use crate::scan::fields::Field;
 use crate::scan::hdf::{Files, Node};
 use crate::scan::layout::{self, AngleList, Keys, Kind};
 use crate::scan::legend::Legend;
-use crate::scan::stack::Stack;
+use crate::scan::stack::{Stack, Swapped};
 use crate::scan::timeline::Readings;
 use crate::scan::zarr::is_zarr;
 use crate::scan::{Notes, Request};
@@ -55,13 +55,13 @@ impl Places<'_> {
             return self.input.to_owned();
         }
         let beside = if self.input.is_dir() { self.input } else { self.input.parent().unwrap_or(self.input) };
-        let exists = |path: &PathBuf| path.exists() || (layout::is_pattern(path) && layout::tiff_series(path).is_ok());
+        let exists = |path: &PathBuf| path.exists() || (layout::is_pattern(path) && layout::image_series(path).is_ok());
         let tried = [Path::new(""), self.pipeline_folder, beside].map(|folder| folder.join(name));
         tried.into_iter().find(exists).unwrap_or_else(|| name.to_owned())
     }
 
     fn dataset(&self, file: &Path, path: &str) -> Result<Node> {
-        if layout::is_tiff(file) {
+        if layout::is_images(file) {
             return Err(Error::new(format!("{} is not an HDF5 file, so it has no dataset {path}", file.display())));
         }
         self.files.root(file)?.require(path)
@@ -71,13 +71,15 @@ impl Places<'_> {
         &self,
         Elsewhere { file, data_path, image_key_path }: &Elsewhere,
         kind: Kind,
+        as_frames: impl Fn(Arc<dyn Stack>) -> Arc<dyn Stack>,
     ) -> Result<(Arc<dyn Stack>, Vec<usize>)> {
         let file = self.file(file);
         let stack = match data_path {
             Some(path) => layout::frames(&self.dataset(&file, path)?)?,
-            None if layout::is_tiff(&file) => layout::tiff_series(&file)?,
+            None if layout::is_images(&file) => layout::image_series(&file)?,
             None => return Err(Error::new(format!("give the `data_path` of the frames in {}", file.display()))),
         };
+        let stack = as_frames(stack);
         let count = stack.form().shape[0];
         let Some(path) = image_key_path else { return Ok((stack, (0..count).collect())) };
         let keys = Keys::read(&self.dataset(&file, path)?)?;
@@ -129,14 +131,14 @@ impl StandardTomo {
         let mut data_path = Some(self.data_path.as_str()).filter(|&path| path != "auto");
         layout::check_finished(input)?;
         // Held so that the file is opened once.
-        let root = (!layout::is_tiff(input)).then(|| places.files.root(input)).transpose()?;
+        let root = (!layout::is_images(input)).then(|| places.files.root(input)).transpose()?;
         if let Some(root) = &root {
             root.note_use();
         }
         let parts = match &root {
             Some(root) => layout::recognise(root, data_path),
             None if is_zarr(input) => layout::recognise_zarr(input, data_path.take())?,
-            None => layout::recognise_tiffs(input)?,
+            None => layout::recognise_images(input)?,
         };
         notes.0.extend(parts.notes.0);
 
@@ -149,8 +151,20 @@ impl StandardTomo {
             Some("auto") => parts.keys,
             Some(path) => places.dataset(input, path).and_then(|node| Keys::read(&node)).map(Some),
         };
+        let keys = keys.map_err(locate_error("image_key_path"))?;
+        let angles = places.angles(&self.rotation_angles, parts.angles).map_err(locate_error("rotation_angles"));
+        let views = keys.as_ref().map_or(angles.as_ref().map_or(0, |list| list.values.len()), |keys| keys.kinds.len());
+        let is_sinogram = !parts.processed && views > 1 && stack.form().shape[..2] == [1, views];
+        if is_sinogram {
+            notes
+                .tell(format!("{} is one image with a row for each angle: taking it as a sinogram", stack.form().name));
+        }
+        let as_frames = |stack: Arc<dyn Stack>| -> Arc<dyn Stack> {
+            if is_sinogram && stack.form().shape[0] == 1 { Arc::new(Swapped::new(stack)) } else { stack }
+        };
+        let stack = as_frames(stack);
         let all_projections = || Keys { name: String::new(), kinds: vec![Kind::Projection; stack.form().shape[0]] };
-        let keys = keys.map_err(locate_error("image_key_path"))?.unwrap_or_else(all_projections);
+        let keys = keys.unwrap_or_else(all_projections);
 
         // With every path given, only what is named is read, as in HTTomo.
         let searches = data_path.is_none() || self.image_key_path.as_deref() == Some("auto");
@@ -161,10 +175,10 @@ impl StandardTomo {
         let mut field = |index: usize, choice: &Option<FieldChoice>| {
             let (kind, plain) = FIELDS[index];
             let otherwise = parts.constants[index].filter(|_| searches && choice.is_none()).unwrap_or(plain);
-            let apart = if searches && choice.is_none() { parts.fields[index].clone()? } else { None };
+            let apart = if searches && choice.is_none() { parts.fields[index].clone()?.map(as_frames) } else { None };
             let (stack, frames) = match (choice, apart) {
                 (Some(FieldChoice::Ignore(Ignore::Ignore)), _) => (stack.clone(), Vec::new()),
-                (Some(FieldChoice::Elsewhere(elsewhere)), _) => match places.field(elsewhere, kind)? {
+                (Some(FieldChoice::Elsewhere(elsewhere)), _) => match places.field(elsewhere, kind, as_frames)? {
                     // The scan's own frames keep their times, and can be skipped.
                     (named, frames) if named.form().name == stack.form().name => (stack.clone(), frames),
                     apart => apart,
@@ -181,7 +195,6 @@ impl StandardTomo {
             field(0, &self.darks).map_err(locate_error("darks"))?,
             field(1, &self.flats).map_err(locate_error("flats"))?,
         ];
-        let angles = places.angles(&self.rotation_angles, parts.angles).map_err(locate_error("rotation_angles"));
         for warning in places.files.warnings() {
             notes.warn(warning);
         }
@@ -192,7 +205,11 @@ impl StandardTomo {
             angles,
             fields,
             physics: parts.physics,
-            readings: parts.readings,
+            // The file says nothing of flats that come from elsewhere.
+            readings: Readings {
+                exposures: parts.readings.exposures.filter(|_| self.flats.is_none()),
+                ..parts.readings
+            },
             processed: parts.processed,
             files: places.files.used(),
             held_bytes: places.files.held_bytes(),

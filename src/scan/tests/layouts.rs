@@ -56,6 +56,20 @@ fn reads_data_exchange_in_either_order() {
 }
 
 #[test]
+fn data_exchange_gives_the_flats_an_exposure_unless_that_is_switched_off() {
+    for (switch, expected) in [("Different", [Some(0.2), Some(0.1)]), ("Same", [None; 2])] {
+        let case = Case::new(|file, _| {
+            exchange(file, "exchange", [0, 1, 2], "theta:y:x");
+            list(file, "measurement/instrument/detector/exposure_time", &[0.2]);
+            list(file, "measurement/instrument/detector/exposure_time_flat", &[0.1]);
+            list(file, "process/acquisition/flat_fields/different_flat_exposure", &[text(switch)]);
+        });
+        let timeline = case.open(json!({})).unwrap().fields.keep_series().unwrap();
+        assert_eq!([timeline.projections[3].duration, timeline.flats[0].duration], expected);
+    }
+}
+
+#[test]
 fn a_constant_stands_in_for_a_placeholder() {
     let case = Case::new(|file, _| {
         put(file, "exchange/data", &picked(&of_key(0)));

@@ -4,6 +4,7 @@ mod blank;
 mod codecs;
 mod damage;
 mod geometry;
+mod images;
 mod layouts;
 mod lists;
 mod options;

@@ -9,7 +9,7 @@ use ndarray::{Array2, ArrayView2};
 
 use super::*;
 
-fn write(path: &Path, indices: &[usize], compression: Compression) {
+pub fn write(path: &Path, indices: &[usize], compression: Compression) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     let mut encoder = TiffEncoder::new(fs::File::create(path).unwrap()).unwrap().with_compression(compression);
     for &frame in indices {
@@ -18,7 +18,7 @@ fn write(path: &Path, indices: &[usize], compression: Compression) {
 }
 
 /// A folder with a file for each frame, named by its key and its number among those, and a list of angles.
-fn folder(name: impl Fn(usize, usize) -> String) -> Case {
+pub fn folder(name: impl Fn(usize, usize) -> String) -> Case {
     let folder = TempDir::new().unwrap();
     for key in 0..3 {
         for (number, frame) in of_key(key as i32).into_iter().enumerate() {

@@ -9,6 +9,12 @@ use httomo_kernels::fft::Footprint;
 use httomo_kernels::gridding::{Filtering, Geometry, Gridding, Window, ramp};
 use httomo_kernels::simd::Level;
 
+use crate::turn::Circle;
+
+/// The share of the weight that may go to the wrong directions, beside that of a few repeated views.
+const MOST_UNEVENNESS: f64 = 0.03;
+const SPARE_VIEWS: f64 = 4.0;
+
 /// From the period to the filter in bins `0..=period / 2`. The ramp gives attenuation per pixel.
 pub type Response = Box<dyn Fn(usize) -> Vec<f64> + Send + Sync>;
 
@@ -37,7 +43,22 @@ impl Fbp {
         (self.response)(self.filtering.period).into_iter().map(|gain| gain * (PI / views as f64)).collect()
     }
 
+    /// For a method that weights all views alike. It warns if the angles make that wrong.
     pub fn describe(&self, input: &Scan) -> Result<Description> {
+        let description = self.describe_weighted(input)?;
+        let unevenness = Circle::new(&input.angles, PI).unevenness();
+        if unevenness <= MOST_UNEVENNESS + SPARE_VIEWS / input.angles.len() as f64 {
+            return Ok(description);
+        }
+        Ok(description.notice(format!(
+            "it weights all views alike, but the angles do not cover a half or a full turn evenly: some directions get \
+             {:.0}% of the weight too much. `reconstruct` weights each view by its share",
+            100.0 * unevenness
+        )))
+    }
+
+    /// For sinograms whose views have been given their weights.
+    pub fn describe_weighted(&self, input: &Scan) -> Result<Description> {
         let [height, width] = self.geometry.shape;
         let description = Description::map(input).shape([height, input.shape[1], width]);
         let description = super::with_footprint(description, Pattern::Sinogram, self.footprint(input.shape[0])?);

@@ -93,3 +93,13 @@ fn tiny_scans_give_finite_images() {
         }
     }
 }
+
+#[test]
+fn only_angles_that_need_weights_get_a_warning() {
+    let method = super::methods().into_iter().find(|method| method.info.name == "FBP3d_tomobar").unwrap();
+    for (half_turns, warns) in [(1.0, false), (1.02, false), (2.0, false), (1.5, true), (0.7, true)] {
+        let sample = blob(64, half_turns * PI);
+        let notices = Trial::new(&method, r#"{"center": 30}"#, &sample).unwrap().description.notices;
+        assert_eq!(notices.iter().any(|notice| notice.contains("weights all views alike")), warns, "{half_turns}");
+    }
+}

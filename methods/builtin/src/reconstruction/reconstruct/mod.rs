@@ -216,7 +216,7 @@ impl Method for Reconstruct {
         self.scale(input)?;
         let (mut description, added) = match self.solver(&frame, input) {
             Some((plan, added)) => (plan.describe(input), added),
-            None => (self.fbp(&frame).describe(input)?, [0; 2]),
+            None => (self.fbp(&frame).describe_weighted(input)?, [0; 2]),
         };
         description.output.value_units = (self.per == Length::Cm).then(|| "1/cm".into());
         Ok(self.notices(input).fold(Staging::describe(description, input, added), Description::notice))

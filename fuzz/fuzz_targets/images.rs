@@ -1,4 +1,4 @@
-//! No file may make the TIFF reader panic, hang or run out of memory.
+//! No file may make a reader of images panic, hang or run out of memory.
 
 #![no_main]
 
@@ -7,5 +7,5 @@ use std::io::Write;
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
-    httomo_rs::fuzz::tiff(file.path());
+    httomo_rs::fuzz::images(file.path());
 });
