@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use httomo_api::{Importance, Pattern, SideOutputs};
 use serde::{Deserialize, Serialize};
 
+use super::diagnosis::Diagnosis;
 use super::error::Error;
 use super::timing::Timing;
 
@@ -57,6 +58,8 @@ pub enum Event {
     RunStarted {
         folder: PathBuf,
     },
+    /// What the health check has found. Each finding is also sent as a message.
+    Diagnosed(Diagnosis),
     /// Data is about to be read. From here on, cancelling saves what is finished.
     WorkStarted,
     SectionStarted(SectionInfo),

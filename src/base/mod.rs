@@ -3,10 +3,12 @@
 pub mod cancel;
 pub mod checksum;
 pub mod chunks;
+pub mod diagnosis;
 pub mod error;
 pub mod events;
 pub mod h5;
 pub mod paths;
+pub mod quantile;
 pub mod size;
 pub mod stamp;
 pub mod timing;

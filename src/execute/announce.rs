@@ -42,10 +42,20 @@ impl Executor<'_> {
                 text::overview(plan).into_iter().for_each(|line| self.events.info(line));
             }
             text::methods(plan, index).into_iter().for_each(|line| self.events.info(line));
+            self.announce_positions(plan, index);
             text::details(plan, index).into_iter().for_each(|line| self.events.debug(line));
         }
         let unit = format!("{}s", plan.sections[index].route.pattern);
         self.events.send(&Event::TaskStarted { name: format!("Section {index}"), total: slices, unit });
+    }
+
+    /// What has become of the measured positions that the steps of a section use.
+    fn announce_positions(&self, plan: &Plan, index: usize) {
+        let route = &plan.sections[index].route;
+        for Stage { step, referred, .. } in plan.stages[route.stages.clone()].iter().filter(|_| route.probe.is_none()) {
+            referred.changes.iter().for_each(|change| self.events.info(change));
+            referred.late_doubts.iter().for_each(|doubt| self.events.warn(format!("{}: {doubt}", step.name.method)));
+        }
     }
 
     /// That many more slices are done. A sweep counts its progress in values instead.

@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::base::events::Events;
 use crate::base::paths::is_plain_name;
 use crate::output::{ImageFormat, write_image};
+use crate::pipeline::Step;
 
 /// Where a curve stands among side outputs. No method's own has such a name.
 const CURVE: &str = "/curve";
@@ -51,14 +52,14 @@ fn thinned(points: &[[f64; 2]]) -> Vec<[f64; 2]> {
 
 pub struct MethodReport<'a> {
     events: &'a dyn Events,
-    method: &'a str,
+    step: &'a Step,
     folder: Option<&'a Path>,
     curve: OnceLock<Curve>,
 }
 
 impl<'a> MethodReport<'a> {
-    pub fn new(method: &'a str, folder: Option<&'a Path>, events: &'a dyn Events) -> Self {
-        Self { events, method, folder, curve: OnceLock::new() }
+    pub fn new(step: &'a Step, folder: Option<&'a Path>, events: &'a dyn Events) -> Self {
+        Self { events, step, folder, curve: OnceLock::new() }
     }
 
     /// The measure's side outputs. Its curve is added to them, so that a resumed run still has it.
@@ -78,8 +79,14 @@ impl<'a> MethodReport<'a> {
 impl Report for MethodReport<'_> {
     fn say(&self, importance: Importance, line: &str) {
         match importance {
-            Importance::Warning => self.events.say(importance, format!("{}: {line}", self.method)),
+            Importance::Warning => self.events.say(importance, format!("{}: {line}", self.step.name.method)),
             _ => self.events.say(importance, line),
+        }
+    }
+
+    fn warn_unless_used(&self, name: &str, line: &str) {
+        if !self.step.used_outputs.iter().any(|used| used == name) {
+            self.say(Importance::Warning, line);
         }
     }
 

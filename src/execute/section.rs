@@ -21,7 +21,7 @@ use crate::base::error::{Result, guarded};
 use crate::base::events::Event;
 use crate::base::timing::{Activity, Timing, Track};
 use crate::pipeline::Findings;
-use crate::plan::{Plan, Section, Space, Stage};
+use crate::plan::{Plan, Section, Space, Stage, add_grid};
 use crate::record::Tally;
 use crate::scan::Source;
 use crate::store::Store;
@@ -97,9 +97,10 @@ impl<'a> SectionRun<'a> {
             if let Role::Measure(_) | Role::DeviceMeasure(_) = role {
                 let (stage, started) = (&self.plan.stages[index], Instant::now());
                 let partials = self.gather(stage, results.partials.remove(&index).unwrap_or_default())?;
-                let report = MethodReport::new(stage.step.name.method, self.folder_of(stage), self.executor.events);
-                let found =
+                let report = MethodReport::new(&stage.step, self.folder_of(stage), self.executor.events);
+                let mut found =
                     cluster.on_root(|| self.workers.install(|| in_step(stage, || report.finish(&role, partials))))?;
+                add_grid(&mut found, &stage.step, &stage.input, false);
                 findings.insert(stage.step.id.clone(), found);
                 if cluster.is_root() {
                     self.record(

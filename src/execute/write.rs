@@ -17,6 +17,7 @@ use crate::base::error::{Error, Result};
 use crate::base::timing::{Activity, Track};
 use crate::output::{OutputContext, OutputWriter, Provenance, SyncTracker, Untracked};
 use crate::pipeline::Findings;
+use crate::plan::Stage;
 use crate::plan::{BlockState, StageOutput};
 use crate::record::{Entry, FinishedBlock, Record};
 use crate::store::{Location, Medium, Part, Store, StorePlan, StoreWriter};
@@ -162,7 +163,8 @@ fn as_method_error(error: Error) -> MethodError {
 /// For what a stage writes, with the centre of the last reconstruction up to it.
 fn provenance(run: &SectionRun<'_>, stage: usize, findings: &Findings) -> Provenance {
     let reconstruction = run.plan.stages[..=stage].iter().rfind(|stage| stage.step.info.reconstruction);
-    let centre =
-        reconstruction.and_then(|stage| stage.step.resolved(stage.step.info.centre_parameter?, findings)?.as_f64());
+    let centre = reconstruction.and_then(|Stage { step, referred, .. }| {
+        step.resolved(step.info.centre_parameter?, &referred.findings)?.as_f64()
+    });
     Provenance { centre, ..(run.executor.provenance)(findings) }
 }

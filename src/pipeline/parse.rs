@@ -43,6 +43,7 @@ impl Parsed {
         let mut steps: Vec<Step> =
             nodes.iter().enumerate().skip(1).filter_map(|(number, node)| parser.step(node, number)).collect();
         meaning::assign_sections(&mut steps);
+        note_used_outputs(&mut steps);
         let needs_timeline = steps.iter().any(|step| step.info.timeline);
         let loader = loader.map(|loader| LoaderStep { needs_timeline, ..loader });
         let Remarks { mut problems, mut warnings, .. } = parser.remarks;
@@ -245,6 +246,18 @@ impl Parser<'_> {
             let problem =
                 Problem::at(&pair.key_span, format!("the parameter `{}` stands outside `parameters`", pair.key));
             self.remarks.problems.push(problem.help("Indent it under `parameters:`.".to_owned()));
+        }
+    }
+}
+
+fn note_used_outputs(steps: &mut [Step]) {
+    let arguments = steps.iter().flat_map(|step| &step.arguments).map(|(_, argument)| argument);
+    let references: Vec<Argument> = arguments.filter(|it| matches!(it, Argument::Reference { .. })).cloned().collect();
+    for argument in references {
+        if let Argument::Reference { id, output, .. } = argument
+            && let Some(step) = steps.iter_mut().find(|step| step.id == id)
+        {
+            step.used_outputs.push(output);
         }
     }
 }

@@ -97,6 +97,8 @@ pub struct Step {
     /// The section that HTTomo would put it in, and that section's pattern.
     pub httomo_section: usize,
     pub auto_axis: Pattern,
+    /// Those of its side outputs that later steps refer to.
+    pub used_outputs: Vec<String>,
     pub(super) published: Vec<(String, String)>,
     pub(super) maker: Maker,
     pub(super) site: Site,
@@ -114,6 +116,7 @@ impl Step {
             result_file: None,
             httomo_section: 0,
             auto_axis: Pattern::Projection,
+            used_outputs: Vec::new(),
             published: Vec::new(),
             maker,
             site: Site::default(),

@@ -5,6 +5,7 @@ mod fit;
 mod layout;
 mod needs;
 mod outline;
+mod positions;
 mod resources;
 mod stage;
 #[cfg(test)]
@@ -21,6 +22,7 @@ pub use self::bookkeeping::opened_bytes;
 pub use self::fit::Sizing;
 pub use self::layout::{BlockState, Layout, PoolKind, PoolSize, Producer, Space, StageOutput};
 pub use self::needs::needed;
+pub use self::positions::add_grid;
 pub use self::resources::{DeviceBudget, Resources};
 pub use self::stage::{Stage, describe, stand_ins};
 use crate::base::chunks::{self, chunk};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use httomo_api::{DataType, Description, Kind, Method, Pattern, Region, Scan};
 
+use super::positions::{Referred, add_grid};
 use crate::base::error::{Error, Problem, Result};
 use crate::base::paths::{is_inside_folder, normalised};
 use crate::output::{Output, SinkFolder};
@@ -20,6 +21,8 @@ pub struct Stage {
     /// The data that reaches it, before any conversion of type.
     pub input: Scan,
     pub description: Description,
+    /// The side outputs that it uses.
+    pub referred: Referred,
     /// What it writes, if it is a sink.
     pub output: Option<Arc<dyn Output>>,
 }
@@ -74,7 +77,8 @@ pub fn stand_ins(stages: &[Stage]) -> Findings {
 }
 
 fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> {
-    let configured = step.configure(findings)?;
+    let referred = Referred::by(step, scan, findings);
+    let configured = step.configure(&referred.findings)?;
     let method = configured.method;
     let mut description = method.describe(scan).map_err(|error| step.locate_error(&error))?;
     let shape = description.output.shape;
@@ -97,7 +101,13 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
         return Err(step.locate_error(&httomo_api::Error::new(fault)).into());
     }
     description.folder = description.folder.as_deref().map(normalised);
+    description.notices.extend(referred.doubts.iter().cloned());
+    description.output.quantity = step.info.gives.or(description.output.quantity);
+    if let Kind::Measure { stand_ins, .. } = &mut description.kind {
+        add_grid(stand_ins, step, scan, true);
+    }
     if step.info.reconstruction {
+        (description.output.grid, description.output.quantity) = (None, None);
         let [_, rows, columns] = scan.calibration.spacing;
         description.output.calibration.spacing = [columns, rows, columns];
         // A slice starts at 0 in y and x, wherever its columns lay on the detector.
@@ -127,7 +137,7 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
         }
         _ => None,
     };
-    Ok(Stage { step: step.clone(), output, method, input: scan.clone(), description })
+    Ok(Stage { step: step.clone(), output, method, input: scan.clone(), description, referred })
 }
 
 fn name_clashes(stages: &[Stage]) -> Vec<Problem> {

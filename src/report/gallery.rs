@@ -89,7 +89,7 @@ impl Gallery {
         let (mut all, mut wanted) = (Vec::new(), 0);
         for step in steps {
             let series = self.series.iter().position(|(id, _)| *id == step.id);
-            let picture = series.map(|series| self.picture_step(&step, series, value, 0.5));
+            let picture = series.map(|series| self.picture_step(&step, series, value, None));
             all.push(step);
             if let Some(picture) = picture {
                 all.push(picture);
@@ -100,10 +100,11 @@ impl Gallery {
         all
     }
 
-    /// The step that takes a value's picture after `step`, of the row at `depth` from 0 to 1.
-    pub fn picture_step(self: &Arc<Self>, step: &Step, series: usize, value: usize, depth: f64) -> Step {
+    /// The step that takes a value's picture after `step`, of the row at `depth` from 0 to 1, or else of the
+    /// preview's middle row.
+    pub fn picture_step(self: &Arc<Self>, step: &Step, series: usize, value: usize, depth: Option<f64>) -> Step {
         let picture = PictureStep::Row { gallery: self.clone(), series, value, depth };
-        picture.after(Some(step), format!("{}/picture at {depth}", step.id))
+        picture.after(Some(step), format!("{}/picture at {}", step.id, depth.unwrap_or(0.5)))
     }
 
     /// The memory that it takes beside one image in full size and that image's copies, which its steps count.

@@ -10,6 +10,7 @@ use super::html::{Escaped, short};
 use super::picture_step::{CORRECTED, LOADED, RESULT};
 use super::preview::{Picture, Preview};
 use super::{Report, Series, Strip};
+use crate::base::diagnosis::Diagnosis;
 use crate::base::size;
 use crate::execute::Curve;
 
@@ -29,6 +30,7 @@ impl Display for Report<'_> {
         let parts = [
             Self::introduction,
             Self::warnings,
+            Self::health,
             Self::strips,
             Self::result,
             Self::side_outputs,
@@ -46,7 +48,8 @@ impl Report<'_> {
         let (version, now) = (env!("CARGO_PKG_VERSION"), jiff::Zoned::now().strftime("%Y-%m-%d at %H:%M"));
         let (seconds, how) = (self.seconds, if self.is_resumed { " after it was resumed" } else { "" });
         writeln!(f, r#"<p class="aside">httomo-rs {version} finished on {now}, in {seconds:.1} s{how}.</p>"#)?;
-        let notes = self.notes.iter().filter(|(importance, _)| *importance == Importance::Info);
+        let of_health: Vec<_> = self.summary.health.iter().flat_map(Diagnosis::notes).collect();
+        let notes = self.notes.iter().filter(|note| note.0 == Importance::Info && !of_health.contains(note));
         list(f, "aside", notes.map(|(_, note)| note))
     }
 
@@ -57,6 +60,13 @@ impl Report<'_> {
         } else {
             list(f, "warnings", &self.summary.warnings)
         }
+    }
+
+    fn health(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(health) = &self.summary.health else { return Ok(()) };
+        let verdict = if health.findings.is_empty() { " The check found no fault." } else { "" };
+        writeln!(f, "<h2>The health of the scan</h2><p>{}.{verdict}</p>", Escaped(health.summary()))?;
+        list(f, "findings", health.findings.iter().map(|finding| format!("{finding}.")))
     }
 
     fn strips(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -37,8 +37,8 @@ pub enum PictureStep {
     Preview { axes: &'static [usize], has_histogram: bool },
     /// For `--save-snapshots`: the middle slice in HTTomo's pattern, as a JPEG file.
     Snapshot { file_name: String },
-    /// For a sweep or a quick run: the row at `depth`, from 0 to 1, as one value's image in a series.
-    Row { gallery: Arc<Gallery>, series: usize, value: usize, depth: f64 },
+    /// For a sweep or a quick run: the row at `depth`, from 0 to 1, or else the middle one, as one value's image in a series.
+    Row { gallery: Arc<Gallery>, series: usize, value: usize, depth: Option<f64> },
 }
 
 /// The steps of `stages`, with previews of the middle sinogram as it is loaded and as it is reconstructed.
@@ -100,7 +100,14 @@ impl PictureStep {
         match self {
             Self::Preview { .. } => None,
             Self::Snapshot { .. } => Some((scan.auto_axis, scan.shape[scan.auto_axis.axis()] / 2)),
-            Self::Row { depth, .. } => Some((Pattern::Sinogram, (depth * scan.shape[1] as f64) as usize)),
+            Self::Row { depth, .. } => {
+                let height = scan.shape[1];
+                let middle = || scan.middle_row.map_or(height as f64 / 2.0, |row| row + 0.5);
+                Some((
+                    Pattern::Sinogram,
+                    (depth.map_or_else(middle, |depth| depth * height as f64) as usize).min(height - 1),
+                ))
+            }
         }
     }
 

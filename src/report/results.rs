@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::summary::{SectionSummary, StepSummary, Summary};
+use crate::base::diagnosis::Diagnosis;
 use crate::base::error::{Error, FileResult, Problem, Result};
 use crate::base::events::{DeviceUsage, KernelSummary};
 use crate::base::paths::{could_start_with, write_atomically};
@@ -28,6 +29,7 @@ struct Results<'a> {
     status: &'static str,
     error: Option<String>,
     warnings: &'a [String],
+    health: Option<&'a Diagnosis>,
     outputs: &'a [String],
     steps: &'a [StepSummary],
     sections: Vec<Section>,
@@ -58,6 +60,7 @@ pub fn write_results(folder: &Path, status: Status<'_>, summary: &Summary) -> Re
         status,
         error,
         warnings: &summary.warnings,
+        health: summary.health.as_ref(),
         outputs: &summary.outputs,
         steps: &summary.steps,
         sections: summary.sections.iter().map(section).collect(),

@@ -3,6 +3,7 @@
 use httomo_api::{Importance, Pattern, SideOutputs};
 use serde::{Deserialize, Serialize};
 
+use crate::base::diagnosis::Diagnosis;
 use crate::base::events::{CPU, DeviceUsage, Event, KernelSummary, SectionInfo};
 use crate::base::timing::{Activity, Timing};
 use crate::cluster::process_memory;
@@ -17,6 +18,7 @@ const MORE_WARNINGS: &str = "there are more warnings, which only user.log lists"
 pub struct Summary {
     /// Each of them once, up to [`MOST_WARNINGS`].
     pub warnings: Vec<String>,
+    pub health: Option<Diagnosis>,
     /// The files and folders that are complete.
     pub outputs: Vec<String>,
     /// The steps of the pipeline, without those that the program inserts.
@@ -86,6 +88,7 @@ impl Summary {
     pub(super) fn add(&mut self, event: &Event) {
         match event {
             Event::Message { importance: Importance::Warning, text } => self.add_warning(text),
+            Event::Diagnosed(diagnosis) => self.health = Some(diagnosis.clone()),
             Event::OutputCompleted(name) => self.outputs.push(name.clone()),
             Event::SideOutputs { step, values } => {
                 if let Some(step) = self.step(step) {

@@ -11,6 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::events::Event;
 use crate::cluster::Share;
 use crate::plugin::PluginLog;
+use crate::scan::Opened;
 
 #[derive(Debug, Clone)]
 pub struct BatchRequest {
@@ -128,7 +129,9 @@ impl Runner<'_> {
                     continue;
                 };
                 spec.input = Some(scan);
-                match spec.open(loader, None).and_then(|opened| self.cut(&whole, &opened.frames, sub_scans)) {
+                // A simulated scan has no stored frames to choose from.
+                let stored = |opened: Opened| if opened.files.is_empty() { Vec::new() } else { opened.frames };
+                match spec.open(loader, [0; 2]).and_then(|opened| self.cut(&whole, &stored(opened), sub_scans)) {
                     Ok(parts) => items.extend(parts.into_iter().map(|part| (part, None))),
                     Err(error) => items.push((whole, Some(error))),
                 }

@@ -92,6 +92,9 @@ impl Runner<'_> {
         recorder.start(folder, logs, &job.pipeline.steps, request.monitoring.needs_timings(job));
         let events: &dyn Events = recorder;
         events.send(&Event::RunStarted { folder: folder.to_owned() });
+        if let Some(diagnosis) = &job.diagnosis {
+            events.send(&Event::Diagnosed(diagnosis.clone()));
+        }
         if cluster.is_root() {
             let arguments: Vec<_> = std::env::args_os().collect();
             events.info(format!("See the full log file at: {}", folder.join(USER_LOG).display()));

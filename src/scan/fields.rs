@@ -1,14 +1,16 @@
 //! The mean dark and the mean flat.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use httomo_api::{Fields, Importance, Memory, Pattern, Result, Timeline};
+use httomo_api::{Fields, Importance, Memory, Pattern, Result};
 use httomo_kernels::workspaces::Workspaces;
-use ndarray::Array2;
+use ndarray::{Array2, Axis, s};
 
+use super::Notes;
+use super::health::Filling;
 use super::stack::{Crop, Lines, Number, Selection, Stack, Target};
 use super::timeline::Series;
-use super::{FieldSource, Notes};
 
 /// How much is read at once, unless one frame's decoded rows are more.
 const BATCH_BYTES: usize = 8 << 20;
@@ -25,6 +27,7 @@ pub struct Field {
 }
 
 /// Both, and the part of them that is wanted.
+#[derive(Clone)]
 pub struct FieldPair {
     /// The darks.
     pub dark: Field,
@@ -34,6 +37,8 @@ pub struct FieldPair {
     pub crop: Crop,
     /// How the flats lie among the projections.
     pub series: Series,
+    /// The repair of bad pixels, which the projections get too.
+    pub filling: Option<Arc<Filling>>,
 }
 
 impl FieldPair {
@@ -55,8 +60,18 @@ impl FieldPair {
         if frames.is_empty() {
             return Ok(Array2::from_elem(self.crop.shape(), *otherwise));
         }
-        let mut mean = self.mean(stack.as_ref(), frames)?;
-        if *otherwise != 0.0 && mean.iter().all(|&value| value == 0.0) {
+        let mut mean = self.mean(stack.as_ref(), frames, self.crop.rows.clone())?;
+        let is_placeholder = |mean: &Array2<f32>| *otherwise != 0.0 && mean.iter().all(|&value| value == 0.0);
+        let was_placeholder = is_placeholder(&mean);
+        // Ones stand for flats that were not taken, and have no bad pixels.
+        if let Some(filling) = self.filling.as_ref().filter(|_| mean.iter().any(|&value| value != 1.0)) {
+            let read = |row: usize| Ok((row, self.mean(stack.as_ref(), frames, row..row + 1)?));
+            let outside: Vec<_> = filling.rows_outside(&self.crop.rows).into_iter().map(read).collect::<Result<_>>()?;
+            filling.apply(self.crop.rows.start, mean.view_mut().insert_axis(Axis(0)), &outside);
+        }
+        // Zeros that are filled from other rows were a gap, and those in an unlit border are meant.
+        let is_lit = self.filling.as_ref().is_none_or(|filling| !filling.lit_among(&self.crop.rows).is_empty());
+        if was_placeholder && is_lit && is_placeholder(&mean) {
             notes.warn(format!("The {name} are all zero: using {otherwise} everywhere"));
             mean.fill(*otherwise);
         }
@@ -67,10 +82,10 @@ impl FieldPair {
         Ok(mean)
     }
 
-    fn mean(&self, stack: &dyn Stack, frames: &[usize]) -> Result<Array2<f32>> {
-        let Crop { rows, columns } = &self.crop;
-        let [batch, band] = self.batch(stack, frames.len());
-        let mut mean = Array2::zeros(self.crop.shape());
+    /// The mean of some ascending frames, in `rows` of the stack and the previewed columns.
+    pub(super) fn mean(&self, stack: &dyn Stack, frames: &[usize], rows: Range<usize>) -> Result<Array2<f32>> {
+        let ([batch, band], columns) = (self.batch(stack, frames.len()), &self.crop.columns);
+        let mut mean = Array2::zeros([rows.len(), columns.len()]);
         let mut means = mean.iter_mut();
         let mut values = vec![0f32; batch * band.min(rows.len()) * columns.len()];
         let scratch = Workspaces::default();
@@ -104,19 +119,20 @@ impl FieldPair {
                 ));
             }
         }
+        let lit = self.filling.as_ref().map_or(0..flat.nrows(), |filling| filling.lit_among(&self.crop.rows));
+        let [dark, flat] = [dark, flat].map(|field| field.slice(s![lit.clone(), ..]));
         let unlit = percent(flat.iter().zip(dark).filter(|(flat, dark)| flat <= dark).count());
         if unlit >= 10.0 {
             notes.warn(format!("The flats are no brighter than the darks in {unlit:.0}% of the pixels"));
         }
     }
-}
 
-impl FieldSource for FieldPair {
-    fn memory(&self) -> Memory {
+    /// The most that [`read`](Self::read) allocates, its result included.
+    pub fn memory(&self) -> Memory {
         let [rows, columns] = self.crop.shape();
         let mut most = Memory::default();
         for Field { stack, frames, .. } in [&self.dark, &self.flat] {
-            let series = self.series.kept().iter().map(Vec::len);
+            let series = self.series.kept().into_iter().map(|series| series.len());
             for count in series.chain([frames.len()]).filter(|&count| count > 0) {
                 let [batch, band] = self.batch(stack.as_ref(), count);
                 let row = batch * self.line_bytes(stack.as_ref()) + columns * size_of::<f64>();
@@ -127,7 +143,8 @@ impl FieldSource for FieldPair {
         most + Memory::fixed((2 + self.series.kept().len()) * rows * columns * size_of::<f32>())
     }
 
-    fn read(&self) -> Result<(Fields, Vec<(Importance, String)>)> {
+    /// Averages them, a few frames at a time, and says what is amiss with them.
+    pub fn read(&self) -> Result<(Fields, Vec<(Importance, String)>)> {
         let mut notes = Notes::default();
         let (dark, flat) = (self.frame(&self.dark, "darks", &mut notes)?, self.frame(&self.flat, "flats", &mut notes)?);
         if !self.flat.frames.is_empty() {
@@ -135,13 +152,9 @@ impl FieldSource for FieldPair {
         }
         let mut fields = Fields::new(dark.into_shared(), flat.into_shared());
         for (number, frames) in (1..).zip(self.series.kept()) {
-            let series = Field { frames: frames.clone(), ..self.flat.clone() };
+            let series = Field { frames, ..self.flat.clone() };
             fields.series.push(self.frame(&series, &format!("flats of series {number}"), &mut notes)?.into_shared());
         }
         Ok((fields, notes.0))
-    }
-
-    fn keep_series(&mut self) -> Option<Timeline> {
-        self.series.keep()
     }
 }

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use httomo_api::{Importance, Result};
+use httomo_api::{Importance, Levelling, Result};
 use serde::Serialize;
 
 use super::hdf::OpeningScan;
 use super::layout::Kind;
 use super::stack::Storage;
 use super::standard::StandardTomo;
-use super::{Notes, Request};
+use super::{Notes, Request, Treatment};
+use crate::base::diagnosis::Diagnosis;
 
 /// A scan as `standard_tomo` finds it with its defaults.
 #[derive(Debug, Serialize)]
@@ -34,6 +35,8 @@ pub struct Inspection {
     pub energy: Option<f64>,
     /// In metres.
     pub distance: Option<f64>,
+    /// What the health check finds, and what a pipeline with `flat_field` would do about it.
+    pub health: Option<Diagnosis>,
     /// What was found and assumed.
     pub notes: Vec<String>,
     /// What a run would warn of.
@@ -76,15 +79,20 @@ impl Angles {
     }
 }
 
-/// Looks at a scan, and reads only its darks and flats. It is an error if no frames can be found.
+/// Looks at a scan, and reads only its darks, its flats and what the health check needs. It is an error if no frames can be found.
 pub fn inspect(path: &Path) -> Result<Inspection> {
     let _opening = OpeningScan::begin();
     let (loader, mut notes) = (StandardTomo::default(), Notes::default());
     let survey = loader.survey(&Request::of_file(path), &mut notes)?;
-    let mut angles = None;
-    let loaded = loader.load(&survey, None, &mut notes).and_then(|opened| {
+    let (mut angles, mut health) = (None, None);
+    let loaded = loader.load(&survey, [0; 2], &mut notes).and_then(|mut opened| {
         angles = Angles::of(&opened.scan.angles);
-        notes.0 = opened.notes;
+        notes.0 = std::mem::take(&mut opened.notes);
+        let levelling = Levelling { exposure: true, ..Levelling::default() };
+        if !opened.is_processed {
+            health = opened.diagnose(&Treatment { wants_repairs: true, levelling, takes_logarithm: false })?;
+        }
+        notes.0.extend(health.iter().flat_map(Diagnosis::notes));
         opened.fields.read().map(|(_, more)| notes.0.extend(more))
     });
     let lines = |wanted: Importance| {
@@ -105,6 +113,7 @@ pub fn inspect(path: &Path) -> Result<Inspection> {
         pixel_size: survey.physics.pixel_size,
         energy: survey.physics.energy,
         distance: survey.physics.distance,
+        health,
         notes: lines(Importance::Info),
         warnings: lines(Importance::Warning),
         error: loaded.err().map(|error| error.message),

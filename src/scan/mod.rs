@@ -4,10 +4,12 @@ mod codec;
 mod fields;
 pub mod fuzz;
 mod hdf;
+mod health;
 mod images;
 mod inspect;
 mod layout;
 mod legend;
+mod opened;
 mod projections;
 mod result;
 mod simulate;
@@ -20,22 +22,24 @@ mod timeline;
 mod verbatim;
 mod zarr;
 
-use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use httomo_api::{BlockMut, Declaration, Fields, Importance, Info, Memory, Pattern, Result, Scan, Timeline};
+use httomo_api::{BlockMut, Declaration, Importance, Info, Memory, Pattern, Result};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use hdf::watch::{Call as Hdf5Call, advice as damage_advice};
 pub use hdf::{Entry, Suspects, tree};
+pub use health::Treatment;
 pub use inspect::{Inspection, inspect};
 pub use legend::{FORMAT_VERSION, Legend, Views, ZARR_ATTRIBUTE};
+pub use opened::Opened;
 pub use result::{open_result, result_access};
 pub use simulate::Simulation;
 pub use stack::{Number, Sample, Storage};
+pub use standard::guess_parameters;
 pub use verbatim::Verbatim;
 
 /// Every loader.
@@ -72,33 +76,15 @@ pub struct Request<'a> {
     pub input: Option<&'a Path>,
     /// What the `input` parameter is relative to.
     pub pipeline_folder: &'a Path,
-    /// Narrows the preview to these of its rows.
-    pub rows: Option<Range<usize>>,
+    /// The rows to load above and below the preview, up to [`Opened::rows_beyond`].
+    pub margin: [usize; 2],
 }
 
 impl<'a> Request<'a> {
     /// For all of a scan, outside any pipeline.
     fn of_file(path: &'a Path) -> Self {
-        Self { input: Some(path), pipeline_folder: Path::new(""), rows: None }
+        Self { input: Some(path), pipeline_folder: Path::new(""), margin: [0; 2] }
     }
-}
-
-/// A scan that is ready to be read.
-pub struct Opened {
-    /// The previewed projections, as uint16 if that holds them exactly and else as float32.
-    pub scan: Scan,
-    /// Its data.
-    pub source: Box<dyn Source>,
-    /// Its dark and flat.
-    pub fields: Box<dyn FieldSource>,
-    /// The files that hold its frames, darks, flats and lists, and those that link to them.
-    pub files: BTreeSet<PathBuf>,
-    /// The memory that they take for as long as they are open.
-    pub held_bytes: usize,
-    /// Where each projection is among the stored frames. Empty if none are stored.
-    pub frames: Vec<usize>,
-    /// What was found and what was assumed.
-    pub notes: Vec<(Importance, String)>,
 }
 
 /// Blocks on demand, in either pattern.
@@ -114,18 +100,6 @@ pub trait Source: Send + Sync {
     fn read_before(&self, block: BlockMut<'_>, _next: Range<usize>) -> Result<()> {
         self.read(block)
     }
-}
-
-/// The darks and flats of a scan.
-pub trait FieldSource: Send + Sync {
-    /// The most that [`read`](Self::read) allocates, its result included.
-    fn memory(&self) -> Memory;
-
-    /// Averages them, a few frames at a time, and says what is amiss with them.
-    fn read(&self) -> Result<(Fields, Vec<(Importance, String)>)>;
-
-    /// From now on, also averages each series of flats on its own. None if there are no flats.
-    fn keep_series(&mut self) -> Option<Timeline>;
 }
 
 /// What it costs to read a source in one pattern.

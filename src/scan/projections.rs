@@ -24,9 +24,9 @@ struct Kept {
 
 /// The previewed projections of a scan.
 pub struct Projections {
-    stack: Arc<dyn Stack>,
-    frames: Vec<usize>,
-    crop: Crop,
+    pub stack: Arc<dyn Stack>,
+    pub frames: Vec<usize>,
+    pub crop: Crop,
     is_verbatim: bool,
     fixed_bytes: usize,
     kept: Mutex<Kept>,

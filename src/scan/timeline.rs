@@ -13,58 +13,77 @@ pub struct Readings {
 }
 
 /// The flats of a scan, in the runs that projections interrupt.
+#[derive(Clone)]
 pub struct Series {
-    frames: Vec<Vec<usize>>,
-    timeline: Timeline,
+    /// Each series, with the frame and the exposure of each of its flats. None is empty.
+    pub flats: Vec<Vec<(usize, Exposure)>>,
+    /// One for each loaded projection.
+    pub projections: Vec<Exposure>,
     is_kept: bool,
 }
 
 impl Series {
     /// For `flats` that are stored among all the projections `views`, of which some are `loaded`.
     pub fn among(readings: &Readings, views: &[usize], loaded: &[usize], flats: &[usize]) -> Self {
+        // A clock that stands still or jumps back says less than the order of the frames.
+        let times = readings.times.as_deref().filter(|times| times.is_sorted_by(|a, b| a < b));
+        let exposure = |frame: usize| {
+            let read = |values: Option<&[f64]>| values?.get(frame).copied().filter(|value| value.is_finite());
+            let mut exposure = Exposure::default();
+            exposure.time = read(times).unwrap_or(frame as f64);
+            (exposure.duration, exposure.monitor) =
+                (read(readings.durations.as_deref()), read(readings.monitor.as_deref()));
+            exposure
+        };
         let views_before = |frame: &usize| views.partition_point(|view| view < frame);
         let runs = flats.chunk_by(|a, b| views_before(a) == views_before(b));
-        Self::new(readings, loaded, runs.map(<[usize]>::to_vec).collect())
+        Self {
+            flats: runs.map(|run| run.iter().map(|&frame| (frame, exposure(frame))).collect()).collect(),
+            projections: loaded.iter().map(|&frame| exposure(frame)).collect(),
+            is_kept: false,
+        }
     }
 
     /// For `flats` of which it is not known when they were taken.
     pub fn apart(readings: &Readings, loaded: &[usize], flats: &[usize]) -> Self {
         let mut series = Self::among(&Readings::default(), &[], loaded, flats);
         if let Some([of_views, of_flats]) = readings.exposures {
-            series.timeline.projections.iter_mut().for_each(|view| view.duration = Some(of_views));
-            series.timeline.flats.iter_mut().for_each(|flat| flat.duration = Some(of_flats));
+            series.projections.iter_mut().for_each(|view| view.duration = Some(of_views));
+            series.flats.iter_mut().flatten().for_each(|(_, flat)| flat.duration = Some(of_flats));
         }
         series
     }
 
-    fn new(readings: &Readings, loaded: &[usize], frames: Vec<Vec<usize>>) -> Self {
-        // A clock that stands still or jumps back says less than the order of the frames.
-        let times = readings.times.as_deref().filter(|times| times.is_sorted_by(|a, b| a < b));
-        let exposure = |frames: &[usize]| {
-            let mean = |values: Option<&[f64]>| {
-                let sum: Option<f64> = frames.iter().map(|&frame| values?.get(frame)).sum();
-                Some(sum? / frames.len() as f64).filter(|mean| mean.is_finite())
-            };
-            let mut exposure = Exposure::default();
-            exposure.time = mean(times).unwrap_or(frames.iter().sum::<usize>() as f64 / frames.len() as f64);
-            (exposure.duration, exposure.monitor) =
-                (mean(readings.durations.as_deref()), mean(readings.monitor.as_deref()));
-            exposure
-        };
-        let mut timeline = Timeline::default();
-        timeline.projections = loaded.chunks(1).map(exposure).collect();
-        timeline.flats = frames.iter().map(|frames| exposure(frames)).collect();
-        Self { frames, timeline, is_kept: false }
+    pub fn leave_out_flats(&mut self, frames: &[usize]) {
+        self.flats.iter_mut().for_each(|series| series.retain(|(frame, _)| !frames.contains(frame)));
+        self.flats.retain(|series| !series.is_empty());
     }
 
     /// Asks for each series to be averaged on its own. None if there are no flats.
     pub fn keep(&mut self) -> Option<Timeline> {
         self.is_kept = true;
-        (!self.frames.is_empty()).then(|| self.timeline.clone())
+        let mut timeline = Timeline::default();
+        timeline.projections = self.projections.clone();
+        timeline.flats = self.flats.iter().map(|series| mean_exposure(series)).collect();
+        (!self.flats.is_empty()).then_some(timeline)
     }
 
     /// The frames of each series to average. A lone one is the mean flat already.
-    pub fn kept(&self) -> &[Vec<usize>] {
-        if self.is_kept && self.frames.len() > 1 { &self.frames } else { &[] }
+    pub fn kept(&self) -> Vec<Vec<usize>> {
+        let kept = self.flats.iter().filter(|_| self.is_kept && self.flats.len() > 1);
+        kept.map(|series| series.iter().map(|&(frame, _)| frame).collect()).collect()
     }
+}
+
+/// A reading that any of the flats lacks is unknown.
+pub fn mean_exposure(flats: &[(usize, Exposure)]) -> Exposure {
+    let mean = |read: fn(&Exposure) -> Option<f64>| {
+        // Summing the differences keeps equal readings exact.
+        let first = read(&flats.first()?.1)?;
+        Some(first + flats.iter().map(|(_, flat)| Some(read(flat)? - first)).sum::<Option<f64>>()? / flats.len() as f64)
+    };
+    let mut exposure = Exposure::default();
+    exposure.time = mean(|flat| Some(flat.time)).unwrap_or_default();
+    (exposure.duration, exposure.monitor) = (mean(|flat| flat.duration), mean(|flat| flat.monitor));
+    exposure
 }

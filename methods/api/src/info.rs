@@ -1,9 +1,11 @@
-use crate::Pattern;
+use crate::{Pattern, Position};
 
 /// What the values of the data stand for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[doc(hidden)]
 pub enum Quantity {
+    /// What the detector recorded.
+    Counts,
     /// The share of the beam that passed the sample.
     Transmission,
     /// The negative logarithm of that.
@@ -65,6 +67,18 @@ pub struct Info {
     /// The packages under whose name a result that is mostly 0 gets a warning, as in HTTomo.
     #[doc(hidden)]
     pub zero_warning_packages: &'static [&'static str],
+    /// The side outputs that depend on where the pixels lie.
+    #[doc(hidden)]
+    pub positions: &'static [(&'static str, Position)],
+    /// Whether it wants the true axis where HTTomo's methods take [`Position::StitchedAxis`].
+    #[doc(hidden)]
+    pub takes_true_axis: bool,
+    /// Whether the faults of a scan are repaired for it, unless the loader is told otherwise.
+    #[doc(hidden)]
+    pub wants_repairs: bool,
+    /// Whether the rows that it reaches are loaded even if they lie beyond the preview.
+    #[doc(hidden)]
+    pub reads_beyond_preview: bool,
 }
 
 impl Info {
@@ -91,6 +105,10 @@ impl Info {
             centre_parameter: None,
             variant_parameter: None,
             zero_warning_packages: &["httomolib", "tomopy"],
+            positions: &[],
+            takes_true_axis: false,
+            wants_repairs: false,
+            reads_beyond_preview: false,
         }
     }
 
@@ -149,7 +167,27 @@ impl Info {
 
     /// Marks a centre finder.
     pub const fn finds_centre(self) -> Self {
-        self.unsaveable().usual_id("centering")
+        self.unsaveable().usual_id("centering").positions(&[("cor", Position::Axis)])
+    }
+
+    /// Sets [`positions`](Self::positions).
+    pub const fn positions(self, positions: &'static [(&'static str, Position)]) -> Self {
+        Self { positions, ..self }
+    }
+
+    /// Sets [`takes_true_axis`](Self::takes_true_axis).
+    pub const fn takes_true_axis(self) -> Self {
+        Self { takes_true_axis: true, ..self }
+    }
+
+    /// Sets [`wants_repairs`](Self::wants_repairs).
+    pub const fn wants_repairs(self) -> Self {
+        Self { wants_repairs: true, ..self }
+    }
+
+    /// Sets [`reads_beyond_preview`](Self::reads_beyond_preview).
+    pub const fn reads_beyond_preview(self) -> Self {
+        Self { reads_beyond_preview: true, ..self }
     }
 
     /// Sets [`gives`](Self::gives).

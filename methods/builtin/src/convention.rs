@@ -12,8 +12,8 @@ use httomo_api::{Error, Result, Scan};
 
 /// The module of our own methods.
 pub const MODULES: &[&str] = &["httomo_rs"];
-/// The most that an axis is taken to be tilted, in degrees.
-pub const STEEPEST_TILT: f64 = 5.0;
+/// The most that an axis is published as tilted by, and can be straightened by, in degrees.
+pub const STEEPEST_TILT: f64 = 10.0;
 
 /// The parameter `name` if it is given, and else what the scan's file says.
 pub fn given_or_filed(name: &str, given: Option<f64>, filed: Option<f64>, unit: &str) -> Result<f64> {

@@ -289,3 +289,66 @@ fn rings_go_and_a_dense_pin_stays() {
         run("remove_rings", "{}", &of(Array3::ones([9, 2, 1]), &[0.0; 9])).unwrap().data.iter().all(|&it| it == 1.0)
     );
 }
+
+/// What `find_center` logs as warnings, and its side outputs.
+fn warnings_and_axis(scan: &Sample) -> (String, [f64; 3]) {
+    let outcome = run("find_center", "{}", scan).unwrap();
+    (
+        outcome.warnings.join("\n"),
+        ["cor", "tilt", "confidence"].map(|name| outcome.side_outputs[name].as_f64().unwrap()),
+    )
+}
+
+/// A large ball with grains in it.
+fn filled_ball() -> Vec<[f64; 5]> {
+    [vec![[0.005, 58.0, 0.0, 0.0, 0.0]], grains(30.0, [-30.0, 30.0])].concat()
+}
+
+#[test]
+fn the_tilt_does_not_depend_on_the_shape_of_the_sample() {
+    let angles = steps(0.0, 180.0, 91);
+    let tilted =
+        |balls: &[[f64; 5]], tilt| warnings_and_axis(&measured(project(balls, &angles, [128, 150], 72.4, tilt)));
+    for tilt in [2.0, -7.0] {
+        let (_, [centre, found, confidence]) = tilted(&filled_ball(), tilt);
+        assert!(
+            (centre - 72.4).abs() < 0.15 && (found - tilt).abs() < 0.2 && confidence > 0.5,
+            "{centre}, {found} for {tilt}"
+        );
+    }
+    // Nothing shows the tilt of a plain ball.
+    assert!(tilted(&filled_ball()[..1], 2.0).1[1].abs() < 0.9);
+    let (warnings, [_, found, _]) = tilted(&filled_ball(), 13.0);
+    assert!(found == 0.0 && warnings.contains("beyond the 10°"), "{found}: {warnings}");
+}
+
+#[test]
+fn views_that_are_no_mirror_images_are_explained() {
+    let (half, full, balls) = (steps(0.0, 180.0, 121), steps(0.0, 360.0, 241), grains(50.0, [-40.0, 40.0]));
+    let scan = |balls: &[[f64; 5]], angles: &[f64]| project(balls, angles, [128, 128], 64.5, 0.0);
+    let moved = |angles: &[f64], by: [f64; 5]| {
+        let later: Vec<[f64; 5]> =
+            balls.iter().map(|ball| std::array::from_fn(|index| ball[index] + by[index])).collect();
+        let (mut scan, later) = (scan(&balls, angles), scan(&later, angles).data);
+        scan.data.slice_mut(s![angles.len() / 2.., .., ..]).assign(&later.slice(s![angles.len() / 2.., .., ..]));
+        scan
+    };
+    let mut leaning = scan(&balls, &full);
+    for (mut view, angle) in leaning.data.outer_iter_mut().zip(&full) {
+        let raised = |&[mu, radius, down, across, height]: &[f64; 5]| {
+            [mu, radius, down, across, height + 0.3 * (down * angle.cos() + across * angle.sin())]
+        };
+        view.assign(&scan(&balls.iter().map(raised).collect::<Vec<_>>(), &[*angle]).data.index_axis(Axis(0), 0));
+    }
+    for (scan, cause) in [
+        (of(scan(&balls, &steps(0.0, 360.0, 121)).data, &half), "full turn is taken for a half"),
+        (of(scan(&balls, &half).data.permuted_axes([0, 2, 1]).as_standard_layout().into_owned(), &half), "horizontal"),
+        (moved(&half, [0.0, 0.0, 0.0, 0.0, 3.0]), "pixels along the axis"),
+        (moved(&full, [0.0, 0.0, 3.0, 2.0, 0.0]), "about another column"),
+        (leaning, "laminography"),
+    ] {
+        let (warnings, [_, tilt, confidence]) = warnings_and_axis(&measured(scan));
+        assert!(warnings.contains(cause) && confidence < 0.5 && tilt == 0.0, "no {cause} in: {warnings}");
+    }
+    assert_eq!(warnings_and_axis(&measured(scan(&balls, &full))).0, "");
+}

@@ -113,7 +113,7 @@ fn compare_distortion(order: usize, mode: &str, sample: &Sample, length: usize) 
 }
 
 #[test]
-fn tiny_corrections_follow_the_beam_and_fill_dead_pixels() {
+fn tiny_corrections_follow_the_beam() {
     for dtype in COUNTS_AND_FLOATS {
         compare_corrections(&sample([13, 3, 23], dtype), 10);
     }

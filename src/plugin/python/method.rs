@@ -114,6 +114,7 @@ impl Configured {
         let dtype = keys.dtype.unwrap_or(input.dtype);
         let takes = if dtype == DataType::F32 { dtype } else { input.dtype };
         let mut description = Description::map(input).keeping(takes).dtype(dtype).shape(shape);
+        description.output.quantity = None;
         if let Some(angles) = angles {
             description = description.angles(angles);
         }

@@ -7,21 +7,18 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::Value;
+use httomo_api::Importance;
+use serde_json::{Map, Value, json};
 
 use self::survey::Survey;
-use self::template::Template;
+use self::template::{Part, Template};
 use super::supervisor::Setup;
-use super::{Job, PlanOptions, Runner, plan_job};
+use super::{Job, PlanOptions, RunMode, Runner, plan_job};
 use crate::base::error::{Error, FileResult, Problem, Result};
 use crate::base::events::Event;
 use crate::cluster::{Alone, Share};
 use crate::output::RunFolder;
 use crate::pipeline::{Format, Text};
-
-/// Pipelines that show whether the scan loads by itself, and where its axis is.
-const LOADING: &str = "[{method: standard_tomo}, {method: minus_log, save_result: true}]";
-const FINDING: &str = "[{method: standard_tomo}, {method: find_center, id: axis}]";
 
 #[derive(Debug, Clone)]
 pub struct InitRequest {
@@ -41,6 +38,14 @@ impl InitRequest {
     fn plan(&self, pipeline: &str) -> Result<Job> {
         plan_job(&Text::new(pipeline.as_bytes(), Format::Yaml)?, Some(&self.scan), &PlanOptions::default(), 1, 1)
     }
+
+    /// The scan with these parameters of the loader, and its health.
+    fn survey(&self, parameters: &Map<String, Value>) -> Result<Survey> {
+        let mut parameters = parameters.clone();
+        parameters.insert("repair".into(), true.into());
+        let loader = json!({"method": "standard_tomo", "parameters": parameters});
+        Survey::of(self.plan(&json!([loader, {"method": "minus_log", "save_result": true}]).to_string())?)
+    }
 }
 
 impl Runner<'_> {
@@ -55,14 +60,30 @@ impl Runner<'_> {
             let problem = Problem::new(format!("{} exists", output.display()));
             return Err(problem.help("Name another --output, or add --force.".to_owned()).into());
         }
-        let survey = match request.plan(LOADING) {
-            Ok(loaded) => Some(self.survey(loaded, request)?),
+        let (survey, guesses) = match request.survey(&Map::new()) {
+            Ok(survey) => (Some(survey), None),
             Err(error) if crate::scan::is_unreadable(scan) => return Err(error),
-            Err(_) => None,
+            Err(_) => {
+                let guesses = crate::scan::guess_parameters(scan);
+                (request.survey(&guesses).ok(), Some(guesses))
+            }
         };
-        let pipeline = Template { input: request.scan_as_text(), survey }.to_string();
+        let mut template = Template { input: request.scan_as_text(), guesses, survey };
+        // The guesses may be wrong, so nothing is concluded from them about the geometry.
+        if template.guesses.is_none() {
+            self.survey_axis(&mut template, request)?;
+        }
+        let pipeline = template.to_string();
         fs::write(output, &pipeline).cannot("write", output)?;
-        let Err(mut error) = request.plan(&pipeline) else { return Ok(()) };
+        let planned = request.plan(&pipeline);
+        let with_guesses = planned.is_err().then(|| request.plan(&template.text(Part::WithGuesses)).ok()).flatten();
+        for (importance, note) in planned.iter().chain(&with_guesses).flat_map(|job| &job.notes) {
+            self.events.say(*importance, note);
+        }
+        let Err(mut error) = planned else {
+            template.survey.iter().for_each(|survey| self.events.info(survey.summary()));
+            return Ok(());
+        };
         if let Some(last) = error.0.last_mut() {
             last.help =
                 Some(format!("{} is written, but it needs editing before it runs on this scan.", output.display()));
@@ -70,15 +91,23 @@ impl Runner<'_> {
         Err(error)
     }
 
-    fn survey(&self, mut loaded: Job, request: &InitRequest) -> Result<Survey> {
-        loaded.notes.iter().for_each(|(importance, note)| self.events.say(*importance, note));
-        let mut survey = Survey::of(&mut loaded.opened)?;
-        match request.plan(FINDING) {
-            Ok(finder) => survey.axis = self.find_axis(&finder)?,
-            Err(error) => self.events.warn(error.to_string()),
-        }
-        self.events.info(survey.summary());
-        Ok(survey)
+    /// Runs the pipeline as far as its centre finder.
+    fn survey_axis(&self, template: &mut Template, request: &InitRequest) -> Result<()> {
+        let axis = match request.plan(&template.text(Part::UpToFinder)) {
+            Ok(mut finder) => {
+                // The pipeline will correct a tilt, so none is warned of.
+                if let RunMode::Full(plan) = &mut finder.mode {
+                    plan.work.steps.iter_mut().for_each(|step| step.used_outputs.push("tilt".to_owned()));
+                }
+                self.find_axis(&finder)?
+            }
+            Err(error) => {
+                self.events.warn(error.to_string());
+                None
+            }
+        };
+        template.survey.iter_mut().for_each(|survey| survey.axis = axis);
+        Ok(())
     }
 
     /// The centre, the tilt and the confidence.
@@ -95,7 +124,13 @@ impl Runner<'_> {
             recorder: None,
             resume: super::Resume::Never,
         };
-        let quiet = Runner { cluster: &Alone, events: Arc::new(|_: &Event| {}), cancel: self.cancel.clone() };
+        let events = self.events.clone();
+        let only_warnings = move |event: &Event| {
+            if let Event::Message { importance: Importance::Warning, .. } = event {
+                events.send(event);
+            }
+        };
+        let quiet = Runner { cluster: &Alone, events: Arc::new(only_warnings), cancel: self.cancel.clone() };
         let (mut findings, _) = quiet.execute(&setup, |executor| finder.run(executor))?;
         let found = findings.remove("axis").unwrap_or_default();
         match ["cor", "tilt", "confidence"].map(|name| found.get(name).and_then(Value::as_f64)) {

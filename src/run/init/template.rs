@@ -2,47 +2,73 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::survey::{Survey, Values, air_columns};
+use super::survey::Survey;
+use crate::base::diagnosis::{Fault, Values};
 
-/// A pipeline for a scan. Only the quoted path comes from outside; all else is our words and numbers.
+/// A pipeline for a scan. Only quoted paths come from outside; all else is our words and numbers.
 pub struct Template {
     /// None if the path is not text.
     pub input: Option<String>,
-    /// None if the scan does not load by itself.
+    /// The loader's parameters that may fit, if the scan does not load by itself.
+    pub guesses: Option<Map<String, Value>>,
+    /// None if it does not load with those either.
     pub survey: Option<Survey>,
+}
+
+/// How much of the pipeline to give.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    /// All of it, with the guesses as comments for the user to confirm.
+    AsWritten,
+    WithGuesses,
+    /// The centre finder has the id `axis`.
+    UpToFinder,
 }
 
 impl Display for Template {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.write(f, Part::AsWritten)
+    }
+}
+
+impl Template {
+    pub fn text(&self, part: Part) -> String {
+        fmt::from_fn(|f| self.write(f, part)).to_string()
+    }
+
+    fn write(&self, f: &mut Formatter<'_>, part: Part) -> fmt::Result {
         let survey = self.survey.as_ref();
         if let Some(survey) = survey {
-            writeln!(f, "# {}.", survey.summary())?;
+            if self.guesses.is_none() {
+                writeln!(f, "# {}.", survey.summary())?;
+            }
+            writeln!(f, "# {}.", survey.health.summary())?;
+            survey
+                .health
+                .findings
+                .iter()
+                .filter(|it| it.kind != Fault::KindOfValues)
+                .try_for_each(|it| writeln!(f, "# {}.", it.description))?;
         }
         writeln!(f, "# To use an optional step or parameter, remove the `# ` before it.")?;
         writeln!(f, "# `httomo-rs methods NAME` explains a method.\n")?;
-        self.loader(f)?;
-        let values = survey.map_or(Values::CountsWithFlats, |survey| survey.values);
-        if values == Values::CountsWithFlats {
-            entry(f, true, "flat_field", "counts become transmission", &[])?;
-            if survey.is_some_and(|survey| survey.has_monitor) {
-                writeln!(f, "#   parameters:")?;
-                line(f, "#     monitor: true", "divides by the scan's beam monitor")?;
-            }
-        } else if let Some(survey) = survey.filter(|survey| survey.values == Values::Counts) {
-            let air =
-                [(format!("air: {}", air_columns(&survey.scan)), "columns at each side that the sample never covers")];
-            entry(f, true, "normalize_bg", "there are no flats, so the air gives the beam", &air)?;
-        }
-        if matches!(values, Values::CountsWithFlats | Values::Counts) {
+        let values = survey.map_or(Values::Counts, |survey| survey.health.values);
+        let is_corrected = values == Values::Counts || survey.is_some_and(|survey| survey.air().is_some());
+        self.loader(f, part, is_corrected)?;
+        if is_corrected {
+            self.correction(f)?;
             entry(f, true, "remove_outlier", "zingers", &[("dif: 0.5".into(), "in transmission")])?;
         }
-        let has_finder = survey.is_none_or(|survey| survey.axis.is_some());
+        if part == Part::UpToFinder {
+            return writeln!(f, "- {{method: find_center, id: axis}}");
+        }
+        let has_finder = self.guesses.is_some() || survey.is_none_or(|survey| survey.axis.is_some());
         if has_finder {
             entry(f, true, "find_center", "the report shows how sure it is", &[])?;
         }
-        if values != Values::Attenuation {
+        if matches!(values, Values::Counts | Values::Transmission) {
             self.phase_retrieval(f)?;
             entry(f, true, "minus_log", "transmission becomes attenuation", &[])?;
         }
@@ -68,22 +94,45 @@ impl Display for Template {
         entry(f, true, "find_percentiles", "8-bit images, on one grey scale for the whole volume", &[])?;
         writeln!(f, "- method: rescale\n- method: save_to_images")
     }
-}
 
-impl Template {
-    fn loader(&self, f: &mut Formatter<'_>) -> fmt::Result {
+    fn correction(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let survey = self.survey.as_ref();
+        let (mut parameters, remark) = (Vec::new(), "divides by the scan's beam monitor");
+        if let Some([left, right]) = survey.and_then(Survey::air) {
+            parameters.push((format!("air: [{left}, {right}]"), "columns at the left and right that give the beam"));
+        }
+        let follows_monitor = survey.is_some_and(|survey| survey.health.has(Fault::MonitoredBeam));
+        if follows_monitor {
+            parameters.push(("monitor: true".into(), remark));
+        }
+        entry(f, true, "flat_field", "counts become transmission", &parameters)?;
+        if !follows_monitor && survey.is_some_and(|survey| survey.has_monitor) {
+            if parameters.is_empty() {
+                writeln!(f, "#   parameters:")?;
+            }
+            line(f, "#     monitor: true", remark)?;
+        }
+        Ok(())
+    }
+
+    fn loader(&self, f: &mut Formatter<'_>, part: Part, is_corrected: bool) -> fmt::Result {
         writeln!(f, "- method: standard_tomo\n  parameters:")?;
         match &self.input {
             Some(path) => writeln!(f, "    input: {}", quoted(path))?,
             None => line(f, "    input: null", "the scan's path is not UTF-8, so name it with --input")?,
         }
-        if self.survey.is_none() {
-            line(f, "#     data_path: /entry/data/data", "`httomo-rs inspect --tree SCAN` lists the datasets")?;
-            writeln!(f, "#     image_key_path: /entry/data/image_key")?;
-            writeln!(
-                f,
-                "#     rotation_angles: {{user_defined: {{start_angle: 0, stop_angle: 180, angles_total: 1801}}}}"
-            )?;
+        match is_corrected {
+            true => line(f, "#     repair: false", "keeps odd frames and bad pixels as they are")?,
+            false => line(f, "    repair: true", "leaves out views without beam, and fills bad pixels")?,
+        }
+        let Some(guesses) = &self.guesses else { return Ok(()) };
+        writeln!(
+            f,
+            "# Check what follows, and remove the `# `. `httomo-rs inspect --tree SCAN` lists a file's datasets."
+        )?;
+        let start = if part == Part::AsWritten { "# " } else { "" };
+        for (name, value) in guesses {
+            writeln!(f, "{start}    {name}: {}", flow(value))?;
         }
         Ok(())
     }
@@ -120,6 +169,18 @@ fn entry(f: &mut Formatter<'_>, is_on: bool, method: &str, remark: &str, paramet
 
 fn line(f: &mut Formatter<'_>, yaml: &str, remark: &str) -> fmt::Result {
     writeln!(f, "{yaml:<38} # {remark}")
+}
+
+/// A value on one line of YAML. Its keys are ours.
+fn flow(value: &Value) -> String {
+    match value {
+        Value::String(text) => quoted(text),
+        Value::Object(members) => {
+            let members: Vec<String> = members.iter().map(|(key, value)| format!("{key}: {}", flow(value))).collect();
+            format!("{{{}}}", members.join(", "))
+        }
+        other => other.to_string(),
+    }
 }
 
 /// A JSON string is a YAML one, once the characters that only YAML objects to are escaped too.

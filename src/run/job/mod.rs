@@ -3,6 +3,8 @@
 
 mod identity;
 mod input;
+mod margin;
+mod prepare;
 mod provenance;
 mod saving;
 mod space;
@@ -13,9 +15,12 @@ use std::path::{Path, PathBuf};
 use httomo_api::{Importance, Pattern};
 use serde_json::{Map, Value};
 
+pub use self::margin::Margin;
+use self::prepare::Prepared;
 pub use self::saving::Saving;
 pub use self::space::Destination;
 use super::sweep::{Quick, Sweep};
+use crate::base::diagnosis::Diagnosis;
 use crate::base::error::{Error, Problem, Result};
 use crate::execute::{CarriedState, Executor, thread_pool};
 use crate::pipeline::{Findings, LoaderStep, Parsed, Pipeline, Step, Text};
@@ -46,6 +51,8 @@ pub struct Job {
     pub input: Option<PathBuf>,
     pub plugins: Vec<Plugin>,
     pub opened: Opened,
+    /// What the health check has found, unless the input is a result.
+    pub diagnosis: Option<Diagnosis>,
     pub mode: RunMode,
     /// What to tell the user before the work starts.
     pub notes: Vec<(Importance, String)>,
@@ -62,12 +69,12 @@ impl JobSpec<'_> {
         Parsed::new(self.text, registry, &self.overrides)
     }
 
-    /// Opens the scan, or only some `rows` of its preview.
-    pub fn open(&self, loader: &LoaderStep, rows: Option<std::ops::Range<usize>>) -> Result<Opened> {
-        let request = Request { input: self.input, pipeline_folder: self.text.folder(), rows };
+    /// Opens the scan, with a `margin` of rows above and below its preview.
+    pub fn open(&self, loader: &LoaderStep, margin: [usize; 2]) -> Result<Opened> {
+        let request = Request { input: self.input, pipeline_folder: self.text.folder(), margin };
         let mut opened = loader.loader.open(&request).map_err(|error| loader.locate_error(&error))?;
         if loader.needs_timeline {
-            opened.scan.timeline = opened.fields.keep_series().map(Into::into);
+            opened.keep_timeline();
         }
         Ok(opened)
     }
@@ -81,7 +88,7 @@ impl JobSpec<'_> {
             steps,
             scan: opened.scan.clone(),
             access: Pattern::ALL.map(|pattern| opened.source.access(pattern)),
-            averaging: opened.fields.memory(),
+            averaging: opened.preparing_memory(),
             keep,
         };
         Plan::new(work, findings, resources)
@@ -92,21 +99,25 @@ impl Job {
     pub fn new(parsed: Parsed, spec: &JobSpec<'_>) -> Result<Self> {
         let Parsed { loader, steps, mut problems, warnings } = parsed;
         let opened =
-            loader.as_ref().and_then(|loader| spec.open(loader, None).map_err(|error| problems.extend(error.0)).ok());
-        let (loader, mut opened) = match loader.zip(opened) {
+            loader.as_ref().and_then(|loader| spec.open(loader, [0; 2]).map_err(|error| problems.extend(error.0)).ok());
+        let (loader, opened) = match loader.zip(opened) {
             Some(found) if problems.is_empty() => found,
             found => return Err(with_later_problems(problems, &steps, found.as_ref().map(|(_, opened)| opened))),
         };
         let pipeline = Pipeline { loader, steps };
-        let mut notes = std::mem::take(&mut opened.notes);
+        let mut notes = Vec::new();
+        let Prepared { opened, margin, diagnosis } = Prepared::new(&pipeline, opened, spec, &mut notes)?;
         let mut warnings = warnings;
-        let mode = match Sweep::plan(&pipeline, &opened, spec, &mut warnings)? {
+        let mode = match Sweep::plan(&pipeline, &opened, margin.as_ref(), spec, &mut warnings)? {
             Some(sweep) => RunMode::Sweep(Box::new(sweep)),
             None if spec.saving.quick => {
                 RunMode::Quick(Box::new(Quick::plan(&pipeline, &opened, spec, &mut warnings)?))
             }
             None => {
-                let (steps, findings) = (spec.saving.apply(&pipeline.steps, &mut warnings), Findings::new());
+                let (mut steps, findings) = (spec.saving.apply(&pipeline.steps, &mut warnings), Findings::new());
+                if let Some(margin) = margin {
+                    margin.drop_after_use(&mut steps);
+                }
                 let steps = report::with_slices(&plan::describe(&steps, &opened.scan, &findings)?);
                 let plan = spec.plan(steps, &opened, None, &findings)?;
                 warnings.extend(advice(&plan));
@@ -115,7 +126,8 @@ impl Job {
         };
         let named = || Some(spec.text.folder().join(pipeline.loader.input()?));
         let input = if opened.files.is_empty() { None } else { spec.input.map(Path::to_owned).or_else(named) };
-        let mut job = Self { pipeline, input, plugins: spec.plugins.clone(), opened, mode, notes: Vec::new() };
+        let mut job =
+            Self { pipeline, input, plugins: spec.plugins.clone(), opened, diagnosis, mode, notes: Vec::new() };
         let stages = job.plans().into_iter().flat_map(|plan| &plan.stages);
         let notices: BTreeSet<String> = stages
             .flat_map(|stage| {

@@ -3,15 +3,19 @@
 use super::Job;
 use crate::output::Provenance;
 use crate::pipeline::Findings;
+use crate::plan;
 
 impl Job {
     /// With the side outputs that are known so far.
     pub fn provenance(&self, findings: &Findings) -> Provenance {
         let mut pipeline = self.pipeline.entries();
-        for (entry, step) in pipeline.iter_mut().skip(1).zip(&self.pipeline.steps) {
+        // A measured position is recorded as the step has used it, so that the pipeline repeats the run.
+        let stages = plan::describe(&self.pipeline.steps, &self.opened.scan, findings).unwrap_or_default();
+        for (index, (entry, step)) in pipeline.iter_mut().skip(1).zip(&self.pipeline.steps).enumerate() {
+            let used = stages.get(index).map_or(findings, |stage| &stage.referred.findings);
             for (name, _) in &step.arguments {
                 if let Some(value) = step.resolved(name, findings) {
-                    entry["parameters"][name] = value.clone();
+                    entry["parameters"][name] = step.resolved(name, used).unwrap_or(value).clone();
                 }
             }
         }

@@ -34,7 +34,8 @@ pub fn choose(before: &[Step], rests: impl Iterator<Item = Vec<Step>> + Clone, s
     let uncropped = Crop { rows: None, ahead: 0, pattern };
 
     let rows = start..scan.shape[1] - start;
-    if start == 0 {
+    // A margin holds just the rows that are needed.
+    if start == 0 || scan.margin != [0; 2] {
         return Ok(uncropped);
     }
     let mut cropped = scan.clone();
@@ -70,7 +71,8 @@ pub fn choose(before: &[Step], rests: impl Iterator<Item = Vec<Step>> + Clone, s
 /// How many rows can be left out at each end. The crop is symmetric, so the middle of the preview stays its middle.
 fn margin(stages: &[Stage], height: usize) -> usize {
     // Measures of a few slices need the rows around the middle. One that looks elsewhere runs ahead instead.
-    let measured: usize = stages.iter().filter_map(Stage::region).map(|region| region.slices.len() / 2).sum();
+    let regions = stages.iter().filter_map(Stage::region).filter(|region| region.pattern == Pattern::Sinogram);
+    let measured: usize = regions.map(|region| region.slices.len() / 2).sum();
     let start = ((height - 1) / 2).saturating_sub(measured);
     let others = stages.iter().filter(|stage| stage.region().is_none());
     let rows = plan::needed(others, Pattern::Sinogram, start..height - start).slices;

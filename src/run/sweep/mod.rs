@@ -14,7 +14,7 @@ use serde_json::Value;
 use self::ahead::Ahead;
 pub use self::quick::Quick;
 use self::variants::Variants;
-use super::job::JobSpec;
+use super::job::{JobSpec, Margin};
 use crate::base::chunks::chunk;
 use crate::base::error::{Error, Result};
 use crate::base::events::Event;
@@ -47,11 +47,15 @@ impl Sweep {
     pub fn plan(
         pipeline: &Pipeline,
         whole: &Opened,
+        margin: Option<&Margin>,
         spec: &JobSpec<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Self>> {
         let mut unsaved = Vec::new();
-        let steps = without_outputs(pipeline, spec, "a sweep", &mut unsaved);
+        let mut steps = without_outputs(pipeline, spec, "a sweep", &mut unsaved);
+        if let Some(margin) = margin {
+            margin.drop_after_use(&mut steps);
+        }
         let Some((at, (parameter, values))) =
             steps.iter().enumerate().find_map(|(at, step)| Some((at, step.sweeps().next()?)))
         else {
@@ -60,8 +64,7 @@ impl Sweep {
         warnings.extend(unsaved);
         warnings.extend(spec.saving.quick.then(|| "--quick has no effect in a sweep, which makes one row".to_owned()));
         let subject = format!("{}.{parameter}", steps[at].name.method);
-        let plan =
-            |spec: &JobSpec<'_>| Self::plan_values(subject.clone(), values, steps.split_at(at), pipeline, whole, spec);
+        let plan = |spec: &JobSpec<'_>| Self::plan_values(subject.clone(), values, steps.split_at(at), whole, spec);
         let (sweep, notices) = plan_or_name_budget(spec, plan, |(sweep, _)| sweep.least_bytes)?;
         warnings.extend(notices);
         Ok(Some(sweep))
@@ -72,7 +75,6 @@ impl Sweep {
         subject: String,
         values: &[Value],
         (before, rest): (&[Step], &[Step]),
-        pipeline: &Pipeline,
         whole: &Opened,
         spec: &JobSpec<'_>,
     ) -> Result<(Self, BTreeSet<String>)> {
@@ -81,7 +83,7 @@ impl Sweep {
         let rests = values.iter().enumerate().map(|(index, value)| each_value.steps(index, value));
         let crop = crop::choose(before, rests, &whole.scan)?;
         let ahead = Ahead::plan(&before[..crop.ahead], whole, spec)?;
-        let cropped = crop.rows.map(|rows| spec.open(&pipeline.loader, Some(rows))).transpose()?;
+        let cropped = crop.rows.map(|rows| whole.narrowed(rows));
         let opened = cropped.as_ref().unwrap_or(whole);
         let mut findings = ahead.plan.as_ref().map(|plan| plan::stand_ins(&plan.stages)).unwrap_or_default();
         let before: Vec<Step> = before.iter().filter(|step| !findings.contains_key(&step.id)).cloned().collect();

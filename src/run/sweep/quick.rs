@@ -33,10 +33,10 @@ impl Quick {
     pub fn plan(pipeline: &Pipeline, whole: &Opened, spec: &JobSpec<'_>, warnings: &mut Vec<String>) -> Result<Self> {
         let steps = super::without_outputs(pipeline, spec, "a quick run", warnings);
         let least_bytes = |quick: &Self| quick.plans().map(Plan::least_bytes).max().unwrap_or(0);
-        super::plan_or_name_budget(spec, |spec| Self::plan_steps(&steps, pipeline, whole, spec), least_bytes)
+        super::plan_or_name_budget(spec, |spec| Self::plan_steps(&steps, whole, spec), least_bytes)
     }
 
-    fn plan_steps(steps: &[Step], pipeline: &Pipeline, whole: &Opened, spec: &JobSpec<'_>) -> Result<Self> {
+    fn plan_steps(steps: &[Step], whole: &Opened, spec: &JobSpec<'_>) -> Result<Self> {
         let stages = plan::describe(steps, &whole.scan, &Findings::new())?;
         let is_measure = |stage: &Stage| matches!(stage.description.kind, Kind::Measure { .. });
         let last = stages.iter().rposition(Stage::is_map);
@@ -46,8 +46,9 @@ impl Quick {
         let findings = plan::stand_ins(&stages);
         let maps = || stages[..=last].iter().filter(|stage| !is_measure(stage) && stage.description.kind != Kind::Sink);
 
-        let height = whole.scan.shape[1];
-        let mut rows = vec![height / INSET, height / 2, height - 1 - height / INSET];
+        let (height, previewed) = (whole.scan.shape[1], whole.scan.previewed_rows());
+        let mut rows =
+            vec![previewed.len() / INSET, previewed.len() / 2, previewed.len() - 1 - previewed.len() / INSET];
         rows.dedup();
         let labels: Vec<Value> = rows.iter().map(|row| format!("row {row}").into()).collect();
         let gallery = Arc::new(Gallery::new("quick", &steps[last..=last], &labels, spec.saving.sweep_bits));
@@ -55,18 +56,20 @@ impl Quick {
         let mut spec = spec.clone();
         spec.resources.held += gallery.bytes() + rows.len() * plan::opened_bytes(&whole.scan);
         let band = |span: Range<usize>, shown: Range<usize>| {
-            let mut opened = spec.open(&pipeline.loader, Some(span.clone()))?;
-            opened.scan.middle_row = Some((height - 1) as f64 / 2.0 - span.start as f64);
-            let depth = |index: usize| ((rows[index] - span.start) as f64 + 0.5) / span.len() as f64;
+            let opened = whole.narrowed(span.clone());
+            let depth =
+                |index: usize| Some(((previewed.start + rows[index] - span.start) as f64 + 0.5) / span.len() as f64);
             let pictures = shown.map(|index| gallery.picture_step(&steps[last], 0, index, depth(index)));
             let steps: Vec<Step> = maps().map(|stage| stage.step.clone()).chain(pictures).collect();
             let plan = spec.plan(steps, &opened, None, &findings)?;
             Ok((opened, plan))
         };
-        let around = |row: usize| plan::needed(maps(), Pattern::Sinogram, row..row + 1).slices;
+        let around = |row: usize| {
+            plan::needed(maps(), Pattern::Sinogram, previewed.start + row..previewed.start + row + 1).slices
+        };
         let separate_bands =
             || -> Result<Vec<_>> { (0..rows.len()).map(|index| band(around(rows[index]), index..index + 1)).collect() };
-        let is_narrow = around(height / 2).len() * rows.len() < height;
+        let is_narrow = around(previewed.len() / 2).len() * rows.len() < height;
         let bands = match is_narrow.then(separate_bands) {
             Some(Ok(bands)) => bands,
             // Steps that reach far, or that refuse so few rows, get all of them once.

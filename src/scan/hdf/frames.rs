@@ -337,6 +337,13 @@ impl Stack for Frames {
         &self.fills
     }
 
+    fn stored_bytes(&self, at: [usize; 3]) -> Option<u64> {
+        let chunk = self.form.storage.chunks.as_ref().filter(|_| !self.filters.is_empty())?;
+        let corner: Vec<u64> =
+            self.coordinates(at).into_iter().zip(chunk).map(|(at, &len)| at - at % len as u64).collect();
+        self.node.decoding(0, |dataset| Ok(raw::chunk_size(dataset, &corner) as u64)).ok()
+    }
+
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {
         let picked = |frames: Range<usize>| selection.within(0, frames).iter().map(|pick| pick.to);
         let gap = |frames: Vec<Range<usize>>, reason: &str| Gap {

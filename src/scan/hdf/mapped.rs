@@ -124,6 +124,10 @@ impl Stack for Closed {
         &self.fills
     }
 
+    fn stored_bytes(&self, at: [usize; 3]) -> Option<u64> {
+        self.open().ok()?.stored_bytes(at)
+    }
+
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {
         self.open()?.gaps(selection)
     }

@@ -28,6 +28,7 @@ use super::legend::Legend;
 use super::stack::{Stack, Swapped};
 use super::timeline::Readings;
 pub use angles::AngleList;
+pub use candidates::Candidates;
 pub use folder::{image_series, is_images, is_pattern, recognise_images};
 pub use keys::{Keys, Kind};
 pub use log::Log;

@@ -12,9 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::fields::{Field, FieldPair};
-use super::projections::Projections;
 use super::stack::{Crop, Stack};
-use super::standard::narrow;
 use super::timeline::Series;
 use super::{Loader, Notes, Opened, Request};
 use detector::Detector;
@@ -128,10 +126,6 @@ impl Simulation {
         }
         Ok(())
     }
-
-    fn crop(&self, rows: Option<&Range<usize>>) -> Result<Crop> {
-        Ok(Crop { rows: narrow(0..self.rows, rows)?, columns: 0..self.columns })
-    }
 }
 
 impl Loader for Simulation {
@@ -145,10 +139,8 @@ impl Loader for Simulation {
             notes.warn(format!("{} is not read, because the pipeline simulates its scan", input.display()));
         }
         let stack: Arc<dyn Stack> = Arc::new(Detector::new(self));
-        let crop = self.crop(request.rows.as_ref())?;
         let radians = (0..angles).map(|view| self.degrees(view).to_radians()).collect();
-        let mut scan = Scan::new([angles, crop.rows.len(), columns], DataType::U16, radians);
-        scan.origin = [crop.rows.start, 0];
+        let scan = Scan::new([angles, rows, columns], DataType::U16, radians);
         let field =
             |frames: Range<usize>, otherwise| Field { stack: stack.clone(), frames: frames.collect(), otherwise };
         let (dark, flat) = (field(0..darks, 0.0), field(darks..darks + flats, 1.0));
@@ -157,18 +149,10 @@ impl Loader for Simulation {
             series: Series::apart(&Default::default(), &frames, &flat.frames),
             dark,
             flat,
-            crop: crop.clone(),
+            crop: Crop { rows: 0..rows, columns: 0..columns },
+            filling: None,
         };
-        let source = Projections::new(stack, frames, crop);
-        Ok(Opened {
-            held_bytes: 0,
-            scan,
-            source: Box::new(source),
-            fields: Box::new(fields),
-            files: Default::default(),
-            frames: Vec::new(),
-            notes: notes.0,
-        })
+        Ok(Opened { notes: notes.0, is_simulated: true, ..Opened::new(scan, stack, frames, fields) })
     }
 
     fn needs_input(&self) -> bool {

@@ -14,6 +14,7 @@ use super::detector::Detector;
 use crate::base::h5::{self, nexus_group, reason, set_text, write_text};
 use crate::scan::layout::Kind;
 use crate::scan::projections::Projections;
+use crate::scan::stack::Crop;
 use crate::scan::stack::Stack;
 use crate::scan::{Source, Views};
 
@@ -49,7 +50,8 @@ impl Simulation {
         let whole = detector.form().shape;
         let start = self.write_structure(path, whole)?;
         let file = fs::OpenOptions::new().write(true).open(path)?;
-        let source = Projections::new(detector, (0..whole[0]).collect(), self.crop(None)?);
+        let source =
+            Projections::new(detector, (0..whole[0]).collect(), Crop { rows: 0..self.rows, columns: 0..self.columns });
         let all = Place { whole, dtype: DataType::U16, pattern: Pattern::Projection, slices: 0..whole[0] };
         let batch = (BATCH_BYTES / all.slice_bytes()).clamp(1, whole[0]);
         let mut memory = vec![0; batch * all.slice_bytes()];

@@ -73,6 +73,12 @@ impl Stack for Adjusted {
         self.stored.areas().into_iter().map(area).collect()
     }
 
+    fn stored_bytes(&self, [frame, row, column]: [usize; 3]) -> Option<u64> {
+        let stored =
+            |axis: usize, at: usize| self.bin * if self.flip[axis] { self.form.shape[axis + 1] - 1 - at } else { at };
+        self.stored.stored_bytes([frame, stored(0, row), stored(1, column)])
+    }
+
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {
         self.stored.gaps(&self.needed(selection, |_, pick| pick.to))
     }

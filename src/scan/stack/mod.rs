@@ -37,6 +37,11 @@ pub trait Stack: Send + Sync {
         Vec::new()
     }
 
+    /// The bytes in its file of the compressed piece that holds a `[frame, row, column]`, if that is known.
+    fn stored_bytes(&self, _at: [usize; 3]) -> Option<u64> {
+        None
+    }
+
     /// Finds the selected frames that were not stored in full, without reading them.
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>>;
 

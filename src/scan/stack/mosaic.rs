@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::sync::Arc;
 
-use httomo_api::{Error, Result};
+use httomo_api::{Error, Pattern, Result};
 use rayon::prelude::*;
 
 use super::{Area, Cost, Crop, Form, Gap, Number, Pick, Sample, Selection, Stack, Storage, Target};
@@ -189,6 +189,14 @@ impl Stack for Mosaic {
             }
         }
         if areas.len() > 1 { areas.into_values().collect() } else { Vec::new() }
+    }
+
+    fn stored_bytes(&self, [frame, row, column]: [usize; 3]) -> Option<u64> {
+        let pixel = Selection::new(&[frame], row..row + 1, column..column + 1, Pattern::Projection);
+        self.parts_near(&pixel).iter().find_map(|part| {
+            let Selection { picks: [frames, rows], columns, .. } = part.selections(&pixel).pop()?;
+            part.source.as_ref().ok()?.stored_bytes([frames[0].from, rows[0].from, columns.start])
+        })
     }
 
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {

@@ -75,6 +75,10 @@ impl Stack for Transposed {
         areas
     }
 
+    fn stored_bytes(&self, [frame, row, column]: [usize; 3]) -> Option<u64> {
+        self.stored.stored_bytes([frame, column, row])
+    }
+
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {
         let mut gaps = Vec::new();
         for rows in runs(selection) {

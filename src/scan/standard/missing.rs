@@ -1,9 +1,11 @@
 //! Which frames were not stored.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use httomo_api::{Pattern, Result};
 
+use crate::base::chunks::runs;
 use crate::scan::stack::{Crop, Selection, Stack};
 
 /// The frames that hold data, and what to say of the others.
@@ -33,10 +35,16 @@ pub fn unstored(stack: &dyn Stack, wanted: &[usize], crop: &Crop, what: &str) ->
 
 /// Such as `frames 3, 7 to 9`.
 pub fn name_frames(frames: &BTreeSet<usize>) -> String {
-    let frames: Vec<usize> = frames.iter().copied().collect();
-    let name =
-        |run: &[usize]| if let [first, .., last] = run { format!("{first} to {last}") } else { run[0].to_string() };
-    let runs: Vec<String> = frames.chunk_by(|a, b| a + 1 == *b).map(name).collect();
-    let (noun, more) = (if frames.len() == 1 { "frame" } else { "frames" }, if runs.len() > 4 { ", ..." } else { "" });
-    format!("{noun} {}{more}", runs[..runs.len().min(4)].join(", "))
+    name_runs("frame", &runs(frames.iter().copied()))
+}
+
+/// The same for runs of any `thing`.
+pub fn name_runs(thing: &str, runs: &[Range<usize>]) -> String {
+    let name = |run: &Range<usize>| match run.len() {
+        1 => run.start.to_string(),
+        _ => format!("{} to {}", run.start, run.end - 1),
+    };
+    let named: Vec<String> = runs.iter().take(4).map(name).collect();
+    let plural = if runs.iter().map(Range::len).sum::<usize>() == 1 { "" } else { "s" };
+    format!("{thing}{plural} {}{}", named.join(", "), if runs.len() > named.len() { ", ..." } else { "" })
 }

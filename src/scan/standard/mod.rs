@@ -2,13 +2,13 @@
 
 mod angles;
 mod blank;
+mod guess;
 mod missing;
 mod parameters;
 mod preview;
 mod survey;
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::sync::Arc;
 
 use httomo_api::{Error, Result, Scan};
@@ -16,16 +16,15 @@ use httomo_api::{Error, Result, Scan};
 use super::fields::{Field, FieldPair};
 use super::hdf::OpeningScan;
 use super::layout::Kind;
-use super::projections::Projections;
 use super::stack::{Adjusted, Crop, Stack, Transposed};
 use super::timeline::Series;
 use super::{Loader, Notes, Opened, Request};
 pub use blank::{blank_end, left_as_fill};
+pub use guess::guess_parameters;
 use missing::Shortfall;
-pub use missing::unstored;
+pub use missing::{name_runs, unstored};
 pub use parameters::StandardTomo;
 use parameters::{Skipped, Span};
-pub use preview::narrow;
 use preview::{Bounds, Extent};
 pub use survey::Survey;
 use survey::{FIELDS, miscount};
@@ -37,7 +36,7 @@ impl Loader for StandardTomo {
         let _opening = OpeningScan::begin();
         let mut notes = Notes::default();
         let survey = self.survey(request, &mut notes)?;
-        self.load(&survey, request.rows.as_ref(), &mut notes)
+        self.load(&survey, request.margin, &mut notes)
     }
 
     fn needs_input(&self) -> bool {
@@ -47,7 +46,7 @@ impl Loader for StandardTomo {
 
 impl StandardTomo {
     /// Takes the notes with it if it succeeds.
-    pub(super) fn load(&self, survey: &Survey, rows: Option<&Range<usize>>, notes: &mut Notes) -> Result<Opened> {
+    pub(super) fn load(&self, survey: &Survey, margin: [usize; 2], notes: &mut Notes) -> Result<Opened> {
         let Survey { layout, stack: stored, keys, .. } = survey;
         let stack = self.adjust(stored)?;
         let [count, height, width] = stack.form().shape;
@@ -61,7 +60,7 @@ impl StandardTomo {
         let preview = self.preview.unwrap_or_default();
         let previewed = Extent::resolve(preview.detector_y, "preview.detector_y", (height, "rows"), notes)?;
         let columns = Extent::resolve(preview.detector_x, "preview.detector_x", (width, "columns"), notes)?;
-        let crop = Crop { rows: narrow(previewed, rows)?, columns };
+        let crop = Crop { rows: previewed.start - margin[0]..previewed.end + margin[1], columns };
         let (range, parameter) = match self.continuous_scan_subset {
             Some(Span { start, stop }) => (Bounds::between(start, stop), "continuous_scan_subset"),
             None => (preview.angles.unwrap_or_default(), "preview.angles"),
@@ -132,10 +131,12 @@ impl StandardTomo {
             true => Series::among(&survey.readings, &views, &frames, &flat.frames),
             false => Series::apart(&survey.readings, &frames, &flat.frames),
         };
-        let fields = Box::new(FieldPair { dark, flat, crop: crop.clone(), series });
+        let fields = FieldPair { dark, flat, crop: crop.clone(), series, filling: None };
 
-        let mut scan = Scan::new([frames.len(), rows, columns], stack.form().sample.loaded_as(), radians.into());
-        scan.origin = [crop.rows.start, crop.columns.start];
+        let mut scan =
+            Scan::new([frames.len(), previewed.len(), columns], stack.form().sample.loaded_as(), radians.into());
+        scan.origin = [previewed.start, crop.columns.start];
+        scan = scan.with_margin(margin);
         scan.physics = survey.physics;
         scan.physics.pixel_size = survey.physics.pixel_size.map(|size| size * self.bin as f64);
         if self.transpose
@@ -162,8 +163,15 @@ impl StandardTomo {
         // Open files and their tables stay for the whole run, and not only while they are read.
         let apart = survey.fields.iter().filter(|field| !Arc::ptr_eq(&field.stack, stored)).map(|field| &field.stack);
         let held_bytes = survey.held_bytes + apart.chain([&stack]).map(|stack| stack.form().cost.fixed).sum::<usize>();
-        let source = Box::new(Projections::new(stack, frames.clone(), crop).with_fixed_bytes(0));
-        Ok(Opened { scan, source, fields, files, frames, held_bytes, notes: std::mem::take(&mut notes.0) })
+        Ok(Opened {
+            files,
+            held_bytes,
+            notes: std::mem::take(&mut notes.0),
+            rows_beyond: [previewed.start, height - previewed.end],
+            is_processed: !survey.is_taken_for_scan,
+            repair: self.repair.clone(),
+            ..Opened::new(scan, stack, frames, fields)
+        })
     }
 
     fn adjust(&self, stack: &Arc<dyn Stack>) -> Result<Arc<dyn Stack>> {

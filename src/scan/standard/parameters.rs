@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::angles::{Auto, RotationAngles};
 use super::preview::Preview;
+use crate::scan::health::RepairChoice;
 
 /// Loads a scan: NXtomo, Data Exchange, any other HDF5 file, TIFF, FITS, EDF or MRC files, or a saved result or volume.
 ///
@@ -48,6 +49,10 @@ pub struct StandardTomo {
     pub flip_y: bool,
     /// Goes on with the good frames of an aborted scan, instead of stopping.
     pub allow_missing_frames: bool,
+    /// Which of the faults that the health check finds are repaired: true for all, false for none, or a list. `darks`,
+    /// `flats` and `views` leave out odd frames, `pixels` fills dead and masked ones, and `borders` hides what is unlit.
+    /// Null repairs all in a pipeline that has `flat_field`, and else none. What is not repaired gets a warning.
+    pub repair: Option<RepairChoice>,
 }
 
 impl Default for StandardTomo {
@@ -67,6 +72,7 @@ impl Default for StandardTomo {
             flip_x: false,
             flip_y: false,
             allow_missing_frames: false,
+            repair: None,
         }
     }
 }

@@ -121,14 +121,3 @@ impl Bounds {
         Ok(start..stop)
     }
 }
-
-/// The `wanted` ones of the previewed `rows`, counted from the first of them.
-pub fn narrow(rows: Range<usize>, wanted: Option<&Range<usize>>) -> Result<Range<usize>> {
-    match wanted {
-        None => Ok(rows),
-        Some(wanted) if !wanted.is_empty() && wanted.end <= rows.len() => {
-            Ok(rows.start + wanted.start..rows.start + wanted.end)
-        }
-        Some(wanted) => Err(Error::new(format!("rows {wanted:?} are not within the preview's {} rows", rows.len()))),
-    }
-}

@@ -34,6 +34,8 @@ pub struct Survey {
     pub readings: Readings,
     /// Whether it is the result of a pipeline.
     pub processed: bool,
+    /// Whether it is raw, or an array that does not say what it is and has been given angles.
+    pub is_taken_for_scan: bool,
     pub legend: Option<Legend>,
     /// The HDF5 files that any of it comes from, with their external storage.
     pub files: BTreeSet<PathBuf>,
@@ -211,6 +213,7 @@ impl StandardTomo {
                 ..parts.readings
             },
             processed: parts.processed,
+            is_taken_for_scan: expects_fields,
             files: places.files.used(),
             held_bytes: places.files.held_bytes(),
             // A dataset that is named is taken as it is stored.

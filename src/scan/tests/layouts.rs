@@ -64,7 +64,7 @@ fn data_exchange_gives_the_flats_an_exposure_unless_that_is_switched_off() {
             list(file, "measurement/instrument/detector/exposure_time_flat", &[0.1]);
             list(file, "process/acquisition/flat_fields/different_flat_exposure", &[text(switch)]);
         });
-        let timeline = case.open(json!({})).unwrap().fields.keep_series().unwrap();
+        let timeline = case.open(json!({})).unwrap().fields.series.keep().unwrap();
         assert_eq!([timeline.projections[3].duration, timeline.flats[0].duration], expected);
     }
 }

@@ -90,13 +90,13 @@ fn series_of_flats_are_kept_apart_on_request() {
     });
     assert!(case.is_whole().fields.series.is_empty());
     let mut fields = case.open(json!({})).unwrap().fields;
-    let timeline = fields.keep_series().unwrap();
+    let timeline = fields.series.keep().unwrap();
     let flats: Vec<_> = timeline.flats.iter().map(|flat| (flat.time, flat.monitor, flat.duration)).collect();
     assert_eq!(flats, [(12.5, Some(12.5), None), (74.0, Some(74.0), None)]);
     assert!(timeline.projections.iter().map(|view| view.time).eq(of_key(0).into_iter().map(|frame| logged[frame])));
     let means = [&[1, 2][..], &[8]].map(|frames| picked(frames).mapv(f32::from).mean_axis(Axis(0)).unwrap());
     assert!(fields.read().unwrap().0.series == means);
-    assert!(case.open(json!({"flats": "ignore"})).unwrap().fields.keep_series().is_none());
+    assert!(case.open(json!({"flats": "ignore"})).unwrap().fields.series.keep().is_none());
 }
 
 #[test]

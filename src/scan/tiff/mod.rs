@@ -47,6 +47,8 @@ struct Place {
     page: usize,
     /// Its first byte. A page may describe a series of frames that follow its own.
     start: u64,
+    /// What its page takes in the file.
+    bytes: u64,
 }
 
 fn failure(why: &str) -> TiffError {
@@ -105,7 +107,8 @@ impl Tiff {
             if places.len() == frames {
                 let skips = (0..count as u64).map(|frame| frame.saturating_mul(page.bytes() as u64));
                 let stored = skips.take_while(|skip| page.end().saturating_add(*skip) <= length);
-                places.extend(stored.map(|skip| Place { page: index, start: page.start() + skip }));
+                let bytes = page.end().saturating_sub(page.start());
+                places.extend(stored.map(|skip| Place { page: index, start: page.start() + skip, bytes }));
             }
             frames += count;
             is_plain &= page.is_plain();
@@ -179,6 +182,10 @@ impl Tiff {
 impl Stack for Tiff {
     fn form(&self) -> &Form {
         &self.form
+    }
+
+    fn stored_bytes(&self, [frame, ..]: [usize; 3]) -> Option<u64> {
+        self.places.get(frame).filter(|_| !self.form.storage.filters.is_empty()).map(|place| place.bytes)
     }
 
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {

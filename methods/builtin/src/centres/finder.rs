@@ -21,7 +21,7 @@ pub enum Middle {
 
 /// The sinograms within `radius` of the row that `ind` names, as far as the data reaches.
 pub fn rows_around(ind: Option<Row>, radius: usize, scan: &Scan) -> Result<Region> {
-    let last = scan.shape[1] - 1;
+    let last = scan.previewed_rows().len() - 1;
     let row = match ind {
         Some(Row::Index(row)) => row,
         Some(Row::Named(Middle::Mid)) | None => last / 2,
@@ -31,7 +31,8 @@ pub fn rows_around(ind: Option<Row>, radius: usize, scan: &Scan) -> Result<Regio
             format!("there is no row {row}: rows count from the start of the preview, and run from 0 to {last}");
         return Err(Error::parameter("ind", problem));
     }
-    Ok(Region::new(Pattern::Sinogram, row.saturating_sub(radius)..=row.saturating_add(radius).min(last)))
+    let rows = row.saturating_sub(radius)..=row.saturating_add(radius).min(last);
+    Ok(Region::new(Pattern::Sinogram, rows.map(|row| scan.margin[0] + row)))
 }
 
 /// The mean of gathered sinograms, `[angle, column]`, with NaN and infinity taken as 0.

@@ -9,6 +9,7 @@ use ndarray::{ArrayView2, Axis, s};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::cross_check;
 use super::finder::{self, Row};
 use crate::geometry::{AxisSide, HALF_ACQUISITION_PAPER, expect_turn};
 
@@ -77,6 +78,10 @@ impl FindCenter360 {
         if found.at_edge {
             finder::warn_of_edge("check `side`, or try another `win_width` or `ind`", report);
         }
+        // A round sample on the axis shows nothing that turns either, but it has a profile.
+        if !has_profile(sinogram) {
+            cross_check::warn_if_blank(sinogram, report);
+        }
         let axis = match side {
             Side::Left => (overlap - 1.0) / 2.0,
             Side::Right => columns as f64 - (overlap + 1.0) / 2.0,
@@ -107,6 +112,12 @@ pub(super) fn rival_axis(half_turns: [ArrayView2<'_, f32>; 2], axis: f64) -> Opt
     (best >= RIVAL_AGREEMENT.max(2.0 * own)).then_some(place as f64 / 2.0)
 }
 
+/// Whether the mean of the views varies along the detector by more than a single view does from column to column.
+fn has_profile(sinogram: ArrayView2<'_, f32>) -> bool {
+    let steps = &sinogram.slice(s![0, 1..]) - &sinogram.slice(s![0, ..-1]);
+    sinogram.mean_axis(Axis(0)).is_some_and(|mean| mean.std(0.0) > steps.std(0.0))
+}
+
 fn publish(centre: f64, overlap: f64, side: &str, position: f64) -> SideOutputs {
     let values = [centre.into(), overlap.into(), side.into(), position.into()];
     FindCenter360::info().side_outputs.iter().map(|&name| name.to_owned()).zip(values).collect()
@@ -119,6 +130,7 @@ impl Method for FindCenter360 {
             .needs_correction()
             .pattern(Pattern::Projection)
             .side_outputs(&["cor", "overlap", "side", "overlap_position"])
+            .positions(&[("cor", Position::StitchedAxis), ("overlap", Position::Overlap)])
             .cites(HALF_ACQUISITION_PAPER)
             .examples(&["{}", r#"{"ind": 4, "side": "left", "denoise": false, "norm": true, "use_overlap": true}"#])
     }

@@ -10,6 +10,7 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::cross_check;
 use super::finder::{self, Row};
 use crate::reconstruction::iterative::plan::{Plan, Stage};
 use crate::reconstruction::iterative::{MOST_ITERATIONS, ONES};
@@ -27,7 +28,8 @@ const PIXELS_PER_BIN: usize = 10;
 /// the one whose image scores lowest as `cor`.
 ///
 /// It needs no mirror symmetry, so it suits scans that `find_center_vo` cannot handle, but it has to
-/// start close to the axis. Put it after `minus_log`. A best centre at the edge of the search gives a warning.
+/// start close to the axis. Put it after `minus_log`. It warns of a best centre at the edge of the search,
+/// and of one that opposite views speak against.
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct FindCenterMetricRecon {
     /// The score: the total variation, the entropy of the histogram, or the variance of the Laplacian.
@@ -118,11 +120,16 @@ impl Method for FindCenterMetricRecon {
         };
         let held = (views + columns) * columns * size_of::<f32>();
         let scoring = 3 * rows.len() * across.len() * size_of::<f32>();
-        let memory = Memory { fixed: held + scoring.max(fixed + per_slice), per_thread, per_slice: 0 };
+        let checking = cross_check::bytes(&input.angles, 1, columns);
+        let memory = Memory { fixed: held + scoring.max(checking).max(fixed + per_slice), per_thread, per_slice: 0 };
         let region = finder::rows_around(self.ind, 0, input)?;
         let mut description = finder::describe(input, region, finder::stand_in(input), memory);
         if self.recon_iterations.is_some() && matches!(trial, Trial::Direct(_)) {
             description = description.notice("`recon_iterations` has no effect on this `reconstruction_method`");
+        }
+        if matches!(input.quantity, Some(Quantity::Counts | Quantity::Transmission)) {
+            description = description
+                .notice("it reconstructs, so it needs attenuation; put it after minus_log, or its centre may be wrong");
         }
         Ok(match self.folder()? {
             Some(folder) => description.folder(folder.to_owned()),
@@ -161,8 +168,11 @@ impl FindCenterMetricRecon {
         }
         let (centre, is_at_edge) = finder::lowest(&centres, &scores)?;
         let found = finder::announce(centre, report);
+        let advice = "raise `range`, or set `cor_initialisation_value` closer to the axis";
         if is_at_edge {
-            finder::warn_of_edge("raise `range`, or set `cor_initialisation_value` closer to the axis", report);
+            finder::warn_of_edge(advice, report);
+        } else {
+            cross_check::warn_if_poor(sinogram.view().insert_axis(Axis(1)), &scan.angles, centre, advice, report);
         }
         Ok(found)
     }

@@ -1,5 +1,6 @@
 //! Centre finders.
 
+mod cross_check;
 pub(crate) mod find_center;
 pub(crate) mod finder;
 mod half_acquisition;

@@ -1,5 +1,7 @@
 //! The axis from two opposite projections.
 
+use std::f64::consts::PI;
+
 use httomo_api::*;
 use httomo_kernels::centre::{Registration, shift_lines};
 use httomo_kernels::simd::Level;
@@ -7,15 +9,18 @@ use ndarray::s;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::finder;
+use super::{cross_check, finder};
 use crate::geometry::expect_turn;
 
 const FINEST_TOLERANCE: f64 = 0.01;
+/// The most rows on which the answer is checked.
+const CHECKED_ROWS: usize = 16;
 
 /// Finds the rotation axis of a half turn from its first and last projections, and publishes it as `cor`.
 ///
 /// The last projection is mirrored and aligned with the first by phase correlation. That reaches a
-/// quarter of the detector's width to each side of the guess, and warns at the edge of this range.
+/// quarter of the detector's width to each side of the guess, and warns at the edge of this range. It also
+/// warns if the two projections mirror each other about another column.
 #[derive(Deserialize, JsonSchema)]
 pub struct FindCenterPc {
     /// Always the first projection.
@@ -68,6 +73,7 @@ impl Method for FindCenterPc {
         }
         finder::check_on_detector("rotc_guess", self.rotc_guess, input)?;
         let (shared, per_thread) = self.registration().bytes([rows, columns]);
+        let shared = shared + cross_check::bytes(&[0.0, PI], rows.min(CHECKED_ROWS), columns);
         let memory = Memory { fixed: shared + ends(input).gathered_bytes(input), per_thread, per_slice: 0 };
         let description =
             expect_turn(finder::describe(input, ends(input), finder::stand_in(input), memory), input, 180.0);
@@ -83,6 +89,7 @@ impl Method for FindCenterPc {
         let guess = self.rotc_guess.unwrap_or(middle);
         Ok(Role::gather(&context, ends(context.scan), move |mut pair, report| {
             finder::zero_non_finite(&mut pair);
+            let checked = pair.slice(s![.., ..;pair.dim().1.div_ceil(CHECKED_ROWS), ..]).to_owned();
             for image in pair.outer_iter_mut() {
                 if image.iter().all(|&value| value == image[[0, 0]]) {
                     return Err(Error::new("the first or the last projection is blank; use `find_center_vo`"));
@@ -92,9 +99,12 @@ impl Method for FindCenterPc {
                 }
             }
             let [_, shift] = registration.shift(pair.slice(s![0, .., ..]), pair.slice(s![1, .., ..;-1]));
-            let found = finder::announce(guess + shift / 2.0, report);
+            let (centre, advice) = (finder::tidy(guess + shift / 2.0), "give a nearer `rotc_guess`");
+            let found = finder::announce(centre, report);
             if shift.abs() >= middle - 1.0 {
-                finder::warn_of_edge("give a nearer `rotc_guess`", report);
+                finder::warn_of_edge(advice, report);
+            } else {
+                cross_check::warn_if_poor(checked.view(), &[0.0, PI], centre, advice, report);
             }
             Ok(found)
         }))

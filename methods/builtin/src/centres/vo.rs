@@ -9,6 +9,7 @@ use ndarray::{Array2, Axis};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::cross_check;
 use super::finder::{self, Row};
 use crate::geometry::expect_turn;
 
@@ -22,7 +23,7 @@ const FINEST_STEP: f64 = 0.1;
 ///
 /// The sinogram and its mirror image join into a smooth full turn only about the true axis. Whole
 /// columns are tried first, then fractions around the best. Column 0 is the middle of the preview's
-/// first pixel. A best centre at the edge of the search gives a warning.
+/// first pixel. It warns of a best centre at the edge of the search, and of one that opposite views speak against.
 #[derive(Deserialize, JsonSchema)]
 pub struct FindCenterVo {
     /// The row to use, counted within the preview. Null and `mid` are the middle one.
@@ -104,7 +105,7 @@ impl Method for FindCenterVo {
 ///
 /// The sinogram and its mirror image join into a smooth full turn only about the true axis. Half
 /// columns are tried first, then finer steps around the best. Column 0 is the middle of the
-/// preview's first pixel. A best centre at the edge of the search gives a warning.
+/// preview's first pixel. It warns of a best centre at the edge of the search, and of one that opposite views speak against.
 #[derive(Deserialize, JsonSchema)]
 pub struct TomopyFindCenterVo {
     /// The row to use, counted within the preview. Null and `mid` are the middle one.
@@ -224,6 +225,7 @@ impl Search {
     fn describe(&self, scan: &Scan, region: Region, asked_step: f64) -> Description {
         let [angles, _, columns] = scan.shape;
         let (shared, per_thread) = HalfTurn::bytes([angles, columns]);
+        let shared = shared.max(cross_check::bytes(&scan.angles, 1, columns));
         let memory = Memory { fixed: shared + 2 * angles * columns * size_of::<f32>(), per_thread, per_slice: 0 };
         let description = expect_turn(finder::describe(scan, region, finder::stand_in(scan), memory), scan, 180.0);
         match self.step == asked_step {
@@ -233,6 +235,7 @@ impl Search {
     }
 
     fn role(self, context: &Context<'_>, region: Region) -> Role {
+        let angles = context.scan.angles.clone();
         Role::gather(context, region, move |rows, report| {
             let sinogram = finder::mean_sinogram(rows)?;
             let smoothed = |sigma| blur(Level::new(), sinogram.view(), sigma);
@@ -244,12 +247,15 @@ impl Search {
             let fine = Grid { first: middle - self.radius, last: middle + self.radius, step: self.step };
             let (centre, fine_at_edge) = fine.best(self.wedge, smoothed(FINE_SIGMA))?;
 
-            let found = finder::announce(if centre == 0.0 { self.instead_of_zero } else { centre }, report);
+            let centre = finder::tidy(if centre == 0.0 { self.instead_of_zero } else { centre });
+            let found = finder::announce(centre, report);
+            let advice = "move `smin` and `smax` to cover the axis, or narrow them if the sample is small";
             if coarse_at_edge {
-                let advice = "move `smin` and `smax` to cover the axis, or narrow them if the sample is small";
                 finder::warn_of_edge(advice, report);
             } else if fine_at_edge {
                 finder::warn_of_edge("raise `srad`, or try another row with `ind`", report);
+            } else {
+                cross_check::warn_if_poor(sinogram.view().insert_axis(Axis(1)), &angles, centre, advice, report);
             }
             Ok(found)
         })

@@ -8,6 +8,12 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::flat_field::from_counts;
+
+fn levelled_by_air(input: &Scan) -> Description {
+    from_counts(Description::map(input)).levelling(Levelling { air: true, ..Levelling::default() })
+}
+
 /// Divides each detector row by a ramp between the means of its two ends, so that the air there becomes 1.
 ///
 /// An end whose mean is not positive counts as 1.
@@ -27,7 +33,7 @@ impl Method for NormalizeBg {
         if self.air > input.shape[2] {
             return Err(Error::parameter("air", format!("must not exceed the {} columns of the data", input.shape[2])));
         }
-        Ok(Description::map(input).any_cut(|_| Cut::default()))
+        Ok(levelled_by_air(input).any_cut(|_| Cut::default()))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
@@ -51,8 +57,9 @@ pub struct NormalizeRoi {
 
 impl NormalizeRoi {
     fn window(&self, scan: &Scan) -> Result<[Range<usize>; 2]> {
-        let ([top, left, bottom, right], [_, rows, columns]) = (self.roi, scan.shape);
-        let window = [top..bottom.min(rows), left..right.min(columns)];
+        let ([top, left, bottom, right], rows, columns) = (self.roi, scan.previewed_rows().len(), scan.shape[2]);
+        let [first, end] = [top, bottom].map(|row| scan.margin[0] + row.min(rows));
+        let window = [first..end, left..right.min(columns)];
         if window.iter().any(Range::is_empty) {
             let problem = format!(
                 "rows {top} to {bottom} and columns {left} to {right} hold no pixel of the {rows} x {columns} projections"
@@ -70,7 +77,7 @@ impl Method for NormalizeRoi {
 
     fn describe(&self, input: &Scan) -> Result<Description> {
         self.window(input)?;
-        Ok(Description::map(input).cut(Pattern::Projection, Cut::default()))
+        Ok(levelled_by_air(input).cut(Pattern::Projection, Cut::default()))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {

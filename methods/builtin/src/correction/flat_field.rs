@@ -64,7 +64,8 @@ impl Method for DarkFlatFieldCorrection {
             let problem = format!("the lower bound, {lower}, must be less than the upper bound, {upper}");
             return Err(Error::parameter(name, problem));
         }
-        let description = describe(input)?.on_device(|_| FieldCorrection::form(input.field_shape));
+        let levelling = Levelling { factor: self.flats_multiplier != 1.0, ..Levelling::default() };
+        let description = describe(input)?.levelling(levelling).on_device(|_| FieldCorrection::form(input.field_shape));
         Ok(match self.clipping_warning {
             true => description.watch([lower, upper], "were clipped to `lower_bound` or `upper_bound`"),
             false => description,
@@ -141,7 +142,20 @@ pub fn describe(input: &Scan) -> Result<Description> {
              move the correction before the step that blends, stitches or resizes them"
         )));
     }
-    Ok(counts_or_floats(input).dtype(DataType::F32).any_cut(|_| Cut::default()))
+    Ok(from_counts(counts_or_floats(input).dtype(DataType::F32).any_cut(|_| Cut::default())))
+}
+
+/// Says that counts become transmission.
+pub fn from_counts(mut description: Description) -> Description {
+    if description.output.quantity == Some(Quantity::Counts) {
+        description.output.quantity = Some(Quantity::Transmission);
+    }
+    description
+}
+
+/// A scan without flats has ones in their place.
+pub fn has_flats(fields: &Fields) -> bool {
+    fields.flat.iter().any(|&value| value != 1.0)
 }
 
 /// A dark or a flat as the kernels take it.

@@ -3,23 +3,22 @@
 use httomo_api::device::{DeviceContext, DeviceForm};
 use httomo_api::*;
 use httomo_device::pixel::DriftCorrection;
-use httomo_kernels::pixel::{Blend, DeadPixels, DriftingBeam};
+use httomo_kernels::pixel::{Blend, DriftingBeam, level_by_air};
 use httomo_kernels::simd::Level;
 use ndarray::{ArcArray2, s};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::convention;
-use crate::correction::flat_field::{contiguous, counts, describe, span};
+use crate::correction::flat_field::{contiguous, counts, describe, has_flats, span};
 
 /// Turns counts into transmission, `(data - dark) / (flat - dark)`, with the flat of each
 /// projection's own moment.
 ///
 /// That flat is interpolated linearly between the series of flats before and after the projection,
 /// by the frames' times or else by their order. Flats that are stored apart from the projections
-/// count as one series. A dead pixel, which sees under a tenth of the beam on both sides of it, is
-/// interpolated along its row. Any other pixel whose flat does not exceed its dark becomes 1. The
-/// mean of every series is held in memory.
+/// count as one series. A pixel whose flat does not exceed its dark becomes 1. The mean of every series is held in
+/// memory. With this step in a pipeline, the loader repairs the faults of the scan, unless its `repair` says otherwise.
 #[derive(Deserialize, JsonSchema)]
 pub struct FlatField {
     /// Whether to divide every frame, less the dark, by its reading of the beam monitor.
@@ -31,6 +30,10 @@ pub struct FlatField {
     /// Smaller results are set to this, so that rays which nothing passes have a logarithm.
     #[schemars(range(max = 1), extend("default" = 1e-4))]
     floor: f32,
+    /// The columns at the left and at the right that the sample never covers, or 0 for a side that it does. Each row is
+    /// then divided by its air, which stands in for missing flats and follows an unsteady beam. It runs on the CPU.
+    #[schemars(extend("x-unit" = "columns"))]
+    air: Option<[usize; 2]>,
 }
 
 /// What both forms of the correction work from.
@@ -38,22 +41,29 @@ struct Tables {
     dark: ArcArray2<f32>,
     flats: Vec<ArcArray2<f32>>,
     blends: Vec<Blend>,
-    dead: DeadPixels,
 }
 
 impl FlatField {
     fn tables(&self, context: &Context<'_>) -> Result<Tables> {
         let Fields { dark, flat, series, .. } = &*context.fields;
-        if !flat.iter().zip(dark).any(|(flat, dark)| flat > dark) {
-            return Err(Error::new("the flat is nowhere brighter than the dark; without flats, use `normalize_bg`"));
-        }
-        let flats: Vec<_> =
-            if series.is_empty() { vec![contiguous(flat)] } else { series.iter().map(contiguous).collect() };
+        let has_flats = has_flats(context.fields) && flat.iter().zip(dark).any(|(flat, dark)| flat > dark);
+        let flats: Vec<_> = match self.air {
+            _ if has_flats && series.is_empty() => vec![contiguous(flat)],
+            _ if has_flats => series.iter().map(contiguous).collect(),
+            // Any even beam will do, if it is large enough to survive being added to the dark.
+            Some(_) => {
+                let beam =
+                    dark.iter().filter(|dark| dark.is_finite()).fold(1.0, |most: f32, dark| most.max(dark.abs()));
+                vec![contiguous(&dark.mapv(|dark| dark + beam).into_shared()); series.len().max(1)]
+            }
+            None if flat.iter().zip(dark).any(|(flat, dark)| flat > dark) => vec![contiguous(flat)],
+            None => return Err(Error::new("the flat is nowhere brighter than the dark; without flats, set `air`")),
+        };
         let blends = self.blends(context.scan)?;
         if blends.iter().any(|blend| blend.flats[1] >= flats.len()) {
             return Err(Error::new("the series of flats are not loaded"));
         }
-        Ok(Tables { dark: contiguous(dark), flats, blends, dead: DeadPixels::find(dark.view(), flat.view()) })
+        Ok(Tables { dark: contiguous(dark), flats, blends })
     }
 
     /// What multiplies the beam in each of `frames`: the projections, and then the series.
@@ -112,36 +122,54 @@ impl Method for FlatField {
         Info::new("flat_field", convention::MODULES)
             .gives(Quantity::Transmission)
             .timeline()
-            .examples(&["{}", r#"{"monitor": true, "floor": 0.5}"#])
+            .wants_repairs()
+            .examples(&["{}", r#"{"monitor": true, "floor": 0.5}"#, r#"{"air": [5, 0]}"#])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
         let blends = self.blends(input)?;
-        let bytes = size_of_val(&blends[..]) + DeadPixels::bytes(input.field_shape);
-        let form = DriftCorrection::form(input.field_shape, &blends);
-        Ok(describe(input)?
-            .any_cut(|_| Memory::fixed(bytes))
-            .on_device(|_| DeviceForm { host: bytes + form.host, ..form }))
+        let (bytes, form) = (size_of_val(&blends[..]), DriftCorrection::form(input.field_shape, &blends));
+        let (exposure, monitor, air) = (self.exposure != Some(false), self.monitor, self.air.is_some());
+        let description = describe(input)?.levelling(Levelling { exposure, monitor, air, factor: false });
+        let [rows, columns] = input.field_shape;
+        match self.air {
+            None => Ok(description
+                .any_cut(|_| Memory::fixed(bytes))
+                .on_device(|_| DeviceForm { host: bytes + form.host, ..form })),
+            Some([left, right]) if (1..=columns).contains(&left.max(right)) => {
+                Ok(description.any_cut(|_| Memory::fixed(bytes + rows * columns * size_of::<f32>())))
+            }
+            Some(_) => {
+                Err(Error::parameter("air", format!("one side needs 1 to {columns} columns, and none has more")))
+            }
+        }
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        let Tables { dark, flats, blends, dead } = self.tables(&context)?;
-        let (level, floor) = (Level::new(), self.floor);
+        let Tables { dark, flats, blends } = self.tables(&context)?;
+        let (level, floor, air) = (Level::new(), self.floor, self.air);
         Ok(Role::map(move |input, output| {
             let [views, rows] = Pattern::ALL.map(|pattern| span(&input.place, pattern));
             let flats: Vec<_> = flats.iter().map(|flat| flat.slice(s![rows.clone(), ..])).collect();
-            let (first_row, mut output) = (rows.start, output.view()?);
-            let beam = DriftingBeam { dark: dark.slice(s![rows, ..]), flats: &flats, blends: &blends[views], floor };
-            beam.apply(level, counts(&input)?, output.view_mut());
-            dead.fill(first_row, output);
+            let (place, memory) = (output.place.clone(), output.bytes());
+            let beam = DriftingBeam {
+                dark: dark.slice(s![rows, ..]),
+                flats: &flats,
+                blends: &blends[views],
+                floor: if air.is_some() { f32::NEG_INFINITY } else { floor },
+            };
+            beam.apply(level, counts(&input)?, BlockMut::new(place.clone(), memory)?.view()?);
+            if let Some(air) = air {
+                level_by_air(air, floor, place.whole[2], BlockMut::new(place, memory)?.values()?);
+            }
             Ok(())
         }))
     }
 
     fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
-        let Tables { dark, flats, blends, dead } = self.tables(&context)?;
+        let Tables { dark, flats, blends } = self.tables(&context)?;
         let flats: Vec<_> = flats.iter().map(|flat| flat.view()).collect();
         let beam = DriftingBeam { dark: dark.view(), flats: &flats, blends: &blends, floor: self.floor };
-        Ok(Role::DeviceMap(Box::new(DriftCorrection::new(target.device, beam, &dead)?)))
+        Ok(Role::DeviceMap(Box::new(DriftCorrection::new(target.device, beam)?)))
     }
 }

@@ -131,9 +131,14 @@ fn describe(join: Join, input: &Scan) -> Result<Description> {
     if angles < 2 {
         return Err(Error::new("it needs at least two opposite projections, but the data has one"));
     }
+    let before_first_half = match join.side {
+        Side::Left => join.width(columns) - join.padding - columns,
+        Side::Right => join.padding,
+    };
     let description = counts_or_floats(input)
         .shape([angles / 2, rows, join.width(columns)])
-        .sampled(input, 2, 0.0, 1.0)
+        .sampled(input, 2, -(before_first_half as f64), 1.0)
+        .stitched()
         .angles(input.angles[..input.angles.len() / 2].to_vec())
         .cut(Pattern::Sinogram, Cut::default())
         .on_device(|_| DeviceForm::PLAIN);

@@ -11,7 +11,7 @@ use super::resizing;
 
 /// Adds samples at both ends of one axis.
 ///
-/// Padding the columns moves the rotation axis to the right by as many.
+/// Padding the columns moves the rotation axis to the right by as many. A centre that was measured before follows it.
 #[derive(Deserialize, JsonSchema)]
 pub struct Pad {
     /// The axis to lengthen.

@@ -50,7 +50,11 @@ impl Method for SeamBlend {
 
     fn describe(&self, input: &Scan) -> Result<Description> {
         self.seam(input)?;
-        Ok(resizing(counts_or_floats(input), 2, input.shape[2] - self.overlap).sampled(input, 2, 0.0, 1.0))
+        let mut description =
+            resizing(counts_or_floats(input), 2, input.shape[2] - self.overlap).sampled(input, 2, 0.0, 1.0);
+        // The columns on one side of the seam move, and those on the other do not.
+        description.output.grid = description.output.grid.map(Grid::unrelated);
+        Ok(description)
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {

@@ -54,6 +54,8 @@ impl Method for CorrectTilt {
     fn info() -> Info {
         Info::new("correct_tilt", convention::MODULES)
             .pattern(Pattern::Projection)
+            .takes_true_axis()
+            .reads_beyond_preview()
             .examples(&[r#"{"tilt": -1.5, "center": 77}"#])
     }
 

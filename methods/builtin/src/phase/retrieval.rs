@@ -15,7 +15,8 @@ use crate::phase::filter::{CITATION, PhaseFilter, REACH, decay};
 /// Single-distance phase retrieval for a sample of one material, with δ/β as in Paganin's formula.
 ///
 /// It turns the transmission at the detector into that at the sample, so `minus_log` follows it,
-/// which is not so for HTTomo's `paganin_filter`. The edges are repeated as far as the filter reaches.
+/// which is not so for HTTomo's `paganin_filter`. In a preview, the rows that the filter reaches are
+/// read as well. The detector's edges are repeated as far as it reaches.
 #[derive(Deserialize, JsonSchema)]
 pub struct Paganin {
     /// The material's δ/β. A larger value smooths more, and 0 not at all.
@@ -56,6 +57,7 @@ impl Method for Paganin {
         Info::new("paganin", convention::MODULES)
             .gives(Quantity::Transmission)
             .pattern(Pattern::Projection)
+            .reads_beyond_preview()
             .cites(CITATION)
             .examples(&[r#"{"pixel_size": 6.5, "distance": 0.3, "energy": 20}"#])
     }

@@ -42,15 +42,3 @@ KERNEL(THREADS) correct_drifting_beam(__global const uchar *restrict input, __gl
         output[offset + (view + slot) * view_stride] = value < least ? least : value;
     }
 }
-
-// A work-item fills one cluster in one projection. A cluster is the live pixel before it, and the steps to the next.
-KERNEL(THREADS) fill_dead_pixels(__global float *restrict values, uint views, uint columns, uint view_stride,
-                                 uint row_stride, uint first_pixel, __global const uint *restrict clusters,
-                                 uint first_cluster, uint count) {
-    const uint view = (uint)get_global_id(0) / count, cluster = first_cluster + (uint)get_global_id(0) % count;
-    if (view >= views) return;
-    const uint pixel = clusters[2 * cluster] - first_pixel, steps = clusters[2 * cluster + 1];
-    values += view * view_stride + pixel / columns * row_stride + pixel % columns;
-    const float start = values[0], rise = (values[steps] - start) / (float)steps;
-    for (uint done = 1; done < steps; done++) values[done] = start + rise * (float)done;
-}

@@ -2,14 +2,13 @@
 
 use httomo_api::Result;
 use httomo_api::device::{Buffer, Device, DeviceBlock, DeviceForm, DeviceMap, Program};
-use httomo_kernels::pixel::{Blend, DeadPixels, DriftingBeam};
+use httomo_kernels::pixel::{Blend, DriftingBeam};
 
-use super::dead::DeadClusters;
 use super::flat_field::{correction_launch, upload_frame};
 use super::program;
 use super::values::{Projections, type_code};
 
-/// Applies a [`DriftingBeam`] and fills the [`DeadPixels`], for blocks of any type in either pattern.
+/// Applies a [`DriftingBeam`] to blocks of any type in either pattern.
 pub struct DriftCorrection {
     program: Program,
     dark: Buffer,
@@ -19,19 +18,18 @@ pub struct DriftCorrection {
     pairs: Vec<[usize; 2]>,
     weights: Buffer,
     floor: f32,
-    dead: DeadClusters,
 }
 
 impl DriftCorrection {
     /// What it needs for a detector of this shape.
     pub fn form(shape: [usize; 2], blends: &[Blend]) -> DeviceForm {
         let frames = (1 + flats_used(blends)) * shape[0] * shape[1] * size_of::<f32>();
-        let fixed = frames + blends.len() * size_of::<[f32; 2]>() + DeadClusters::device_bytes(shape);
-        DeviceForm { fixed, host: size_of_val(blends) + DeadClusters::host_bytes(shape), ..DeviceForm::PLAIN }
+        let fixed = frames + blends.len() * size_of::<[f32; 2]>();
+        DeviceForm { fixed, host: size_of_val(blends), ..DeviceForm::PLAIN }
     }
 
     /// Uploads a `beam` that has all rows and all projections.
-    pub fn new(device: &Device, beam: DriftingBeam<'_>, dead: &DeadPixels) -> Result<Self> {
+    pub fn new(device: &Device, beam: DriftingBeam<'_>) -> Result<Self> {
         let DriftingBeam { dark, flats, blends, floor } = beam;
         let flats = flats.iter().take(flats_used(blends)).map(|&flat| upload_frame(device, flat));
         Ok(Self {
@@ -41,7 +39,6 @@ impl DriftCorrection {
             pairs: blends.iter().map(|blend| blend.flats).collect(),
             weights: device.table(&blends.iter().map(|blend| blend.weights).collect::<Vec<_>>())?,
             floor,
-            dead: DeadClusters::new(device, dead, dark.dim().into())?,
         })
     }
 }
@@ -78,6 +75,6 @@ impl DeviceMap for DriftCorrection {
             )?;
             first_view += run.len();
         }
-        self.dead.fill(&self.program, &output)
+        Ok(())
     }
 }

@@ -1,7 +1,6 @@
 //! Operations on single values, and their statistics.
 
 mod copy;
-mod dead;
 mod drift;
 mod flat_field;
 mod logarithm;

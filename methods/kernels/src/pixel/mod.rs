@@ -5,7 +5,6 @@
 
 mod background;
 mod census;
-mod dead;
 mod drift;
 mod flat_field;
 mod histogram;
@@ -14,9 +13,8 @@ mod quantise;
 mod select;
 mod summary;
 
-pub use background::{divide_by_edges, divide_by_window};
+pub use background::{divide_by_edges, divide_by_window, level_by_air};
 pub use census::census;
-pub use dead::DeadPixels;
 pub use drift::{Blend, DriftingBeam};
 pub use flat_field::{Counts, FlatField};
 pub use histogram::{Bar, Histogram, percentile};

@@ -3,7 +3,12 @@
 //! Places count half columns, and a slope is in places per row.
 
 use httomo_kernels::centre::Mirror;
+use httomo_kernels::simd::Level;
+use ndarray::Array3;
 
+use super::input::without_outliers;
+use super::opposites::Opposites;
+use super::search::{CLEAR_TILT, FEWEST_ROWS, PRECISE_TILT};
 use crate::convention::STEEPEST_TILT;
 
 /// The evidence that noise alone reaches somewhere in a row.
@@ -14,12 +19,10 @@ const BEST_AGREEMENT: f64 = 0.95;
 const INDEPENDENT_PAIRS: usize = 4;
 /// The half width of a peak, in places for each column of the finest blur.
 const PEAK: f64 = 4.0;
-/// A tilt counts as measured from this many rows, if it is this precise in degrees or this many times its error.
-const FEWEST_ROWS: usize = 6;
-const PRECISE_TILT: f64 = 0.05;
-const CLEAR_TILT: f64 = 4.0;
 /// A slope that is tried among many has to raise the peak by this factor.
 const CLEAR_GAIN: f64 = 1.3;
+/// The search goes past the steepest tilt, so that a result at its end is not taken for a measurement.
+const SEARCHED_TILT: f64 = 1.1 * STEEPEST_TILT;
 
 /// How strongly each row speaks for each place.
 pub struct Evidence {
@@ -41,7 +44,8 @@ struct Row {
 pub struct Axis {
     /// Its column in the middle row.
     pub centre: f64,
-    /// In degrees, if the rows show it.
+    /// In degrees, if the rows show it. The shape of the sample can falsify it, since a tilt also takes what one row
+    /// shows to other rows in the opposite view.
     pub tilt: Option<f64>,
     /// From 0 to 1: by what share it beats the next best place.
     pub confidence: f64,
@@ -49,18 +53,29 @@ pub struct Axis {
     pub curve: Vec<f64>,
 }
 
-impl Evidence {
-    pub fn new(mirrors: Vec<Mirror>, pairs: usize) -> Self {
-        Self { mirrors, pairs, rows: Vec::new() }
+/// Weighs each row of `[view, row, column]`, which holds the views of `opposites`. `offsets` are from the middle row.
+pub fn compare_rows(opposites: &Opposites, values: Array3<f32>, offsets: impl Iterator<Item = f64>) -> Evidence {
+    let (columns, values) = (values.dim().2, without_outliers(values));
+    let mirrors: Vec<Mirror> = opposites.scales.iter().map(|scale| Mirror { columns, sigma: scale.sigma }).collect();
+    let mut evidence = Evidence { mirrors: mirrors.clone(), pairs: opposites.pairs(), rows: Vec::new() };
+    for (offset, views) in offsets.zip(values.axis_iter(ndarray::Axis(1))) {
+        let agreements = opposites.scales.iter().zip(&mirrors).map(|(scale, mirror)| {
+            let [one, other] = opposites.lines(scale, views);
+            mirror.agreement(Level::new(), one.view(), other.view())
+        });
+        evidence.add(offset, agreements.collect());
     }
+    evidence
+}
 
+impl Evidence {
     /// What it holds for a number of rows and scales.
     pub fn bytes(rows: usize, scales: usize, columns: usize) -> usize {
         (rows * (scales + 1) + 8) * 2 * columns * size_of::<f32>()
     }
 
     /// Adds a row with the agreement at each scale.
-    pub fn add(&mut self, offset: f64, mut strengths: Vec<Vec<f32>>) {
+    fn add(&mut self, offset: f64, mut strengths: Vec<Vec<f32>>) {
         for agreement in strengths.iter_mut().flatten() {
             *agreement = -(-BEST_AGREEMENT * f64::from(agreement.clamp(0.0, 1.0)).powi(2)).ln_1p() as f32;
         }
@@ -102,7 +117,7 @@ impl Evidence {
     fn rough_slope(&self) -> f64 {
         let furthest = self.rows.iter().map(|row| row.offset.abs()).fold(1.0, f64::max);
         let step = self.mirrors[0].sigma / furthest;
-        let steps = (2.0 * STEEPEST_TILT.to_radians().tan() / step) as isize;
+        let steps = (2.0 * SEARCHED_TILT.to_radians().tan() / step) as isize;
         let height = |slope: f64| highest(self.curve(slope)).1;
         let slopes = (-steps..=steps).map(|index| index as f64 * step);
         let best = slopes.map(|slope| (slope, height(slope))).max_by(|a, b| a.1.total_cmp(&b.1));
@@ -130,20 +145,31 @@ impl Evidence {
         (degrees(error) < PRECISE_TILT || slope.abs() > CLEAR_TILT * error).then_some(slope)
     }
 
+    /// The column in the middle row of the best line with this slope.
+    fn centre_along(&self, slope: f64) -> f64 {
+        let ((place, top), last) = (highest(self.curve(slope)), (self.places() - 1) as f64);
+        let along = |at: f64| self.rows.iter().map(|row| self.at(row, at + slope * row.offset, place)).sum();
+        if top > 0.0 { self.summit(place as f64, along).0.clamp(0.0, last) / 2.0 } else { last / 4.0 }
+    }
+
+    /// The same for a tilt in degrees.
+    pub fn centre_with_tilt(&self, tilt: f64) -> f64 {
+        self.centre_along(2.0 * tilt.to_radians().tan())
+    }
+
     pub fn axis(&self) -> Axis {
         let rough = self.rough_slope();
         let measured = self.fitted_slope(highest(self.curve(rough)).0, rough).or((rough != 0.0).then_some(rough));
-        let (slope, last) = (measured.unwrap_or(0.0), (self.places() - 1) as f64);
+        let slope = measured.unwrap_or(0.0);
         let curve = self.curve(slope);
         let (place, top) = highest(curve.iter().copied());
-        let along = |at: f64| self.rows.iter().map(|row| self.at(row, at + slope * row.offset, place)).sum();
         let is_rival = |&other: &usize| {
             other.abs_diff(place) > self.peak_width() && curve[other] >= curve[other - 1].max(curve[other + 1])
         };
         let rival = (1..curve.len() - 1).filter(is_rival).map(|other| curve[other]).fold(CHANCE, f64::max);
         Axis {
-            centre: if top > 0.0 { self.summit(place as f64, along).0.clamp(0.0, last) / 2.0 } else { last / 4.0 },
-            tilt: measured.map(|slope| degrees(slope).clamp(-STEEPEST_TILT, STEEPEST_TILT)),
+            centre: self.centre_along(slope),
+            tilt: measured.map(degrees),
             confidence: (1.0 - rival / top).max(0.0),
             curve,
         }

@@ -1,11 +1,13 @@
-//! Making rows fit for comparing, whatever steps they have been through.
+//! Making lines fit for comparing, whatever steps they have been through.
 
-use httomo_api::{Context, Region};
+use httomo_api::{Context, Quantity};
 use httomo_kernels::rank::{Ends, MedianFilter, Replace, Slab};
 use httomo_kernels::simd::Level;
 use ndarray::{Array2, Array3, Axis};
 
+use super::picks::Picks;
 use crate::centres::finder::zero_non_finite;
+use crate::correction::flat_field::has_flats;
 
 /// A median across the columns, which removes zingers, dead pixels and narrow stripes.
 const MEDIAN: [usize; 3] = [1, 1, 5];
@@ -13,18 +15,24 @@ const MEDIAN: [usize; 3] = [1, 1, 5];
 pub const LEAST_COUNTS: f32 = 16.0;
 /// A pixel with less than this share of the bright ones' beam lies behind a slit.
 const UNLIT: f32 = 0.05;
+/// The share of the beam that is added before the logarithm, which would otherwise magnify the noise of opaque parts.
+const PEDESTAL: f32 = 0.05;
 
-/// The dark and the beam in the rows that are compared, if the data still has their shape.
-pub struct Input(Option<[Array2<f32>; 2]>);
+/// What is known of the lines that are compared.
+pub struct Input {
+    /// Their dark, and their beam if there are flats. None if the data no longer has the shape of those.
+    fields: Option<(Array2<f32>, Option<Array2<f32>>)>,
+    quantity: Option<Quantity>,
+}
 
 impl Input {
-    pub fn new(context: &Context<'_>, rows: &Region) -> Self {
-        Self((context.scan.shape[1..] == context.scan.field_shape).then(|| {
-            let [dark, flat] =
-                [&context.fields.dark, &context.fields.flat].map(|field| field.select(Axis(0), &rows.slices));
-            let beam = flat - &dark;
-            [dark, beam]
-        }))
+    pub fn new(context: &Context<'_>, picks: &Picks) -> Self {
+        let fields = (context.scan.shape[1..] == context.scan.field_shape).then(|| {
+            let dark = picks.of_field(context.fields.dark.view());
+            let beam = has_flats(context.fields).then(|| picks.of_field(context.fields.flat.view()) - &dark);
+            (dark, beam)
+        });
+        Self { fields, quantity: context.scan.quantity }
     }
 
     /// The scratch of each thread.
@@ -32,32 +40,50 @@ impl Input {
         MedianFilter::bytes_per_thread(MEDIAN, [rows, columns])
     }
 
-    /// Corrects `[view, row, column]` if it holds counts, and hides what is not the sample.
-    pub fn clean(&self, mut values: Array3<f32>) -> Array3<f32> {
-        if let Some([dark, beam]) = &self.0 {
-            let bright = nearly_highest(beam.iter(), beam.len());
-            if bright.min(nearly_highest(values.iter(), values.len())) > LEAST_COUNTS {
-                values -= dark;
-                values /= beam;
-            }
-            for (mut row, beam) in values.axis_iter_mut(Axis(1)).zip(beam.outer_iter()) {
-                let is_lit = |&beam: &f32| beam > UNLIT * bright;
-                let first = beam.iter().position(is_lit).unwrap_or(0);
-                for mut line in row.outer_iter_mut() {
-                    let mut last_lit = line[first];
-                    line.zip_mut_with(
-                        &beam,
-                        |value, beam| if is_lit(beam) { last_lit = *value } else { *value = last_lit },
-                    );
+    /// Turns `[view, row, column]` into attenuation, as far as it can tell what they are, and hides what is not the sample.
+    /// In transmission, the sample's outline would outweigh all that lies behind it.
+    pub fn attenuation(&self, mut values: Array3<f32>) -> Array3<f32> {
+        let mut is_intensity = matches!(self.quantity, Some(Quantity::Counts | Quantity::Transmission));
+        match &self.fields {
+            Some((dark, Some(beam))) => {
+                let bright = nearly_highest(beam.iter(), beam.len());
+                let looks_raw = || bright.min(nearly_highest(values.iter(), values.len())) > LEAST_COUNTS;
+                if self.quantity.map_or_else(looks_raw, |quantity| quantity == Quantity::Counts) {
+                    values -= dark;
+                    values /= beam;
+                    is_intensity = true;
                 }
+                hide_unlit(&mut values, beam, UNLIT * bright);
             }
+            Some((dark, None)) if self.quantity == Some(Quantity::Counts) => values -= dark,
+            _ => {}
         }
         zero_non_finite(&mut values);
-        let mut filtered = Array3::zeros(values.dim());
-        let median = MedianFilter::new(Level::new(), MEDIAN, [Ends::Symmetric; 3], Replace::All);
-        median.apply_f32(Slab { values: values.view(), first: 0 }, filtered.view_mut());
-        filtered
+        let pedestal = PEDESTAL * nearly_highest(values.iter(), values.len());
+        if is_intensity && pedestal > 0.0 {
+            values.par_mapv_inplace(|value| -(value.max(0.0) + pedestal).ln());
+        }
+        values
     }
+}
+
+/// Repeats the last lit pixel of each line over those that have no more than `least` of the beam.
+fn hide_unlit(values: &mut Array3<f32>, beam: &Array2<f32>, least: f32) {
+    for (mut row, beam) in values.axis_iter_mut(Axis(1)).zip(beam.outer_iter()) {
+        let first = beam.iter().position(|&beam| beam > least).unwrap_or(0);
+        for mut line in row.outer_iter_mut() {
+            let mut last_lit = line[first];
+            line.zip_mut_with(&beam, |value, &beam| if beam > least { last_lit = *value } else { *value = last_lit });
+        }
+    }
+}
+
+pub fn without_outliers(values: Array3<f32>) -> Array3<f32> {
+    let values = if values.is_standard_layout() { values } else { values.as_standard_layout().into_owned() };
+    let mut filtered = Array3::zeros(values.dim());
+    let median = MedianFilter::new(Level::new(), MEDIAN, [Ends::Symmetric; 3], Replace::All);
+    median.apply_f32(Slab { values: values.view(), first: 0 }, filtered.view_mut());
+    filtered
 }
 
 /// What a tenth of the values exceed, from a sample.

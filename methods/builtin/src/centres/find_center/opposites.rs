@@ -1,10 +1,12 @@
 //! The views that show the sample from opposite sides.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use httomo_api::{Error, Pattern, Region, Result};
+use httomo_kernels::centre::Mirror;
 use ndarray::{Array2, ArrayView2};
 
+use super::evidence::Evidence;
 use crate::turn::{Circle, signed};
 
 /// The blur at the finest scale, in columns, and how many times that each scale has.
@@ -18,9 +20,11 @@ const DIRECTIONS: usize = 8;
 const LINES: usize = 128;
 /// How far a scan may fall short of a half turn, unless its steps are longer.
 const WIDEST_GAP: f64 = PI / 9.0;
+/// The most directions in which whole images are compared.
+const IMAGE_DIRECTIONS: usize = 3;
 
 /// Views, with weights that sum to the view from a direction between or just beyond them.
-type Estimate = Vec<(usize, f32)>;
+pub type Estimate = Vec<(usize, f32)>;
 
 /// Pairs of opposite directions, seen with one blur.
 pub struct Scale {
@@ -29,15 +33,33 @@ pub struct Scale {
     pairs: Vec<[Estimate; 2]>,
 }
 
+/// The views from which whole images of one direction and of its opposite are made.
+pub struct ImageViews {
+    /// Two views for each side.
+    pub sides: [Estimate; 2],
+    /// A view at right angles to both.
+    pub across: usize,
+}
+
+impl ImageViews {
+    pub fn all(&self) -> impl Iterator<Item = usize> {
+        self.sides.iter().flatten().map(|&(view, _)| view).chain([self.across])
+    }
+}
+
 /// What to compare, from the finest scale up. A coarser one can average more views.
 pub struct Opposites {
     pub scales: Vec<Scale>,
     /// All the views that they use.
     pub views: Region,
+    pub images: Vec<ImageViews>,
 }
 
 impl Opposites {
     pub fn new(angles: &[f64], rows: usize, columns: usize) -> Result<Self> {
+        if angles.len() < 2 {
+            return Err(Error::new("it compares opposite views, but there is only one view"));
+        }
         let (turn, folded) = (Circle::new(angles, TAU), Circle::new(angles, PI));
         let step = turn.step();
         let between = |index: usize| folded.points[index].1 + folded.gap(index) / 2.0;
@@ -69,7 +91,25 @@ impl Opposites {
         let sigmas = SCALES.map(|factor| factor * finest).into_iter();
         let scales: Vec<Scale> = sigmas.filter(|&sigma| sigma == finest || sigma <= radius / 8.0).map(scale).collect();
         let used = scales.iter().flat_map(|scale| &scale.pairs).flatten().flatten().map(|&(view, _)| view);
-        Ok(Self { views: Region::new(Pattern::Projection, used), scales })
+        // These avoid the ends of a full turn, where views that are neighbours in angle lie far apart in time.
+        let count = directions.len().min(IMAGE_DIRECTIONS);
+        let image = |index: usize| {
+            let direction: f64 = directions[(2 * index + 1) * directions.len() / (2 * count)];
+            let nearest = |direction| estimate(angles, direction, 0.0, 2, step);
+            let side =
+                if turn.distance(direction + FRAC_PI_2) <= turn.distance(direction - FRAC_PI_2) { 1.0 } else { -1.0 };
+            ImageViews {
+                sides: [direction, direction + PI].map(nearest),
+                across: nearest(direction + side * FRAC_PI_2)[0].0,
+            }
+        };
+        let images = (0..count).map(image).collect();
+        Ok(Self { views: Region::new(Pattern::Projection, used), scales, images })
+    }
+
+    /// What comparing that many rows takes, beside their values.
+    pub fn search_bytes(&self, rows: usize, columns: usize) -> usize {
+        Evidence::bytes(rows, self.scales.len(), columns) + Mirror::bytes(columns, 2 * self.pairs())
     }
 
     /// How many pairs each scale has.

@@ -203,6 +203,7 @@ impl Method for Reconstruct {
     fn info() -> Info {
         Info::new("reconstruct", convention::MODULES)
             .reconstruction()
+            .takes_true_axis()
             .cites("Kak and Slaney (1988), Principles of Computerized Tomographic Imaging, IEEE Press")
             .examples(&[
                 r#"{"center": 77, "per": "cm", "pixel_size": 2, "filter": "hann"}"#,
