@@ -65,7 +65,7 @@ fn each_fault_is_named_and_repaired_unless_that_is_switched_off() {
         ("lit_darks", frames(0, 2), 0.01, |frames| copy_frames(frames, 5, &[0, 1])),
         ("odd_flats", frames(4, 6), 0.05, |frames| copy_frames(frames, 0, &[4, 5])),
         ("sample_in_flats", frames(8, 10), 0.05, |frames| copy_frames(frames, 20, &[8, 9])),
-        ("blocked_views", frames(50, 52), 0.1, |frames| dim(frames.slice_move(s![50..52, .., ..]), 0.01)),
+        ("blocked_views", frames(50, 52), 0.1, |frames| dim(frames.slice_move(s![50..52, .., ..80]), 0.01)),
         ("dead_columns", json!([]), 0.15, |frames| frames.slice_move(s![.., .., 80..85]).fill(0)),
         ("dead_columns", json!([]), 0.15, |frames| frames.slice_move(s![.., .., 80..85]).fill(u16::MAX)),
         ("dead_rows", json!([]), 0.1, |frames| frames.slice_move(s![.., 11..13, ..]).fill(0)),

@@ -13,8 +13,9 @@ use crate::scan::stack::Number;
 
 /// The widest gap that is bridged, in pixels.
 pub const WIDEST: usize = 64;
-/// A pixel is dead if it sees less than this share of what both of its sides see.
-const DEAD: f32 = 0.1;
+/// A pixel is dead if it sees less than this share of what both of its sides see: in projections, where
+/// something dense also casts a shadow, and in flats.
+const DEAD: [f32; 2] = [0.02, 0.1];
 /// It is stuck if it changes by less than this share of what they do.
 const STUCK: f32 = 0.05;
 /// The sides of masked pixels are below a share of their value, and those of saturated ones are not. The first is for
@@ -186,7 +187,8 @@ impl Judge {
         while index < line.len() {
             let [a, b, c] = before;
             let left = a.max(b).min(a.min(b).max(c));
-            let is_dark = |index: usize, side: f32| flaws[index].is_some() || line[index].light[1] < DEAD * side;
+            let share = DEAD[usize::from(self.has_flats)];
+            let is_dark = |index: usize, side: f32| flaws[index].is_some() || line[index].light[1] < share * side;
             let end = if left > self.least_side {
                 (index..line.len()).find(|&index| !is_dark(index, left))
             } else {

@@ -16,7 +16,7 @@ const LEAST_CORRELATION: f64 = 0.02;
 /// The most that [`warn_if_poor`] allocates.
 pub fn bytes(angles: &[f64], rows: usize, columns: usize) -> usize {
     let bytes = |opposites: Opposites| {
-        3 * opposites.views.slices.len() * rows * columns * size_of::<f32>() + opposites.search_bytes(rows, columns)
+        2 * opposites.views.slices.len() * rows * columns * size_of::<f32>() + opposites.search_bytes(rows, columns)
     };
     Opposites::new(angles, rows, columns).map_or(0, bytes)
 }
@@ -39,7 +39,7 @@ pub fn warn_if_poor(values: ArrayView3<'_, f32>, angles: &[f64], centre: f64, ad
              use `find_center`",
             axis.centre
         )
-    } else if axis.confidence == 0.0 && views == 2 {
+    } else if !is_sure(axis.confidence) && views == 2 {
         format!("the centre {centre} is a guess, since the two views do not mirror each other about any one column")
     } else if axis.confidence == 0.0 {
         return warn_if_blank(values.index_axis(Axis(1), 0), report);

@@ -73,7 +73,9 @@ impl Method for FindCenterPc {
         }
         finder::check_on_detector("rotc_guess", self.rotc_guess, input)?;
         let (shared, per_thread) = self.registration().bytes([rows, columns]);
-        let shared = shared + cross_check::bytes(&[0.0, PI], rows.min(CHECKED_ROWS), columns);
+        let checked = rows.min(CHECKED_ROWS);
+        let shared =
+            shared.max(cross_check::bytes(&[0.0, PI], checked, columns)) + 2 * checked * columns * size_of::<f32>();
         let memory = Memory { fixed: shared + ends(input).gathered_bytes(input), per_thread, per_slice: 0 };
         let description =
             expect_turn(finder::describe(input, ends(input), finder::stand_in(input), memory), input, 180.0);

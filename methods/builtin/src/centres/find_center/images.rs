@@ -60,7 +60,7 @@ impl Pair {
 impl Layer {
     /// What [`pyramid`](Self::pyramid) and its users hold for images of this size, with the gathered values.
     pub fn bytes(gathered: usize, pairs: usize, image: usize) -> usize {
-        gathered + (5 * 4 * pairs + 6) * image
+        (2 * gathered).max(gathered + 5 * pairs * image).max(5 * 3 * pairs * image) + 6 * image
     }
 
     /// The details of the pairs, from the finest resolution to the coarsest.

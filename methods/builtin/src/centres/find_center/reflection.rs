@@ -239,12 +239,12 @@ impl Reflection {
 
 impl Fit {
     /// By what share of the details it matches better than an upright line through the same sample. A round sample
-    /// mirrors itself about any line through its middle, and gains nothing.
+    /// mirrors itself about any line through its middle, and gains nothing. Nor does a match of the beam's stripes count.
     pub fn gain(&self, layers: &[Layer]) -> f64 {
         let (layer, Reflection { centre, lean, .. }) = (&layers[self.layer], self.reflection);
         let left = |reflection: Reflection| {
-            let Comparison { energy, mismatch, noise, .. } = reflection.compare(layer, &layer.pairs);
-            (mismatch - noise) / (energy - noise)
+            let Comparison { energy, mismatch, noise, bands, .. } = reflection.compare(layer, &layer.pairs);
+            (mismatch - bands - noise) / (energy - noise)
         };
         left(Reflection::upright(centre + mean_height(layer) * lean.tan())) - left(self.reflection)
     }

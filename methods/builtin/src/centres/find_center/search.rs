@@ -80,11 +80,13 @@ impl Search {
     pub fn memory(&self) -> Memory {
         let [rows, images] = &self.picks;
         let [line_set, image] = self.picks.each_ref().map(|picks| picks.bytes() / picks.views.len());
-        let by_rows = rows.bytes() + self.opposites.search_bytes(rows.rows.len(), rows.columns);
-        let by_images = Layer::bytes(images.bytes(), self.opposites.images.len(), image);
+        let (gathered, evidence) =
+            (rows.bytes() + images.bytes(), self.opposites.search_bytes(rows.rows.len(), rows.columns));
+        // The steps follow each other: gathering, comparing the rows, and comparing the images.
+        let by_rows = gathered + rows.bytes() + evidence + 3 * line_set;
+        let by_images = evidence + Layer::bytes(images.bytes(), self.opposites.images.len(), image);
         let per_thread = self.picks.iter().map(|picks| Input::bytes_per_thread(picks.rows.len(), picks.columns));
-        Memory::fixed(rows.bytes() + images.bytes() + by_rows + by_images + 3 * (line_set + image))
-            + Memory::per_thread(per_thread.max().unwrap_or(0))
+        Memory::fixed((2 * gathered).max(by_rows).max(by_images)) + Memory::per_thread(per_thread.max().unwrap_or(0))
     }
 
     /// Both arrays hold attenuation.
