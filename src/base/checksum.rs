@@ -35,6 +35,11 @@ impl Checksum {
     pub fn extended(self, bytes: &[u8]) -> Self {
         Self(crc32c::crc32c_append(self.0, bytes))
     }
+
+    /// The same for `len` bytes by which the default checksum was extended, so that threads can share the work.
+    pub fn followed_by(self, next: Self, len: usize) -> Self {
+        Self(crc32c::crc32c_combine(self.0, next.0, len))
+    }
 }
 
 impl Add for Checksum {

@@ -73,9 +73,9 @@ impl CompressedSlices {
         match self.target {
             Target::File(open) => close(open, &self.path)?,
             Target::Waiting { spool, slices } => {
-                let (open, mut staging) = (open_for_writing(&self.path, DATA)?, Vec::new());
+                let open = open_for_writing(&self.path, DATA)?;
                 for (origin, range) in slices {
-                    write_hdf5_chunk(open.dataset(), origin, spool.read(range, &mut staging)?, &self.path)?;
+                    write_hdf5_chunk(open.dataset(), origin, &spool.read(range)?, &self.path)?;
                 }
                 close(open, &self.path)?;
             }

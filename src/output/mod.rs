@@ -14,6 +14,7 @@ mod result;
 mod sink;
 mod volume;
 
+pub use bricks::mapped_bytes;
 pub use folder::RunFolder;
 pub use interface::{
     Output, OutputContext, OutputDeclaration, OutputMethod, OutputWriter, ReadBack, SyncTracker, Untracked,

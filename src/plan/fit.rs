@@ -10,6 +10,7 @@ use httomo_device::blocks::BlockKernels;
 use super::{BlockState, DeviceBudget, Input, Plan, PoolKind, PoolSize, Resources, Section, Space, bookkeeping};
 use crate::base::error::Result;
 use crate::base::size::MIB;
+use crate::output::mapped_bytes;
 use crate::scan::{self, Access};
 use crate::store::Location;
 
@@ -19,6 +20,8 @@ const EFFICIENT_BLOCK_BYTES: usize = 64 * MIB;
 const EFFICIENT_DEVICE_BLOCK_BYTES: usize = 256 * MIB;
 /// On a device, more threads than this do not lengthen a block, since its pinned buffers are slow to make.
 const DEVICE_SLICES_FOR_THREADS: usize = 16;
+/// Nor do they lengthen it beyond this many batches. Fresh memory for longer blocks costs more than it gains.
+const BATCHES_FOR_THREADS: usize = 2;
 /// With this many slices for each of the halo, a quarter of the work at most is done twice.
 const SLICES_PER_HALO_SLICE: usize = 8;
 /// A halo of one slice that only the first step needs is read twice, but not computed twice.
@@ -194,10 +197,14 @@ impl Fitter<'_> {
         self.batch().unwrap_or(self.slices_for_threads()).min(self.wanted_length().0)
     }
 
-    /// One slice for each thread, but on a device the threads only read and write.
+    /// One slice for each thread, unless they share a batch, or only read and write for a device.
     fn slices_for_threads(&self) -> usize {
-        let threads = self.plan.resources.threads;
-        if self.section.layout.uses_device() { threads.min(DEVICE_SLICES_FOR_THREADS) } else { threads }
+        let most = match self.batch() {
+            _ if self.section.layout.uses_device() => DEVICE_SLICES_FOR_THREADS,
+            Some(batch) => std::env::var("T_B").map_or(BATCHES_FOR_THREADS, |t| t.parse().unwrap()) * batch,
+            None => std::env::var("T_S").map_or(usize::MAX, |t| t.parse().unwrap()),
+        };
+        self.plan.resources.threads.min(most)
     }
 
     /// Whether a length leaves no batch half full.
@@ -273,12 +280,13 @@ impl Fitter<'_> {
             None => stages[stage].description.bytes(route.pattern, input.slices(length), threads),
         });
         let saves = layout.outputs().map(|it| it.output.memory_bytes(threads.min(length)));
+        let saves = saves.chain(layout.outputs().next().map(|_| mapped_bytes(threads)));
         let in_ram = route
             .stores()
             .map(|store| &stores[store])
             .filter(|store| store.location == Location::Ram)
             .map(|store| store.bytes(resources.ranks));
-        let exchange = route.output.map(|store| stores[store].writer_bytes());
+        let exchange = route.output.map(|store| stores[store].writer_memory().bytes(0, threads));
         let reading = self.access().memory.bytes(layout.first().slices(length), threads);
         let shares_memory = resources.device.as_ref().is_some_and(|device| device.shares_host_memory);
         let device = if shares_memory { self.device_bytes(length, depth) } else { 0 };

@@ -91,10 +91,7 @@ impl Spooled {
     }
 
     pub fn to_vec(&self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        // A medium on disk reads into the buffer that it is given.
-        self.spool.0.lock().read(self.range.clone(), &mut bytes)?;
-        Ok(bytes)
+        Ok(self.spool.0.lock().read(self.range.clone())?)
     }
 
     pub fn reader(&self) -> impl BufRead + use<> {

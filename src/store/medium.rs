@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use httomo_kernels::buffer::Buffer;
+use httomo_kernels::workspaces::Workspaces;
+use rayon::prelude::*;
 
 use crate::base::checksum::Checksum;
 use crate::base::error::{FileResult, Result};
@@ -26,7 +28,7 @@ pub struct Medium {
 
 enum Backing {
     Ram(Buffer<u8>),
-    Disk { file: Arc<File>, folder: PathBuf },
+    Disk { file: Arc<File>, folder: PathBuf, staging: Workspaces<Vec<u8>> },
 }
 
 impl Medium {
@@ -57,7 +59,8 @@ impl Medium {
     }
 
     fn on(file: File, folder: &Path, len: usize) -> Self {
-        Self { backing: Backing::Disk { file: Arc::new(file), folder: folder.to_owned() }, len, checksum: None }
+        let backing = Backing::Disk { file: Arc::new(file), folder: folder.to_owned(), staging: Workspaces::default() };
+        Self { backing, len, checksum: None }
     }
 
     pub fn file(&self) -> Option<&Arc<File>> {
@@ -80,7 +83,7 @@ impl Medium {
         let range = self.len..self.len + bytes.len();
         match &mut self.backing {
             Backing::Ram(buffer) => buffer[range.clone()].copy_from_slice(bytes),
-            Backing::Disk { file, folder } => {
+            Backing::Disk { file, folder, .. } => {
                 file.write_all_at(bytes, range.start as u64).cannot("write the scratch file in", folder)?
             }
         }
@@ -89,22 +92,62 @@ impl Medium {
         Ok(range)
     }
 
-    /// `staging` is used for bytes that are not in RAM.
-    pub fn read<'a>(&'a self, range: Range<usize>, staging: &'a mut Vec<u8>) -> httomo_api::Result<&'a [u8]> {
-        match &self.backing {
-            Backing::Ram(buffer) => Ok(&buffer[range]),
-            Backing::Disk { file, folder } => {
-                if staging.len() < range.len() {
-                    *staging = Vec::new();
-                    *staging = vec![0; range.len()];
-                }
-                let bytes = &mut staging[..range.len()];
-                let failed = |error| {
-                    httomo_api::Error::new(format!("cannot read the scratch file in {}: {error}", folder.display()))
+    /// Appends `len` bytes on all threads of the pool. `fill` makes each piece, given its offset among them.
+    pub fn append_pieces(
+        &mut self,
+        len: usize,
+        piece_bytes: usize,
+        fill: impl Fn(usize, &mut [u8]) + Sync,
+    ) -> Result<()> {
+        let (end, is_checked) = (self.len, self.checksum.is_some());
+        match &mut self.backing {
+            Backing::Ram(buffer) => {
+                let pieces = buffer[end..end + len].par_chunks_mut(piece_bytes);
+                pieces.enumerate().for_each(|(index, piece)| fill(index * piece_bytes, piece));
+            }
+            Backing::Disk { file, folder, staging } => {
+                let write = |offset: usize, staging: &mut Vec<u8>| -> Result<_> {
+                    let piece = &mut staging[..piece_bytes.min(len - offset)];
+                    fill(offset, piece);
+                    file.write_all_at(piece, (end + offset) as u64).cannot("write the scratch file in", folder)?;
+                    Ok(is_checked.then(|| (Checksum::default().extended(piece), piece.len())))
                 };
-                file.read_exact_at(bytes, range.start as u64).map_err(failed)?;
-                Ok(bytes)
+                let join = |first: Option<(Checksum, usize)>, next: Option<(Checksum, usize)>| {
+                    Ok(first.zip(next).map(|(a, b)| (a.0.followed_by(b.0, b.1), a.1 + b.1)).or(first).or(next))
+                };
+                let added = (0..len).into_par_iter().step_by(piece_bytes);
+                let added = added.map(|offset| staging.with(|| vec![0; piece_bytes], |staging| write(offset, staging)));
+                if let Some((added, len)) = added.try_reduce(|| None, join)? {
+                    self.checksum = self.checksum.map(|checksum| checksum.followed_by(added, len));
+                }
             }
         }
+        self.len += len;
+        Ok(())
+    }
+
+    /// Frees what appending has needed.
+    pub fn finish(&mut self) {
+        if let Backing::Disk { staging, .. } = &mut self.backing {
+            *staging = Workspaces::default();
+        }
+    }
+
+    /// Fills `bytes` with those from `offset` on.
+    pub fn read_at(&self, offset: usize, bytes: &mut [u8]) -> httomo_api::Result<()> {
+        match &self.backing {
+            Backing::Ram(buffer) => bytes.copy_from_slice(&buffer[offset..][..bytes.len()]),
+            Backing::Disk { file, folder, .. } => file.read_exact_at(bytes, offset as u64).map_err(|error| {
+                httomo_api::Error::new(format!("cannot read the scratch file in {}: {error}", folder.display()))
+            })?,
+        }
+        Ok(())
+    }
+
+    /// The bytes that [`append`](Self::append) has put there.
+    pub fn read(&self, range: Range<usize>) -> httomo_api::Result<Vec<u8>> {
+        let mut bytes = vec![0; range.len()];
+        self.read_at(range.start, &mut bytes)?;
+        Ok(bytes)
     }
 }

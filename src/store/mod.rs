@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use httomo_api::{Block, BlockMut, Memory, Pattern, Place};
-use parking_lot::Mutex;
+use rayon::prelude::*;
 
 pub use self::medium::{Location, Medium};
 use self::tile::Tile;
@@ -24,8 +24,12 @@ use crate::base::size::MIB;
 use crate::cluster::Cluster;
 use crate::scan::{Access, Source};
 
-/// The most that is sent, written or read at once.
-const PIECE_BYTES: usize = if cfg!(test) { 100 } else { 2 * MIB };
+/// The most that a thread packs, writes or reads at once, unless one line is more.
+const PIECE_BYTES: usize = if cfg!(test) { 100 } else { MIB / 2 };
+/// The pieces that are sent at once.
+const MESSAGE_PIECES: usize = 4;
+/// What reading takes for each run of lines in a slice.
+const RUN_BYTES: usize = 96;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StorePlan {
@@ -49,14 +53,16 @@ impl StorePlan {
         (0..ranks).map(|rank| self.held_by(rank, ranks).bytes()).max().unwrap_or(0)
     }
 
-    /// The buffers that filling it takes.
-    pub fn writer_bytes(&self) -> usize {
-        2 * self.piece_bytes()
+    /// The buffers that filling it takes. Only a store in a file needs one for each thread.
+    pub fn writer_memory(&self) -> Memory {
+        let per_thread = if self.location == Location::Disk { self.piece_bytes() } else { 0 };
+        Memory { fixed: 2 * self.message_bytes(), per_thread, per_slice: 0 }
     }
 
-    /// A store in RAM needs staging too, since a resumed run finds part of it in files.
     pub fn access(&self) -> Access {
-        Access { efficient: true, granule: 1, memory: Memory::fixed(self.piece_bytes()) }
+        let [angles, rows, _] = self.place.whole;
+        let memory = Memory { per_thread: angles.max(rows) * RUN_BYTES, ..Memory::default() };
+        Access { efficient: true, granule: 1, memory }
     }
 
     /// The medium for a rank's part, when no later attempt is to find it.
@@ -103,6 +109,10 @@ impl StorePlan {
     fn piece_bytes(&self) -> usize {
         self.piece_lines() * self.line_bytes()
     }
+
+    fn message_bytes(&self) -> usize {
+        (MESSAGE_PIECES * self.piece_bytes()).min(self.place.bytes())
+    }
 }
 
 pub struct Store {
@@ -111,7 +121,6 @@ pub struct Store {
     parts: Vec<Part>,
     /// The most slices in a tile.
     longest_tile: usize,
-    staging: Mutex<Vec<u8>>,
 }
 
 /// The tiles that one rank received in one attempt.
@@ -132,7 +141,7 @@ pub struct StoreWriter<'a> {
 
 impl<'a> StoreWriter<'a> {
     pub fn new(plan: &StorePlan, medium: Medium, cluster: &'a dyn Cluster) -> Self {
-        let (outgoing, incoming) = (vec![0; plan.piece_bytes()], vec![0; plan.piece_bytes()]);
+        let (outgoing, incoming) = (vec![0; plan.message_bytes()], vec![0; plan.message_bytes()]);
         Self { plan: plan.clone(), part: Part { medium, tiles: Vec::new() }, cluster, outgoing, incoming }
     }
 
@@ -141,21 +150,25 @@ impl<'a> StoreWriter<'a> {
     pub fn exchange(&mut self, block: &Block<'_>, slices_of: impl Fn(usize) -> Range<usize>) -> Result<()> {
         let (plan, Part { medium, tiles }) = (&self.plan, &mut self.part);
         let (rank, ranks) = (self.cluster.rank(), self.cluster.size());
-        let (line_bytes, piece_lines) = (plan.line_bytes(), plan.piece_lines());
+        let (line_bytes, piece_bytes, message_bytes) = (plan.line_bytes(), plan.piece_bytes(), plan.message_bytes());
         for (to, from) in partners(rank, ranks) {
             let given = Tile::overlap(&plan.held_by(to, ranks), &block.place);
             let taken = Tile::overlap(&plan.held_by(rank, ranks), &block.place.at(slices_of(from)));
             let offset = medium.len();
-            for first in (0..given.lines().max(taken.lines())).step_by(piece_lines) {
-                let piece = |tile: &Tile| first.min(tile.lines())..(first + piece_lines).min(tile.lines());
-                let outgoing = &mut self.outgoing[..piece(&given).len() * line_bytes];
-                given.pack(piece(&given), block, outgoing);
-                if to == rank {
-                    medium.append(outgoing)?;
-                } else {
-                    let incoming = &mut self.incoming[..piece(&taken).len() * line_bytes];
+            let pack = |start: usize, piece: &mut [u8]| given.pack(start / line_bytes, block, piece);
+            let lengths = [&given, &taken].map(|tile| tile.lines() * line_bytes);
+            if to == rank {
+                medium.append_pieces(lengths[0], piece_bytes, pack)?;
+            } else {
+                for start in (0..lengths[0].max(lengths[1])).step_by(message_bytes) {
+                    let [sent, received] = lengths.map(|length| length.saturating_sub(start).min(message_bytes));
+                    let (outgoing, incoming) = (&mut self.outgoing[..sent], &mut self.incoming[..received]);
+                    let pieces = outgoing.par_chunks_mut(piece_bytes).enumerate();
+                    pieces.for_each(|(index, piece)| pack(start + index * piece_bytes, piece));
                     self.cluster.exchange(to, outgoing, from, incoming);
-                    medium.append(incoming)?;
+                    let copy =
+                        |start: usize, piece: &mut [u8]| piece.copy_from_slice(&incoming[start..][..piece.len()]);
+                    medium.append_pieces(received, piece_bytes, copy)?;
                 }
             }
             if taken.lines() > 0 {
@@ -171,12 +184,13 @@ impl<'a> StoreWriter<'a> {
     }
 
     /// The store, with the `parts` that earlier attempts left.
-    pub fn finish(self, mut parts: Vec<Part>) -> Store {
+    pub fn finish(mut self, mut parts: Vec<Part>) -> Store {
+        self.part.medium.finish();
         parts.push(self.part);
         parts.iter_mut().for_each(|part| part.tiles.sort_unstable_by_key(|(tile, _)| tile.slices().start));
         let tiles = parts.iter().flat_map(|part| &part.tiles);
         let longest_tile = tiles.map(|(tile, _)| tile.slices().len()).max().unwrap_or(0);
-        Store { plan: self.plan, parts, longest_tile, staging: Mutex::default() }
+        Store { plan: self.plan, parts, longest_tile }
     }
 }
 
@@ -189,6 +203,34 @@ impl Store {
         let starting_before = |slice: usize| tiles.partition_point(|(tile, _)| tile.slices().start < slice);
         &tiles[starting_before(place.slices.start.saturating_sub(self.longest_tile))..starting_before(place.slices.end)]
     }
+
+    /// Reads the one slice of `place` straight into its bytes.
+    fn read_slice(&self, place: &Place, mut unfilled: &mut [u8]) -> httomo_api::Result<()> {
+        let (line_bytes, mut runs) = (self.plan.line_bytes(), Vec::new());
+        for Part { medium, tiles } in &self.parts {
+            for (tile, offset) in self.near(tiles, place) {
+                let of_tile = tile.runs_in(place.pattern, place.slices.start);
+                runs.extend(of_tile.map(|(first, lines)| (lines, medium, offset + first * line_bytes)));
+            }
+        }
+        runs.sort_unstable_by_key(|(lines, ..)| lines.start);
+        // The parts of earlier attempts may overlap, so each run gives only the lines that are still missing.
+        let (mut filled, mut pieces) = (0, Vec::new());
+        for (lines, medium, offset) in runs {
+            if !lines.contains(&filled) {
+                continue;
+            }
+            for piece in blocks(filled..lines.end, self.plan.piece_lines()) {
+                let bytes = unfilled.split_off_mut(..piece.len() * line_bytes).unwrap_or_default();
+                pieces.push((medium, offset + (piece.start - lines.start) * line_bytes, bytes));
+            }
+            filled = lines.end;
+        }
+        if !unfilled.is_empty() {
+            return Err(httomo_api::Error::new("the store does not hold these slices"));
+        }
+        pieces.into_par_iter().try_for_each(|(medium, offset, bytes)| medium.read_at(offset, bytes))
+    }
 }
 
 impl Source for Store {
@@ -197,21 +239,8 @@ impl Source for Store {
     }
 
     fn read(&self, block: BlockMut<'_>) -> httomo_api::Result<()> {
-        let (place, line_bytes) = (block.place.clone(), self.plan.line_bytes());
-        let target = block.bytes();
-        let mut staging = self.staging.lock();
-        let mut filled = vec![false; target.len() / line_bytes];
-        for Part { medium, tiles } in &self.parts {
-            for (tile, offset) in self.near(tiles, &place) {
-                for piece in tile.runs_in(&place).flat_map(|lines| blocks(lines, self.plan.piece_lines())) {
-                    let bytes = offset + piece.start * line_bytes..offset + piece.end * line_bytes;
-                    tile.unpack(piece, medium.read(bytes, &mut staging)?, &place, target, &mut filled);
-                }
-            }
-        }
-        if filled.contains(&false) {
-            return Err(httomo_api::Error::new("the store does not hold these slices"));
-        }
-        Ok(())
+        let place = block.place.clone();
+        let slices = block.bytes().par_chunks_mut(place.slice_bytes()).zip(place.slices.clone());
+        slices.try_for_each(|(bytes, slice)| self.read_slice(&place.at(slice..slice + 1), bytes))
     }
 }

@@ -41,14 +41,14 @@ impl Tile {
         &self.extent[self.pattern.axis()]
     }
 
-    /// The runs of its lines that a block wants: one, unless the block has only part of each slice.
-    pub fn runs_in(&self, place: &Place) -> impl Iterator<Item = Range<usize>> {
-        let (common, along) = (self.within(&Self::of(place)), self.pattern.other().axis());
-        let has_whole_slices = common.extent[along] == self.extent[along];
-        let length = if has_whole_slices { common.lines() } else { common.extent[along].len() };
-        (0..common.lines()).step_by(length.max(1)).map(move |line| {
-            let first = self.number(common.position(line)).unwrap_or_default();
-            first..first + length
+    /// The runs of its lines that lie in one slice, each as its first line here and its lines in that slice. There is
+    /// one run at most, unless the slice is of the other pattern.
+    pub fn runs_in(&self, pattern: Pattern, slice: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let along = self.extent[pattern.other().axis()].clone();
+        let length = if pattern == self.pattern { along.len().max(1) } else { 1 };
+        along.step_by(length).map_while(move |line| {
+            let [angle, row, _] = pattern.arrange([slice, line, 0]);
+            Some((self.number([angle, row])?, line..line + length))
         })
     }
 
@@ -68,25 +68,13 @@ impl Tile {
         Some(from_start(cut)? * self.extent[along].len() + from_start(along)?)
     }
 
-    /// For each of `lines` that a block has, its byte offset among `lines` and in the block.
-    fn matches(&self, lines: Range<usize>, place: &Place) -> (usize, impl Iterator<Item = (usize, usize)>) {
-        let (block, line_bytes) = (Self::of(place), place.whole[2] * place.dtype.size());
-        let offsets = move |(index, line)| Some((index * line_bytes, block.number(self.position(line))? * line_bytes));
-        (line_bytes, lines.enumerate().filter_map(offsets))
-    }
-
-    /// Copies some of its lines out of a block that has them.
-    pub fn pack(&self, lines: Range<usize>, block: &Block<'_>, piece: &mut [u8]) {
-        let (length, matches) = self.matches(lines, &block.place);
-        matches.for_each(|(to, from)| piece[to..][..length].copy_from_slice(&block.bytes()[from..][..length]));
-    }
-
-    /// Copies those of `lines` that a block wants into it, and marks the block's lines as `filled`.
-    pub fn unpack(&self, lines: Range<usize>, piece: &[u8], place: &Place, block: &mut [u8], filled: &mut [bool]) {
-        let (length, matches) = self.matches(lines, place);
-        for (from, to) in matches {
-            block[to..][..length].copy_from_slice(&piece[from..][..length]);
-            filled[to / length] = true;
+    /// Fills `piece` with its lines from `first` on, out of a block that has them.
+    pub fn pack(&self, first: usize, block: &Block<'_>, piece: &mut [u8]) {
+        let (source, line_bytes) = (Self::of(&block.place), block.place.whole[2] * block.place.dtype.size());
+        for (line, to) in (first..).zip(piece.chunks_exact_mut(line_bytes)) {
+            if let Some(from) = source.number(self.position(line)) {
+                to.copy_from_slice(&block.bytes()[from * line_bytes..][..line_bytes]);
+            }
         }
     }
 }

@@ -130,7 +130,21 @@ fn half_acquisitions_and_uneven_angles_are_weighted_as_on_the_cpu() {
 }
 
 #[test]
-fn real_sizes_have_a_device_form_unless_the_algorithm_iterates() {
+fn solvers_match_the_cpu_by_fourier_transforms_and_along_lines() {
+    let sample = noisy_scan(even_angles(36, PI), 14, 16);
+    for (name, parameters) in [
+        ("SIRT3d_tomobar", r#"{"center": 7.2, "iterations": 3}"#),
+        ("CGLS3d_tomobar", r#"{"center": 7.2, "iterations": 3}"#),
+        ("reconstruct", r#"{"center": 7.2, "algorithm": "cgls", "iterations": 2}"#),
+        ("reconstruct", r#"{"center": 7.2, "algorithm": "tv", "iterations": 2}"#),
+        ("recon", r#"{"center": 7.2, "algorithm": "osem", "num_iter": 2, "num_block": 3}"#),
+    ] {
+        compare(name, parameters, &sample);
+    }
+}
+
+#[test]
+fn real_sizes_have_a_device_form() {
     let mut sample = sample(DataType::F32);
     sample.scan = Scan::new([7200, 2, 8192], DataType::F32, even_angles(7200, TAU).into());
     for (name, parameters, expected) in [
@@ -140,8 +154,8 @@ fn real_sizes_have_a_device_form_unless_the_algorithm_iterates() {
         ("recon", r#"{"center": 4000, "algorithm": "gridrec"}"#, true),
         ("reconstruct", r#"{"center": 100}"#, true),
         ("reconstruct", r#"{"center": 4000, "size": 65536}"#, false),
-        ("reconstruct", r#"{"center": 4000, "algorithm": "cgls"}"#, false),
-        ("recon", r#"{"center": 4000, "algorithm": "sirt"}"#, false),
+        ("reconstruct", r#"{"center": 4000, "algorithm": "cgls"}"#, true),
+        ("recon", r#"{"center": 4000, "algorithm": "sirt"}"#, true),
     ] {
         let form = trial(name, parameters, &sample).description.device[Pattern::Sinogram.axis()];
         assert_eq!(form.is_some(), expected, "{name} {parameters}");

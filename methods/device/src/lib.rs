@@ -5,9 +5,11 @@
 //! come from `httomo-kernels`, so that both forms of a method share them.
 
 pub mod blocks;
+pub mod denoise;
 pub mod fft;
 pub mod geometry;
 pub mod gridding;
+pub mod iterative;
 pub mod opencl;
 pub mod phase;
 pub mod pixel;

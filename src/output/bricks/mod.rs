@@ -2,6 +2,7 @@
 //! write blocks of any length in any order. Result files and volumes are both written this way.
 
 pub mod grid;
+mod mapping;
 mod pages;
 mod pieces;
 mod placement;
@@ -18,20 +19,26 @@ use httomo_api::Block;
 use rayon::prelude::*;
 
 use self::grid::Triple;
+pub use self::mapping::mapped_bytes;
 use self::pages::SharedPages;
 use self::pieces::Piece;
 pub use self::pieces::{PIECE_BYTES, Slicing};
 pub use self::placement::Placement;
 use super::files::start_writeback;
 use crate::base::checksum::Checksum;
-use crate::base::chunks::chunk;
+use crate::base::chunks::{blocks, chunk};
 use crate::base::error::{FileResult, Result};
+use crate::base::size::MIB;
 use crate::cluster::{Alone, Cluster};
+
+/// What one thread hands to the disk at once.
+const WRITEBACK_BYTES: usize = 8 * MIB;
 
 /// The open files of a [`Placement`].
 pub struct Bricks {
     pub placement: Placement,
     pub files: Vec<Arc<File>>,
+    can_map: bool,
     shared_pages: Option<SharedPages>,
     rank: usize,
     ranks: usize,
@@ -43,8 +50,9 @@ impl Bricks {
         let ends = (0..placement.paths.len()).map(|file| placement.end(file)).collect();
         let shared_pages = SharedPages::new(ends, cluster, scratch)?;
         let open = |path: &PathBuf| File::options().read(true).write(true).open(path).cannot("write", path);
-        let files = placement.paths.iter().map(|path| open(path).map(Arc::new)).collect::<Result<_>>()?;
-        Ok(Self { placement, files, shared_pages, rank: cluster.rank(), ranks: cluster.size() })
+        let files: Vec<_> = placement.paths.iter().map(|path| open(path).map(Arc::new)).collect::<Result<_>>()?;
+        let can_map = files.iter().all(|file| mapping::suits(file));
+        Ok(Self { placement, files, can_map, shared_pages, rank: cluster.rank(), ranks: cluster.size() })
     }
 
     /// Opens what an earlier attempt has written. None unless all the files are there, in their full length.
@@ -55,10 +63,11 @@ impl Bricks {
         (0..bricks.files.len()).all(is_whole).then_some(bricks)
     }
 
-    pub fn read(&self, brick: Triple) -> Result<Vec<u8>> {
-        let ((file, offset), mut bytes) = (self.placement.locate(brick), vec![0; self.placement.grid.brick_bytes()]);
-        self.files[file].read_exact_at(&mut bytes, offset).cannot("read back", &self.placement.paths[file])?;
-        Ok(bytes)
+    /// Reads a whole brick into `bytes`, whose memory is used again.
+    pub fn read(&self, brick: Triple, bytes: &mut Vec<u8>) -> Result<()> {
+        let (file, offset) = self.placement.locate(brick);
+        bytes.resize(self.placement.grid.brick_bytes(), 0);
+        self.files[file].read_exact_at(bytes, offset).cannot("read back", &self.placement.paths[file])
     }
 
     /// Writes a whole brick.
@@ -111,18 +120,20 @@ impl Bricks {
     }
 
     fn write_at(&self, file: usize, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.files[file].write_all_at(bytes, offset).cannot("write", &self.placement.paths[file])
+        let (path, file) = (&self.placement.paths[file], &self.files[file]);
+        if self.can_map { mapping::write(file, offset, bytes) } else { file.write_all_at(bytes, offset) }
+            .cannot("write", path)
     }
 
     /// Lets the disk have the bricks that a block completes. Parts of bricks would make it seek.
     pub fn release(&self, block: &Block<'_>, along: usize) {
         let (thickness, slices) = (self.placement.grid.brick[along], &block.place.slices);
         let layers = slices.start / thickness..slices.end / thickness;
-        for (index, file) in self.files.iter().enumerate() {
-            if let Some(bytes) = self.placement.bytes_of_layers(index, along, layers.clone()) {
-                start_writeback(file, bytes);
-            }
-        }
+        self.files.par_iter().enumerate().for_each(|(index, file)| {
+            let bytes = self.placement.bytes_of_layers(index, along, layers.clone()).unwrap_or_default();
+            let runs = blocks(bytes.start as usize..bytes.end as usize, WRITEBACK_BYTES).collect::<Vec<_>>();
+            runs.into_par_iter().for_each(|run| start_writeback(file, run.start as u64..run.end as u64));
+        });
     }
 
     /// Writes the pages that several ranks have parts of. All ranks call this, after their last block.
@@ -141,6 +152,9 @@ impl Bricks {
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.files.iter().zip(&self.placement.paths).try_for_each(|(file, path)| file.sync_all().cannot("write", path))
+        self.files
+            .par_iter()
+            .zip(&self.placement.paths)
+            .try_for_each(|(file, path)| file.sync_all().cannot("write", path))
     }
 }

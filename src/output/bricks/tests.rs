@@ -5,7 +5,6 @@ use ndarray::Array3;
 
 use super::grid::{Grid, number};
 use super::*;
-use crate::base::chunks::blocks;
 use crate::cluster::threads::launch;
 
 /// No value is this, nor the padding.

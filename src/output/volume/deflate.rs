@@ -33,8 +33,12 @@ pub fn fill(path: &Path, bricks: &Bricks, cluster: &dyn Cluster) -> Result<()> {
     let (total, share) = (counts.iter().product(), threads * (SHARE_BYTES / grid.brick_bytes()).max(1));
     for round in (0..total).step_by(share * cluster.size()) {
         let share_of = |rank: usize| total.min(round + rank * share)..total.min(round + (rank + 1) * share);
-        let compress = |brick| compress(&bricks.read(position(brick, counts))?, grid.value_bytes).cannot("write", path);
-        let own: Vec<Vec<u8>> = share_of(cluster.rank()).into_par_iter().map(compress).collect::<Result<_>>()?;
+        let compress = |values: &mut Vec<u8>, brick| {
+            bricks.read(position(brick, counts), values)?;
+            compress(values, grid.value_bytes).cannot("write", path)
+        };
+        let own: Vec<Vec<u8>> =
+            share_of(cluster.rank()).into_par_iter().map_init(Vec::new, compress).collect::<Result<_>>()?;
         let Some(dataset) = target.as_ref().map(OpenDataset::dataset) else {
             own.iter().for_each(|bytes| send_to_root(bytes, cluster));
             continue;

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use httomo_api::DataType;
+use httomo_kernels::workspaces::Workspaces;
 use rayon::prelude::*;
 use zarrs::array::codec::ZstdCodec;
 use zarrs::array::{BytesToBytesCodecTraits, CodecOptions};
@@ -71,22 +72,32 @@ impl Level {
         let (Placement { grid, group, paths, .. }, family) = (&self.shards, family(self.means));
         let [parents, parents_in_shard] =
             [grid.counts(), *group].map(|counts| counts.map(|count| count.div_ceil(family)));
-        for index in chunk(paths.len(), cluster.rank(), cluster.size()) {
-            let (place, in_place) = (position(index, self.shards.groups()), self.compressor.is_none());
+        let (own, in_place) = (chunk(paths.len(), cluster.rank(), cluster.size()), self.compressor.is_none());
+        let (mut shards, mut work) = (Vec::new(), Vec::new());
+        for index in own.clone() {
+            let place = position(index, self.shards.groups());
             let mut shard = Shard::open(&paths[index], *group, in_place)?;
             for brick in members(place, *group, grid.counts()).filter(|_| in_place) {
                 shard.enter(brick, self.shards.locate(brick).1, grid.brick_bytes());
             }
-            let has_work = !in_place || coarser.is_some();
-            let parents: Vec<Triple> = members(place, parents_in_shard, parents).filter(|_| has_work).collect();
-            for batch in parents.chunks(rayon::current_num_threads()) {
-                let encoded: Result<Vec<_>> =
-                    batch.par_iter().map(|&parent| self.encode(parent, bricks, coarser, &paths[index])).collect();
-                encoded?.into_iter().flatten().try_for_each(|(brick, bytes)| shard.append(brick, &bytes))?;
+            shards.push(shard);
+            if !in_place || coarser.is_some() {
+                work.extend(members(place, parents_in_shard, parents).map(|parent| (index, parent)));
             }
-            shard.finish()?;
         }
-        Ok(())
+        // Compressed bricks wait in memory until they are appended in their order.
+        let at_once = if in_place { work.len().max(1) } else { rayon::current_num_threads() };
+        let scratch = Workspaces::default();
+        for batch in work.chunks(at_once) {
+            let encode = |&(index, parent): &(usize, Triple)| {
+                scratch.with(Default::default, |scratch| self.encode(parent, bricks, coarser, &paths[index], scratch))
+            };
+            let encoded: Vec<_> = batch.par_iter().with_max_len(1).map(encode).collect::<Result<_>>()?;
+            for (&(index, _), family) in batch.iter().zip(encoded) {
+                family.into_iter().try_for_each(|(brick, bytes)| shards[index - own.start].append(brick, &bytes))?;
+            }
+        }
+        shards.into_par_iter().try_for_each(Shard::finish)
     }
 
     /// Writes a parent to the coarser level, and compresses its bricks for `shard`, as far as either is wanted.
@@ -96,20 +107,23 @@ impl Level {
         bricks: &Bricks,
         coarser: Option<&Bricks>,
         shard: &Path,
+        [values, means]: &mut [Vec<u8>; 2],
     ) -> Result<Vec<(Triple, Vec<u8>)>> {
         let (grid, coarse) = (&self.shards.grid, coarser.map(|coarser| &coarser.placement.grid));
-        let (mut means, mut encoded) = (vec![0; coarse.map_or(0, Grid::brick_bytes)], Vec::new());
+        let mut encoded = Vec::new();
+        means.clear();
+        means.resize(coarse.map_or(0, Grid::brick_bytes), 0);
         for brick in members(parent, [family(self.means); 3], grid.counts()) {
-            let values = bricks.read(brick)?;
+            bricks.read(brick, values)?;
             if let Some((dtype, coarse)) = self.means.zip(coarse) {
-                pyramid::shrink(dtype, [grid, coarse], brick, &values, &mut means);
+                pyramid::shrink(dtype, [grid, coarse], brick, values, means);
             }
             if let Some(compressor) = &self.compressor {
-                let compressed = compressor.encode(Cow::Owned(values), &CodecOptions::default());
+                let compressed = compressor.encode(Cow::Borrowed(values), &CodecOptions::default());
                 encoded.push((brick, compressed.cannot("write", shard)?.into_owned()));
             }
         }
-        coarser.map_or(Ok(()), |coarser| coarser.write(parent, &means))?;
+        coarser.map_or(Ok(()), |coarser| coarser.write(parent, means))?;
         Ok(encoded)
     }
 }

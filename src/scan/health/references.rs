@@ -129,7 +129,7 @@ impl References {
         let of = |frame: usize| ratios.index_axis(Axis(0), frames.partition_point(|&other| other < frame));
 
         let shadow = pattern(shadow.index_axis(Axis(0), 0));
-        let share = |frame: usize| mean((pattern(of(frame)) * &shadow).into_iter()) / mean(shadow.pow2());
+        let share = |frame: usize| mean(pattern(of(frame)) * &shadow) / mean(shadow.pow2());
         let clearest =
             frames.iter().copied().min_by(|&a, &b| share(a).total_cmp(&share(b))).map(|frame| pattern(of(frame)));
         let has_shadow = |frame: usize| {

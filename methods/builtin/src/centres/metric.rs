@@ -4,7 +4,7 @@ use std::path::Path;
 
 use httomo_api::*;
 use httomo_kernels::gaussian::blur;
-use httomo_kernels::iterative::{Algorithm, quality};
+use httomo_kernels::iterative::{Algorithm, Stage, quality};
 use httomo_kernels::simd::Level;
 use ndarray::{Array2, ArrayView2, Axis, s};
 use schemars::JsonSchema;
@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::cross_check;
 use super::finder::{self, Row};
-use crate::reconstruction::iterative::plan::{Plan, Stage};
+use crate::reconstruction::iterative::plan::Plan;
 use crate::reconstruction::iterative::{MOST_ITERATIONS, ONES};
 use crate::reconstruction::{DetectorPad, Fbp, Framing};
 

@@ -1,6 +1,7 @@
 //! How far total variation reaches from slice to slice.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 
 use httomo_api::Place;
 use httomo_kernels::denoise::TotalVariation;
@@ -37,4 +38,9 @@ pub fn halo(variation: &TotalVariation, passes: usize) -> usize {
 pub fn end_margins(place: &Place) -> [usize; 2] {
     let at_end = [place.slices.start == 0, place.slices.end == place.whole[place.pattern.axis()]];
     at_end.map(|at_end| if at_end { END_MARGIN } else { 0 })
+}
+
+/// Where the slices of a map's output lie in its input, which has their halo too.
+pub fn owned(input: &Place, output: &Place) -> Range<usize> {
+    output.slices.start - input.slices.start..output.slices.end - input.slices.start
 }

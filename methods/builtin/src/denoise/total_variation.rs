@@ -1,13 +1,15 @@
 //! The two total variation denoisers.
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
-use httomo_kernels::denoise::{Denoiser, Scheme, TotalVariation};
+use httomo_device::denoise as device;
+use httomo_kernels::denoise::{Denoiser, Denoising, Scheme, TotalVariation};
 use httomo_kernels::simd::Level;
 use httomo_kernels::workspaces::Workspaces;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{END_MARGIN, end_margins, halo};
+use super::{END_MARGIN, end_margins, halo, owned};
 
 const MODULES: &[&str] = &["httomolibgpu.misc.denoise"];
 
@@ -54,6 +56,10 @@ impl Method for Rof {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(prepare(self.variation(), context.scan.auto_axis))
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        prepare_device(self.variation(), &context, target)
     }
 }
 
@@ -114,20 +120,42 @@ impl Method for PrimalDual {
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(prepare(self.variation(), context.scan.auto_axis))
     }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        prepare_device(self.variation(), &context, target)
+    }
+}
+
+/// The most slices that the margins add, and the shape of a slice with its margins.
+fn with_margins(input: &Scan, pattern: Pattern) -> (usize, [usize; 2]) {
+    let [_, lines, columns] = pattern.arrange(input.shape);
+    if pattern == input.auto_axis { (2 * END_MARGIN, [lines, columns]) } else { (0, [lines + 2 * END_MARGIN, columns]) }
+}
+
+fn denoising(variation: TotalVariation, auto_axis: Pattern, place: &Place) -> Denoising<'static> {
+    let margins = if place.pattern == auto_axis { [end_margins(place), [0; 2]] } else { [[0; 2], [END_MARGIN; 2]] };
+    Denoising::new(variation, margins)
 }
 
 fn describe(variation: &TotalVariation, half_precision: bool, input: &Scan) -> Description {
-    let description =
-        Description::map(input).same_units(input).unbounded().row_reach(halo(variation, 1)).any_cut(|pattern| {
-            let [_, lines, columns] = pattern.arrange(input.shape);
-            let [more_slices, more_lines] =
-                if pattern == input.auto_axis { [2 * END_MARGIN, 0] } else { [0, 2 * END_MARGIN] };
-            let per_slice = Denoiser::slice_bytes(lines + more_lines, columns);
-            Cut {
-                halo: halo(variation, 1),
-                memory: Memory { fixed: (more_slices + 1) * per_slice, per_thread: 0, per_slice },
-            }
-        });
+    let cut = |pattern| {
+        let (more_slices, [lines, columns]) = with_margins(input, pattern);
+        let per_slice = Denoiser::slice_bytes(lines, columns);
+        Cut {
+            halo: halo(variation, 1),
+            memory: Memory { fixed: (more_slices + 1) * per_slice, per_thread: 0, per_slice },
+        }
+    };
+    let form = |pattern| {
+        let (more_slices, shape) = with_margins(input, pattern);
+        device::Denoiser::form(shape, more_slices)
+    };
+    let description = Description::map(input)
+        .same_units(input)
+        .unbounded()
+        .row_reach(halo(variation, 1))
+        .any_cut(cut)
+        .on_device(form);
     if half_precision {
         return description.notice("`half_precision` has no effect: all work is done in single precision");
     }
@@ -137,16 +165,22 @@ fn describe(variation: &TotalVariation, half_precision: bool, input: &Scan) -> D
 fn prepare(variation: TotalVariation, auto_axis: Pattern) -> Role {
     let denoisers = Workspaces::default();
     Role::map(move |input, output| {
-        let margins = if input.place.pattern == auto_axis {
-            [end_margins(&input.place), [0; 2]]
-        } else {
-            [[0; 2], [END_MARGIN; 2]]
-        };
-        let first = output.place.slices.start - input.place.slices.start;
+        let denoising = denoising(variation, auto_axis, &input.place);
+        let first = owned(&input.place, &output.place).start;
         let (data, output) = (input.stack()?, output.stack()?);
-        denoisers.with(Denoiser::default, |denoiser| {
-            denoiser.run(Level::new(), &variation, data, margins).copy_to(first, output)
-        });
+        denoisers
+            .with(Denoiser::default, |denoiser| denoiser.run(Level::new(), &denoising, data).copy_to(first, output));
         Ok(())
     })
+}
+
+fn prepare_device(variation: TotalVariation, context: &Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+    let ((more_slices, [lines, columns]), auto_axis) =
+        (with_margins(context.scan, context.pattern), context.scan.auto_axis);
+    let denoiser = device::Denoiser::new(target.device, [target.slices + more_slices, lines, columns])?;
+    Ok(Role::device_map(move |input, output| {
+        let (place, [lines, columns]) = (&input.place, input.place.slice_shape());
+        let (data, kept) = ((input.buffer, [place.slices.len(), lines, columns]), owned(place, &output.place));
+        denoiser.run(&denoising(variation, auto_axis, place), data, kept, output.buffer)
+    }))
 }

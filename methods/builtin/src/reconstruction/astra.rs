@@ -82,7 +82,7 @@ impl Method for Fbp2d {
     }
 
     fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
-        self.fbp(context.scan)?.device_role(context.scan, target, None)
+        self.fbp(context.scan)?.device_role(context.scan, target)
     }
 }
 

@@ -1,12 +1,14 @@
 //! What the names for filtered back-projection have in common.
 
 use std::f64::consts::PI;
+use std::sync::Arc;
 
 use httomo_api::device::DeviceContext;
 use httomo_api::*;
-use httomo_device::gridding::{self as device, GriddingPlan, RayWeights};
+use httomo_device::gridding::{self as device, GriddingPlan};
 use httomo_kernels::fft::Footprint;
-use httomo_kernels::gridding::{Filtering, Geometry, Gridding, Window, ramp};
+use httomo_kernels::gridding::{Filtering, Geometry, Gridding, RayWeights, Window, ramp};
+use httomo_kernels::iterative::{FilterDesign, Start};
 use httomo_kernels::simd::Level;
 
 use crate::turn::Circle;
@@ -66,19 +68,38 @@ impl Fbp {
     }
 
     pub fn role(&self, scan: &Scan) -> Role {
-        let kernel = self.kernel(&scan.angles);
+        self.weighted_role(scan, None)
+    }
+
+    /// The same for sinograms that are multiplied by `weights` first.
+    pub fn weighted_role(&self, scan: &Scan, weights: Option<RayWeights>) -> Role {
+        let kernel = self.kernel(&scan.angles).weighted(weights);
         Role::map(move |input, output| {
             kernel.reconstruct(input.values()?, output.values()?);
             Ok(())
         })
     }
 
-    /// The device form of [`Self::role`], which can also weight the sinograms.
-    pub fn device_role(&self, scan: &Scan, target: DeviceContext<'_>, weights: Option<RayWeights<'_>>) -> Result<Role> {
-        let plan =
-            self.device_plan(scan).ok_or_else(|| Error::new("a slice is too large for a device; use --device cpu"))?;
+    /// The device form of [`Self::role`].
+    pub fn device_role(&self, scan: &Scan, target: DeviceContext<'_>) -> Result<Role> {
+        self.weighted_device_role(scan, target, None)
+    }
+
+    /// The device form of [`Self::weighted_role`].
+    pub fn weighted_device_role(
+        &self,
+        scan: &Scan,
+        target: DeviceContext<'_>,
+        weights: Option<&RayWeights>,
+    ) -> Result<Role> {
+        let plan = self.device_plan(scan).ok_or_else(|| Error::new(super::TOO_LARGE_FOR_DEVICE))?;
         let kernel = device::Gridding::new(target, &plan, &scan.angles, &self.gains(scan.angles.len()), weights)?;
         Ok(Role::DeviceMap(Box::new(kernel)))
+    }
+
+    /// Its filter as the start of a solver, which pads the sinograms itself and has its own back projector.
+    pub fn into_start(self, views: usize, weights: Option<RayWeights>) -> Start {
+        Start::Fbp(FilterDesign { period: self.filtering.period, gains: Arc::new(move || self.gains(views)), weights })
     }
 
     /// Multiplies the result by `scale`.

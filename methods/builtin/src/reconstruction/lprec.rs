@@ -84,7 +84,7 @@ impl Method for LpRec {
     }
 
     fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
-        self.fbp(context.scan)?.device_role(context.scan, target, None)
+        self.fbp(context.scan)?.device_role(context.scan, target)
     }
 }
 

@@ -17,6 +17,8 @@ use httomo_kernels::fft::Footprint;
 pub(crate) use fbp::{Fbp, windowed_ramp};
 pub(crate) use frame::{DetectorPad, Frame, Framing, LARGEST, check_angles, checked_centre};
 
+const TOO_LARGE_FOR_DEVICE: &str = "a slice is too large for a device; use --device cpu";
+
 pub fn methods() -> Vec<Declaration> {
     vec![
         Declaration::of::<fbp3d::Fbp3d>(),

@@ -122,10 +122,11 @@ impl Method for Recon {
     }
 
     fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
-        if self.algorithm()?.iterative().is_some() {
-            return Err(Error::parameter("algorithm", "only gridrec and fbp run on a device"));
+        let (scan, geometry) = (context.scan, self.geometry(context.scan)?);
+        match self.algorithm()?.iterative() {
+            Some(algorithm) => self.iterations.plan(algorithm, &geometry, scan)?.device_role(scan, target),
+            None => self.fbp(geometry)?.device_role(scan, target),
         }
-        self.fbp(self.geometry(context.scan)?)?.device_role(context.scan, target, None)
     }
 }
 

@@ -4,23 +4,14 @@ use std::ops::Range;
 
 use httomo_api::Result;
 use httomo_api::device::{Buffer, Device};
-use httomo_kernels::gridding::{Convolution, Edges, Filtering};
+use httomo_kernels::gridding::{Convolution, Edges, Filtering, RayWeights};
 
 use super::COMPLEX;
 use crate::fft::{Fft, FftKernels};
 
-/// Each value of a sinogram is multiplied by the dot product of its view's pair and its column's.
-#[derive(Clone, Copy)]
-pub struct RayWeights<'a> {
-    /// A pair for each view.
-    pub views: &'a [[f32; 2]],
-    /// A pair for each column.
-    pub columns: &'a [[f32; 2]],
-}
-
 /// The sizes of a [`Filter`].
 #[derive(Clone)]
-pub(super) struct FilterPlan {
+pub(crate) struct FilterPlan {
     fft: Fft,
     filtering: Filtering,
     views: usize,
@@ -49,7 +40,7 @@ impl FilterPlan {
 }
 
 /// Weights, pads, filters and crops the rows of sinograms.
-pub(super) struct Filter {
+pub(crate) struct Filter {
     plan: FilterPlan,
     kernels: FftKernels,
     response: Buffer,
@@ -64,7 +55,7 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub fn new(device: &Device, plan: &FilterPlan, response: &[f64], weights: Option<RayWeights<'_>>) -> Result<Self> {
+    pub fn new(device: &Device, plan: &FilterPlan, response: &[f64], weights: Option<&RayWeights>) -> Result<Self> {
         let Convolution { first, response, edges } = Convolution::new(plan.columns, &plan.filtering, response);
         let (repeats, edge_responses) = match edges {
             Edges::Padded(repeats) => (repeats, Vec::new()),
@@ -72,7 +63,7 @@ impl Filter {
         };
         let ones = |count: usize| device.table(&vec![[1.0_f32, 0.0]; count]);
         let (view_weights, column_weights) = match weights {
-            Some(weights) => (device.table(weights.views)?, device.table(weights.columns)?),
+            Some(weights) => (device.table(&weights.views)?, device.table(&weights.columns)?),
             None => (ones(plan.views)?, ones(plan.columns)?),
         };
         Ok(Self {

@@ -9,21 +9,23 @@
 //! | `spread` | `spread_rays`, `join_tiles` | half of the oversampled frequency grid |
 //! | `plane` | `invert_grid_columns`, `invert_grid_rows` | the images |
 //!
-//! The last three stages are a plain back-projection of any lines, and do not depend on the first.
+//! The last three stages are a plain back-projection of any lines. `radon` pairs them with their transposes.
 
 mod filter;
 mod plane;
+mod radon;
 mod rays;
 mod spread;
 mod tiles;
 
 use httomo_api::Result;
 use httomo_api::device::{Buffer, DeviceBlock, DeviceContext, DeviceForm, DeviceMap};
-use httomo_kernels::gridding::{Filtering, Geometry, Ray, Spreader};
+use httomo_kernels::gridding::{Filtering, Geometry, Ray, RayWeights, Spreader};
 
-pub use self::filter::RayWeights;
-use self::filter::{Filter, FilterPlan};
+pub(crate) use self::filter::{Filter, FilterPlan};
+pub(crate) use self::plane::mask_table;
 use self::plane::{Plane, PlanePlan};
+pub(crate) use self::radon::{Radon, RadonPlan};
 use self::rays::{Rays, RaysPlan};
 use self::spread::Spread;
 use self::tiles::Tiling;
@@ -89,9 +91,13 @@ impl GriddingPlan {
     }
 
     fn batch(&self) -> usize {
-        let [first, second] = self.scratch_bytes();
-        1 << (BATCH_BYTES / first.max(second)).clamp(1, LARGEST_BATCH).ilog2()
+        batch(self.scratch_bytes())
     }
+}
+
+/// The slices to take at once, for these bytes of one slice in each scratch buffer.
+fn batch([first, second]: [usize; 2]) -> usize {
+    1 << (BATCH_BYTES / first.max(second)).clamp(1, LARGEST_BATCH).ilog2()
 }
 
 /// Turns sinograms, `[slice, view, column]`, into images, `[slice, row, column]`.
@@ -111,7 +117,7 @@ impl Gridding {
         plan: &GriddingPlan,
         angles: &[f64],
         response: &[f64],
-        weights: Option<RayWeights<'_>>,
+        weights: Option<&RayWeights>,
     ) -> Result<Self> {
         let (device, batch) = (target.device, plan.batch().min(target.slices.max(1)));
         let (rays, spreader) = (Ray::sorted(angles), Spreader::new(&plan.geometry));
@@ -133,7 +139,7 @@ impl DeviceMap for Gridding {
         for start in (0..count).step_by(self.batch) {
             let slices = start..count.min(start + self.batch);
             self.filter.apply(input.buffer, slices.clone(), first)?;
-            self.rays.sample(first, slices.len(), second)?;
+            self.rays.sample(first, 0..slices.len(), second)?;
             self.spread.apply(&self.rays, second, slices.len(), first)?;
             self.plane.invert(first, second, output.buffer, slices)?;
         }

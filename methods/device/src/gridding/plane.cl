@@ -1,4 +1,4 @@
-// From the half grid, whose side is LEN, to images [slice][height][width]. Needs the FFT and layout.cl.
+// From the half grid, whose side is LEN, to images [slice][height][width], and back. Needs the FFT and layout.cl.
 //
 // Only the image's rows are kept between the two axes, as [slice][row / 4][u][row % 4]. Both kernels then move whole
 // pieces of cache lines, and none is spent on transposing.
@@ -47,4 +47,39 @@ KERNEL(THREADS) invert_grid_rows(__global const float2* restrict twiddles, __glo
             if (both) images[width + column] = column >= lower.x && column < lower.y ? values.y : 0.0f;
         }
     }
+}
+
+// The transpose of `invert_grid_rows`, without a mask.
+KERNEL(THREADS) transform_image_rows(__global const float2* restrict twiddles, __global const float* restrict images,
+                                     __global float4* restrict mixed, __global const float* restrict column_gains,
+                                     uint first_slice, uint height, uint width) {
+    __local float2 room[ROOM];
+    float2 x[SLOTS], y[SLOTS];
+    const uint pairs = (height + 1) / 2, slice = (uint)get_group_id(0) / pairs, row = (uint)get_group_id(0) % pairs * 2;
+    const uint below = row + 1 < height ? width : 0;
+    images += ((size_t)(first_slice + slice) * height + row) * width;
+    EACH_INPUT {
+        const uint column = pixel(index, width);
+        x[slot] = pair(0.0f, 0.0f);
+        if (column < width) x[slot] = column_gains[column] * pair(images[column], images[below + column]);
+    }
+    fft(x, room, twiddles);
+    separate(x, y, room);
+    EACH_OUTPUT if (IN_HALF) mixed[MIXED(index, row) / 2] = quad(x[slot].x, x[slot].y, y[slot].x, y[slot].y);
+}
+
+// The transpose of `invert_grid_columns`.
+KERNEL(THREADS) transform_grid_columns(__global const float2* restrict twiddles, __global const float2* restrict mixed,
+                                       __global float2* restrict grid, __global const float* restrict row_gains,
+                                       uint slices, uint height) {
+    __local float2 room[ROOM];
+    float2 x[SLOTS];
+    const uint slice = (uint)get_group_id(0) % slices, u = (uint)get_group_id(0) / slices;
+    EACH_INPUT {
+        const uint row = pixel(index, height);
+        x[slot] = pair(0.0f, 0.0f);
+        if (row < height) x[slot] = row_gains[row] * mixed[MIXED(u, row)];
+    }
+    fft(x, room, twiddles);
+    EACH_OUTPUT grid[interleaved(u * LEN + index, slice, slices)] = x[slot];
 }

@@ -1,10 +1,10 @@
-//! The inverse transform of the half grid, with cropping, the correction of the window's taper, and the mask.
+//! The transforms between images and the half grid, with the correction of the window's taper.
 
 use std::ops::Range;
 
 use httomo_api::Result;
 use httomo_api::device::{Buffer, Device};
-use httomo_kernels::gridding::{Geometry, Spreader};
+use httomo_kernels::gridding::{Disc, Geometry, Spreader};
 
 use super::{COMPLEX, LAYOUT};
 use crate::fft::{Fft, FftKernels};
@@ -35,7 +35,7 @@ impl PlanePlan {
     }
 }
 
-/// Turns half grids into images.
+/// Turns half grids into images, and back.
 pub(super) struct Plane {
     plan: PlanePlan,
     kernels: FftKernels,
@@ -49,16 +49,12 @@ impl Plane {
     pub fn new(device: &Device, plan: &PlanePlan, spreader: &Spreader) -> Result<Self> {
         let Geometry { shape: [height, width], mask, .. } = plan.geometry;
         let [row_gains, column_gains] = spreader.gains(&plan.geometry);
-        let inside = |row: usize| {
-            let columns = mask.map_or(0..width, |disc| disc.inside(row, width));
-            [columns.start as u32, columns.end as u32]
-        };
         Ok(Self {
             plan: plan.clone(),
             kernels: plan.fft.compile(device, &[LAYOUT, include_str!("plane.cl")], &[])?,
             row_gains: device.table(&row_gains)?,
             column_gains: device.table(&column_gains)?,
-            inside: device.table(&(0..height).map(inside).collect::<Vec<_>>())?,
+            inside: mask_table(device, mask, [height, width])?,
         })
     }
 
@@ -79,4 +75,31 @@ impl Plane {
             &[mixed, images, &self.column_gains, &self.inside, &slices.start, &height, &width],
         )
     }
+
+    /// Fills the start of `grid` from these `slices` of `images`. `mixed` is scratch.
+    pub fn transform(&self, images: &Buffer, slices: Range<usize>, mixed: &Buffer, grid: &Buffer) -> Result<()> {
+        let PlanePlan { half, geometry, .. } = self.plan;
+        let ([height, width], count) = (geometry.shape, slices.len());
+        self.kernels.run(
+            "transform_image_rows",
+            count * height.div_ceil(2),
+            count * height * (half * COMPLEX + width * size_of::<f32>()),
+            &[images, mixed, &self.column_gains, &slices.start, &height, &width],
+        )?;
+        self.kernels.run(
+            "transform_grid_columns",
+            count * half,
+            count * half * (geometry.grid() + height) * COMPLEX,
+            &[mixed, grid, &self.row_gains, &count, &height],
+        )
+    }
+}
+
+/// For each row of an image, the first column within the mask and the end of those columns.
+pub(crate) fn mask_table(device: &Device, mask: Option<Disc>, [height, width]: [usize; 2]) -> Result<Buffer> {
+    let inside = |row: usize| {
+        let columns = mask.map_or(0..width, |disc| disc.inside(row, width));
+        [columns.start as u32, columns.end as u32]
+    };
+    device.table(&(0..height).map(inside).collect::<Vec<_>>())
 }

@@ -1,5 +1,7 @@
 //! The spectrum of each line, as a ray of samples in the image's spectrum.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 use httomo_api::Result;
 use httomo_api::device::{Buffer, Device};
@@ -99,14 +101,23 @@ impl Rays {
         })
     }
 
-    /// Fills `samples` from `lines`, which are `[slice, view, kept column]`.
-    pub fn sample(&self, lines: &Buffer, slices: usize, samples: &Buffer) -> Result<()> {
-        let RaysPlan { views, kept, .. } = self.plan;
+    /// Fills `samples` from these `slices` of `lines`, which are `[slice, view, kept column]`.
+    pub fn sample(&self, lines: &Buffer, slices: Range<usize>, samples: &Buffer) -> Result<()> {
+        self.run("sample_rays", lines, slices, samples)
+    }
+
+    /// The transpose of [`Self::sample`].
+    pub fn invert(&self, samples: &Buffer, lines: &Buffer, slices: Range<usize>) -> Result<()> {
+        self.run("invert_rays", lines, slices, samples)
+    }
+
+    fn run(&self, kernel: &'static str, lines: &Buffer, slices: Range<usize>, samples: &Buffer) -> Result<()> {
+        let (RaysPlan { views, kept, .. }, count) = (&self.plan, slices.len());
         self.kernels.run(
-            "sample_rays",
-            slices * views.div_ceil(2),
-            slices * (views * kept * size_of::<f32>() + self.plan.sample_bytes()),
-            &[lines, samples, &self.table, &self.factors, &slices, &views, &kept, &self.plan.bins()],
+            kernel,
+            count * views.div_ceil(2),
+            count * (views * kept * size_of::<f32>() + self.plan.sample_bytes()),
+            &[lines, samples, &self.table, &self.factors, &slices.start, &count, views, kept, &self.plan.bins()],
         )
     }
 }

@@ -15,9 +15,9 @@ use self::steps::{DATA, ESTIMATE, FIELDS, Grid, PrimalDual, WIDTH, grid_len, str
 use crate::buffer::Buffer;
 
 /// The primal step of the primal-dual scheme, as a fraction of the weight.
-const STEP_PER_WEIGHT: f32 = 0.1;
+pub const STEP_PER_WEIGHT: f32 = 0.1;
 /// Added to the squared gradient, so that flat regions have a direction.
-const ROF_SOFTENING: f32 = 1e-8;
+pub const ROF_SOFTENING: f32 = 1e-8;
 
 /// An iteration towards the `u` that minimises `|u - data|² / 2 + weight * TV(u)` in three dimensions.
 #[derive(Debug, Clone, Copy)]
@@ -75,6 +75,33 @@ impl TotalVariation {
 /// How often the first and the last slice are repeated, and the first and the last row.
 pub type Margins = [[usize; 2]; 2];
 
+/// One use of a [`Denoiser`].
+#[derive(Debug, Clone, Copy)]
+pub struct Denoising<'a> {
+    /// What to minimise, and how.
+    pub variation: TotalVariation,
+    /// The copies around the data.
+    pub margins: Margins,
+    /// The weight of each slice, in place of that of the variation. It may be empty.
+    pub weights: &'a [f32],
+    /// Whether to go on from the last use, which had these weights and data of this shape. For data that have hardly
+    /// changed, that needs few iterations.
+    pub resumes: bool,
+}
+
+impl Denoising<'_> {
+    /// From the data alone, with one weight.
+    pub fn new(variation: TotalVariation, margins: Margins) -> Self {
+        Self { variation, margins, weights: &[], resumes: false }
+    }
+
+    /// The weight of a slice, counted with the margins.
+    pub fn weight(&self, slice: usize) -> f32 {
+        let weight = self.weights.get(slice.saturating_sub(self.margins[0][0])).or(self.weights.last());
+        weight.copied().unwrap_or(self.variation.weight)
+    }
+}
+
 /// Holds a volume while it is denoised, and keeps the memory for the next one.
 #[derive(Debug, Default)]
 pub struct Denoiser {
@@ -88,15 +115,9 @@ impl Denoiser {
     }
 
     /// Denoises `[slice, row, column]`, and lends the result. What is not finite counts as 0.
-    pub fn run(
-        &mut self,
-        level: Level,
-        variation: &TotalVariation,
-        data: ArrayView3<'_, f32>,
-        margins: Margins,
-    ) -> Denoised<'_> {
+    pub fn run(&mut self, level: Level, denoising: &Denoising<'_>, data: ArrayView3<'_, f32>) -> Denoised<'_> {
         let (slices, rows, columns) = data.dim();
-        let [[front, back], [top, bottom]] = margins;
+        let [[front, back], [top, bottom]] = denoising.margins;
         let shape = [front + slices + back, top + rows + bottom, columns];
         let values = self.values.at_least(grid_len(shape));
         values.par_chunks_exact_mut(FIELDS * stride(columns)).enumerate().for_each(|(index, fields)| {
@@ -104,23 +125,27 @@ impl Denoiser {
             if z == shape[0] {
                 return;
             }
-            fields.fill(0.0);
+            if !denoising.resumes || y == shape[1] {
+                fields.fill(0.0);
+            }
             if y < shape[1] {
                 let slice = data.index_axis(Axis(0), z.saturating_sub(front).min(slices - 1));
-                let row = slice.row(y.saturating_sub(top).min(rows - 1));
-                for field in [DATA, ESTIMATE] {
-                    let values = fields[field * stride(columns) + WIDTH..].iter_mut();
-                    values.zip(&row).for_each(|(to, &from)| *to = if from.is_finite() { from } else { 0.0 });
+                let row = slice.row(y.saturating_sub(top).min(rows - 1)).to_slice().expect("rows are contiguous");
+                let (before, estimate) = fields.split_at_mut(ESTIMATE * stride(columns));
+                let pairs = before[DATA * stride(columns) + WIDTH..].iter_mut().zip(&mut estimate[WIDTH..]);
+                for ((before, estimate), &value) in pairs.zip(row) {
+                    let value = if value.is_finite() { value } else { 0.0 };
+                    (*before, *estimate) = (value, *estimate - *before + value);
                 }
             }
         });
-        iterate(level, variation, &Grid::new(values, shape), shape);
+        iterate(level, denoising, &Grid::new(values, shape), shape);
         Denoised { values, rows: shape[1] + 1, corner: [front, top] }
     }
 }
 
-fn iterate(level: Level, variation: &TotalVariation, grid: &Grid<'_>, [slices, rows, columns]: [usize; 3]) {
-    let TotalVariation { weight, iterations, scheme } = *variation;
+fn iterate(level: Level, denoising: &Denoising<'_>, grid: &Grid<'_>, [slices, rows, columns]: [usize; 3]) {
+    let TotalVariation { iterations, scheme, .. } = denoising.variation;
     let shape = [slices, rows, columns.div_ceil(WIDTH)];
     match scheme {
         Scheme::Rof { time_step } => tiles::sweep(shape, 2 * iterations, |patch| {
@@ -128,17 +153,16 @@ fn iterate(level: Level, variation: &TotalVariation, grid: &Grid<'_>, [slices, r
             dispatch!(level, simd => unsafe {
                 match patch.step % 2 {
                     0 => steps::rof_flux(simd, grid, &patch),
-                    _ => steps::rof_update(simd, grid, &patch, weight, time_step),
+                    _ => steps::rof_update(simd, grid, &patch, denoising, time_step),
                 }
             });
         }),
         Scheme::PrimalDual { lipschitz, isotropic, nonnegative } => {
             let floor = if nonnegative { 0.0 } else { f32::NEG_INFINITY };
-            let scheme =
-                PrimalDual { flux_step: 1.0 / lipschitz, flux_limit: STEP_PER_WEIGHT * weight, isotropic, floor };
+            let scheme = PrimalDual { flux_step: 1.0 / lipschitz, isotropic, floor };
             tiles::sweep(shape, iterations, |patch| {
                 // SAFETY: the patch comes from a sweep over the grid's shape.
-                dispatch!(level, simd => unsafe { steps::primal_dual(simd, grid, &patch, scheme) });
+                dispatch!(level, simd => unsafe { steps::primal_dual(simd, grid, &patch, denoising, scheme) });
             });
         }
     }

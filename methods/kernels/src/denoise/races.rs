@@ -79,7 +79,7 @@ fn count_races(scheme: Scheme, shape: [usize; 3], merged_waves: usize) -> usize 
         let before_any = Detector { wave: usize::MAX, ..Detector::default() };
         DETECTOR.set(Some(Detector { start, uses, merged_waves, ..before_any }));
         let variation = TotalVariation { weight: 0.02, iterations, scheme };
-        iterate(Level::new(), &variation, &Grid::new(&mut values, shape), shape);
+        iterate(Level::new(), &Denoising::new(variation, [[0; 2]; 2]), &Grid::new(&mut values, shape), shape);
         DETECTOR.take().unwrap().races
     })
 }

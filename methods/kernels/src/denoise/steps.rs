@@ -7,7 +7,7 @@ use fearless_simd::{f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::tiles::Patch;
-use super::{ROF_SOFTENING, STEP_PER_WEIGHT};
+use super::{Denoising, ROF_SOFTENING, STEP_PER_WEIGHT};
 use crate::boundary::Boundary::Reflect;
 
 /// Values in a vector.
@@ -120,7 +120,6 @@ fn inverse_root<S: Simd>(simd: S, value: f32x16<S>) -> f32x16<S> {
 #[derive(Clone, Copy)]
 pub(super) struct PrimalDual {
     pub flux_step: f32,
-    pub flux_limit: f32,
     pub isotropic: bool,
     pub floor: f32,
 }
@@ -130,12 +129,19 @@ pub(super) struct PrimalDual {
 /// # Safety
 /// `patch` comes from [`sweep`](super::tiles::sweep) over the grid's shape.
 #[simd]
-pub(super) unsafe fn primal_dual<S: Simd>(simd: S, grid: &Grid<'_>, patch: &Patch, scheme: PrimalDual) {
+pub(super) unsafe fn primal_dual<S: Simd>(
+    simd: S,
+    grid: &Grid<'_>,
+    patch: &Patch,
+    denoising: &Denoising<'_>,
+    scheme: PrimalDual,
+) {
     const DAMPING: f32 = 2.0 / (1.0 + STEP_PER_WEIGHT);
-    let PrimalDual { flux_step, flux_limit: limit, isotropic, floor } = scheme;
+    let PrimalDual { flux_step, isotropic, floor } = scheme;
     let ([slices, rows, width], columns) = (grid.shape, columns_of(patch));
     let mirrored = grid.shape.map(|len| len.saturating_sub(2));
     for z in patch.slices.clone() {
+        let limit = STEP_PER_WEIGHT * denoising.weight(z);
         for y in patch.rows.clone() {
             let (data, u) = (grid.row(simd, DATA, z, y), grid.row(simd, ESTIMATE, z, y));
             let (next_z, next_y) = (grid.row(simd, ESTIMATE, z + 1, y), grid.row(simd, ESTIMATE, z, y + 1));
@@ -247,8 +253,15 @@ pub(super) unsafe fn rof_flux<S: Simd>(simd: S, grid: &Grid<'_>, patch: &Patch) 
 /// # Safety
 /// As for [`primal_dual`].
 #[simd]
-pub(super) unsafe fn rof_update<S: Simd>(simd: S, grid: &Grid<'_>, patch: &Patch, weight: f32, time_step: f32) {
+pub(super) unsafe fn rof_update<S: Simd>(
+    simd: S,
+    grid: &Grid<'_>,
+    patch: &Patch,
+    denoising: &Denoising<'_>,
+    time_step: f32,
+) {
     for z in patch.slices.clone() {
+        let weight = denoising.weight(z);
         for y in patch.rows.clone() {
             let (data, u) = (grid.row(simd, DATA, z, y), grid.row(simd, ESTIMATE, z, y));
             let (flux_z, before_z) = (grid.row(simd, FLUX_Z, z, y), grid.row(simd, FLUX_Z, grid.around(0, z)[0], y));

@@ -83,7 +83,9 @@ fn both_schemes_match_plain_versions_on_any_number_of_threads() {
                     let mut output = Array3::zeros(shape);
                     let variation = TotalVariation { weight: 0.02, iterations, scheme };
                     pool.install(|| {
-                        denoiser.run(level, &variation, data.view(), [[0; 2]; 2]).copy_to(0, output.view_mut())
+                        denoiser
+                            .run(level, &Denoising::new(variation, [[0; 2]; 2]), data.view())
+                            .copy_to(0, output.view_mut())
                     });
                     output
                 });
@@ -103,7 +105,7 @@ fn margins_repeat_the_ends() {
     let variation = TotalVariation { weight: 1.0, iterations: 9, scheme };
     let (mut part, mut whole) = (Array3::zeros([2, 4, 5]), Array3::zeros(padded.dim()));
     let mut denoiser = Denoiser::default();
-    denoiser.run(Level::new(), &variation, data.view(), [[2, 0], [1, 2]]).copy_to(1, part.view_mut());
-    denoiser.run(Level::new(), &variation, padded.view(), [[0; 2]; 2]).copy_to(0, whole.view_mut());
+    denoiser.run(Level::new(), &Denoising::new(variation, [[2, 0], [1, 2]]), data.view()).copy_to(1, part.view_mut());
+    denoiser.run(Level::new(), &Denoising::new(variation, [[0; 2]; 2]), padded.view()).copy_to(0, whole.view_mut());
     assert_eq!(part, whole.slice(s![3.., 1..5, ..]));
 }

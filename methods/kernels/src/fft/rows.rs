@@ -36,13 +36,13 @@ pub fn store(fft: &Fft, data: &[f32], first: usize, gains: &[f32], rows: &mut [f
     }
 }
 
-/// Writes twice the spectrum of each row of a transformed band to the band's tiles.
-pub fn split<'a>(fft: &Fft, data: &[f32], tiles: impl Iterator<Item = &'a mut [f32]>) {
+/// Writes twice the spectrum of each row of a transformed band to the band's tiles, from the bin `first` on.
+pub fn split<'a>(fft: &Fft, data: &[f32], first: isize, tiles: impl Iterator<Item = &'a mut [f32]>) {
     let mut turned = Tile([0.0; _]);
     let mut tiles = tiles.enumerate().peekable();
     while let Some((strip, tile)) = tiles.next() {
         tiles.peek().into_iter().for_each(|(_, next)| fetch(next));
-        dispatch!(fft.level, simd => split_tile(simd, fft, data, strip * fft.element / 2, &mut turned, tile));
+        dispatch!(fft.level, simd => split_tile(simd, fft, data, first_bin(fft, first, strip), &mut turned, tile));
     }
 }
 
@@ -54,9 +54,22 @@ pub fn join<'a>(fft: &Fft, tiles: impl Iterator<Item = &'a [f32]> + Clone, first
     let mut later = tiles.clone().skip(TILES_AHEAD);
     for (strip, tile) in tiles.enumerate() {
         later.next().into_iter().for_each(fetch);
-        let first = (first + (strip * fft.element / 2) as isize).rem_euclid(fft.len as isize) as usize;
-        dispatch!(fft.level, simd => join_tile(simd, fft, tile, first, &mut turned, data));
+        dispatch!(fft.level, simd => join_tile(simd, fft, tile, first_bin(fft, first, strip), &mut turned, data));
     }
+}
+
+fn first_bin(fft: &Fft, first: isize, strip: usize) -> usize {
+    (first + (strip * fft.element / 2) as isize).rem_euclid(fft.len as isize) as usize
+}
+
+/// Adds a bin of both halves of a band, and its mirror, so that the inverse transform gains twice its real wave.
+#[inline(always)]
+pub fn add_bin<S: Simd>(simd: S, fft: &Fft, bin: usize, [upper, lower]: [Lanes<S>; 2], data: &mut [f32]) {
+    let (slot, mirror) = (fft.slot(bin as isize), fft.slot(-(bin as isize)));
+    let direct = Lanes { re: upper.re - lower.im, im: upper.im + lower.re };
+    (Lanes::load(simd, data, slot) + direct).store(data, slot);
+    let conjugate = Lanes { re: upper.re + lower.im, im: lower.re - upper.im };
+    (Lanes::load(simd, data, mirror) + conjugate).store(data, mirror);
 }
 
 /// A band's tiles lie far apart, and each is too short for the processor to fetch ahead by itself.
@@ -180,12 +193,8 @@ fn join_tile<S: Simd>(simd: S, fft: &Fft, tile: &[f32], mut bin: usize, turned: 
     let lanes = Lanes::<S>::COUNT;
     transpose_tile(simd, tile, &mut turned.0);
     for column in 0..lanes {
-        let (upper, lower) = (Lanes::load(simd, &turned.0, column), Lanes::load(simd, &turned.0, lanes + column));
-        let (slot, mirror) = (fft.slot(bin as isize), fft.slot(-(bin as isize)));
-        let direct = Lanes { re: upper.re - lower.im, im: upper.im + lower.re };
-        (Lanes::load(simd, data, slot) + direct).store(data, slot);
-        let conjugate = Lanes { re: upper.re + lower.im, im: lower.re - upper.im };
-        (Lanes::load(simd, data, mirror) + conjugate).store(data, mirror);
+        let halves = [Lanes::load(simd, &turned.0, column), Lanes::load(simd, &turned.0, lanes + column)];
+        add_bin(simd, fft, bin, halves, data);
         bin = next(bin, fft.len);
     }
 }

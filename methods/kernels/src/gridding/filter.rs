@@ -9,10 +9,20 @@ use fearless_simd_macros::simd;
 use rustfft::num_complex::Complex64;
 
 use super::Filtering;
-use crate::fft::{Fft, Lanes, MAX_LANES, best_length, fast_length, precise_spectrum, rows};
+use super::scratch::ThreadScratch;
+use crate::fft::{Fft, Lanes, MAX_LANES, best_length, fast_length, lanes, precise_spectrum, rows};
 
 /// For each bin of the filter: the response, and the transform that finds its taps.
 const PLANNING_BYTES: usize = 64;
+
+/// Each value of a sinogram is multiplied by the dot product of its view's pair and its column's.
+#[derive(Debug, Clone)]
+pub struct RayWeights {
+    /// A pair for each view.
+    pub views: Vec<[f32; 2]>,
+    /// A pair for each column.
+    pub columns: Vec<[f32; 2]>,
+}
 
 /// A filter as a circular convolution whose first values are the kept columns.
 pub struct Convolution {
@@ -65,25 +75,48 @@ impl Convolution {
 
 /// A [`Convolution`] with its response in the order of the slots.
 pub(super) struct Filter {
-    pub fft: Fft,
+    fft: Fft,
     columns: usize,
     first: usize,
     kept: usize,
     response: Vec<[f32; 2]>,
     edges: Edges,
+    pub weights: Option<RayWeights>,
 }
 
 impl Filter {
-    pub fn new(level: Level, columns: usize, filtering: &Filtering, response: &[f64]) -> Self {
-        let Convolution { first, response, edges } = Convolution::new(columns, filtering, response);
-        let fft = Fft::new(level, response.len());
-        Self { response: fft.scrambled(|bin| response[bin]), fft, columns, first, kept: filtering.kept.len(), edges }
+    /// The most that it allocates, with weights.
+    pub fn bytes(filtering: &Filtering, [views, columns]: [usize; 2]) -> usize {
+        let len = Convolution::length(columns, filtering);
+        Fft::table_bytes(len)
+            + (len + filtering.kept.len() + views + columns) * size_of::<[f32; 2]>()
+            + Convolution::planning_bytes(filtering)
     }
 
-    /// Leaves in `data` the spectrum, by `next`, of the kept columns followed by zeros.
-    pub fn apply<'a>(&self, row: impl Fn(usize) -> &'a [f32], next: &Fft, data: &mut [f32]) {
+    pub fn new(level: Level, columns: usize, filtering: &Filtering, response: &[f64]) -> Self {
+        let Convolution { first, response, edges } = Convolution::new(columns, filtering, response);
+        let (fft, kept) = (Fft::new(level, response.len()), filtering.kept.len());
+        Self { response: fft.scrambled(|bin| response[bin]), fft, columns, first, kept, edges, weights: None }
+    }
+
+    /// Leaves in `data` the spectrum, by `next`, of the kept columns followed by zeros. `view` gives the band's views.
+    pub fn transform(&self, sinogram: &[f32], view: impl Fn(usize) -> usize, next: &Fft, data: &mut [f32]) {
+        let ends = self.multiply(sinogram, view, data);
+        if !self.skips_round_trip(next.len) {
+            self.invert(&ends, data);
+            data[self.kept * next.element..next.len * next.element].fill(0.0);
+            next.forward(data);
+        }
+    }
+
+    /// Leaves the filtered spectrum in `data`, and gives the elements of the first and the last column.
+    fn multiply(&self, sinogram: &[f32], view: impl Fn(usize) -> usize, data: &mut [f32]) -> [f32; 4 * MAX_LANES] {
         let (fft, element) = (&self.fft, self.fft.element);
-        rows::load(fft, row, self.first, data);
+        rows::load(fft, |row| &sinogram[view(row) * self.columns..][..self.columns], self.first, data);
+        if let Some(RayWeights { views, columns }) = &self.weights {
+            let parts: [f32; 4 * MAX_LANES] = std::array::from_fn(|at| views[view(at % element)][at / element % 2]);
+            dispatch!(fft.level, simd => weigh(simd, &parts, columns, self.first, &mut data[..fft.len * element]));
+        }
         let mut ends = [0.0; 4 * MAX_LANES];
         for (end, column) in ends.chunks_exact_mut(element).zip([0, self.columns - 1]) {
             end.copy_from_slice(&data[(self.first + column) % fft.len * element..][..element]);
@@ -92,24 +125,82 @@ impl Filter {
         rows::pad(fft, self.first, self.columns, padded, data);
         fft.forward(data);
         fft.multiply(data, &self.response, false);
-        if self.skips_round_trip(next) {
-            return;
-        }
-        fft.inverse(data);
+        ends
+    }
+
+    /// Leaves the kept columns at the start of `data`.
+    fn invert(&self, ends: &[f32], data: &mut [f32]) {
+        self.fft.inverse(data);
         if let Edges::Added(responses) = &self.edges {
-            dispatch!(fft.level, simd => add_edges(simd, &ends, responses, data));
+            dispatch!(self.fft.level, simd => add_edges(simd, ends, responses, data));
         }
-        data[self.kept * element..next.len * element].fill(0.0);
-        next.forward(data);
     }
 
-    /// What turns the result of [`Self::apply`] into Fourier coefficients.
-    pub fn normalisation(&self, next: &Fft) -> f64 {
-        if self.skips_round_trip(next) { 1.0 } else { 1.0 / next.len as f64 }
+    /// What turns the result of [`Self::transform`] into Fourier coefficients, if the next transform has this length.
+    pub fn normalisation(&self, next: usize) -> f64 {
+        if self.skips_round_trip(next) { 1.0 } else { 1.0 / next as f64 }
     }
 
-    fn skips_round_trip(&self, next: &Fft) -> bool {
-        self.kept == self.fft.len && next.len == self.fft.len && matches!(self.edges, Edges::Padded(_))
+    fn skips_round_trip(&self, next: usize) -> bool {
+        self.kept == self.fft.len && next == self.fft.len && matches!(self.edges, Edges::Padded(_))
+    }
+}
+
+/// Filters the lines of whole sinograms.
+pub struct LineFilter {
+    filter: Filter,
+    views: usize,
+    /// A gain for each column.
+    ones: Vec<f32>,
+    own: ThreadScratch,
+}
+
+impl LineFilter {
+    /// A circular convolution of this period, with zeros after the columns.
+    pub fn filtering(columns: usize, period: usize) -> Filtering {
+        Filtering { edges: [0, 0], period, kept: 0..columns as isize, repeats: false, linear: false }
+    }
+
+    /// What it allocates in all, and for each thread.
+    pub fn bytes(level: Level, [views, columns]: [usize; 2], period: usize) -> [usize; 2] {
+        let filtering = Self::filtering(columns, period);
+        let floats = Convolution::length(columns, &filtering) * 2 * lanes(level);
+        [Filter::bytes(&filtering, [views, columns]) + columns * size_of::<f32>(), floats * size_of::<f32>()]
+    }
+
+    /// `response` has a gain for each of the bins `0..=period / 2`.
+    pub fn new(
+        level: Level,
+        [views, columns]: [usize; 2],
+        period: usize,
+        response: &[f64],
+        weights: Option<RayWeights>,
+    ) -> Self {
+        let filter = Filter { weights, ..Filter::new(level, columns, &Self::filtering(columns, period), response) };
+        Self { own: ThreadScratch::new(filter.fft.floats()), filter, views, ones: vec![1.0; columns] }
+    }
+
+    /// Both are `[slice, view, column]`.
+    pub fn apply(&self, sinograms: &[f32], filtered: &mut [f32]) {
+        let (Self { filter, views, .. }, columns, element) = (self, self.filter.columns, self.filter.fft.element);
+        let slices = sinograms.chunks_exact(views * columns).zip(filtered.chunks_exact_mut(views * columns));
+        let jobs = slices.flat_map(|(from, to)| to.chunks_mut(element * columns).enumerate().map(move |to| (from, to)));
+        self.own.for_each(jobs, |data, (sinogram, (band, lines))| {
+            let ends = filter.multiply(sinogram, |row| (band * element + row).min(views - 1), data);
+            filter.invert(&ends, data);
+            rows::store(&filter.fft, data, 0, &self.ones, lines);
+        });
+    }
+}
+
+/// `parts` has two elements, with the first and the second of each view's pair. Column 0 is the element `first`.
+#[simd]
+fn weigh<S: Simd>(simd: S, parts: &[f32], columns: &[[f32; 2]], first: usize, data: &mut [f32]) {
+    let (one, other, len) = (Lanes::load(simd, parts, 0), Lanes::load(simd, parts, 1), data.len() / Lanes::<S>::FLOATS);
+    for (place, &pair) in (first..len).chain(0..first).zip(columns) {
+        let (shares, value) = (Lanes::<S>::splat(simd, pair), Lanes::load(simd, data, place));
+        let weight = one.scale_add(shares.re, other.scale(shares.im));
+        Lanes::<S> { re: value.re * weight.re, im: value.im * weight.im }.store(data, place);
     }
 }
 

@@ -1,13 +1,12 @@
-//! The filtered spectrum of each projection: a ray of samples in the image's spectrum.
+//! The spectrum of each projection: a ray of samples in the image's spectrum.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
 
-use super::filter::Filter;
 use super::spread::fixed;
 use super::{Filtering, Geometry, sinc};
-use crate::fft::{Fft, Lanes, MAX_LANES, phasor};
+use crate::fft::{Fft, Lanes, MAX_LANES, phasor, rows};
 
 /// A projection's direction in the half of the spectrum where horizontal frequencies are positive.
 #[derive(Clone, Copy)]
@@ -59,64 +58,94 @@ pub fn bin_factors(geometry: &Geometry, filtering: &Filtering, normalisation: f6
     (0..=period / 2).map(factor).collect()
 }
 
-/// Turns bands of projections into samples: complex pairs in `[group of rays, bin, lane]` order.
+/// Goes between the transforms of bands of lines and their samples: complex pairs in `[group of rays, bin, lane]` order.
 pub(super) struct Spectra {
     pub rays: Vec<Ray>,
-    columns: usize,
-    filter: Filter,
-    projected: Fft,
+    /// The transform of a line.
+    pub fft: Fft,
     factors: Vec<[f32; 2]>,
     origin: [f64; 2],
 }
 
+/// For each ray of a band: -1 if it is reversed, and in elements the step of its phase from bin to bin.
+struct Band {
+    signs: [f32; 2 * MAX_LANES],
+    steps: [f32; 4 * MAX_LANES],
+}
+
 impl Spectra {
-    pub fn new(level: Level, geometry: &Geometry, filtering: &Filtering, angles: &[f64], response: &[f64]) -> Self {
-        let filter = Filter::new(level, geometry.columns, filtering, response);
-        let projected = Fft::new(level, filtering.projected_period(geometry));
+    /// `normalisation` turns the transform of a line into Fourier coefficients.
+    pub fn new(level: Level, geometry: &Geometry, filtering: &Filtering, angles: &[f64], normalisation: f64) -> Self {
         Self {
             rays: Ray::sorted(angles),
-            columns: geometry.columns,
-            factors: bin_factors(geometry, filtering, filter.normalisation(&projected)),
-            filter,
-            projected,
+            fft: Fft::new(level, filtering.projected_period(geometry)),
+            factors: bin_factors(geometry, filtering, normalisation),
             origin: geometry.origin(),
         }
     }
 
-    /// The scratch that [`Self::band`] needs.
-    pub fn floats(&self) -> usize {
-        self.filter.fft.floats().max(self.projected.floats())
+    /// The last ray also fills the rest of its band.
+    pub fn ray(&self, band: usize, row: usize) -> Ray {
+        self.rays[(band * self.fft.element + row).min(self.rays.len() - 1)]
     }
 
-    pub fn band(&self, sinogram: &[f32], band: usize, data: &mut [f32], samples: &mut [f32]) {
-        let element = self.projected.element;
-        let ray = |index: usize| self.rays[(band * element + index).min(self.rays.len() - 1)];
-        self.filter.apply(|row| &sinogram[ray(row).view * self.columns..][..self.columns], &self.projected, data);
-        let (mut signs, mut steps) = ([0.0; 2 * MAX_LANES], [0.0; 4 * MAX_LANES]);
+    fn band(&self, index: usize) -> Band {
+        let (mut band, element) = (Band { signs: [0.0; _], steps: [0.0; _] }, self.fft.element);
         let lanes = element / 2;
-        for (index, sign) in signs[..element].iter_mut().enumerate() {
-            *sign = if ray(index).reversed { -1.0 } else { 1.0 };
-            let at = index / lanes * element + index % lanes;
-            [steps[at], steps[at + lanes]] = phasor(ray(index).turns(self.origin, self.projected.len));
+        for row in 0..element {
+            let (ray, at) = (self.ray(index, row), row / lanes * element + row % lanes);
+            band.signs[row] = if ray.reversed { -1.0 } else { 1.0 };
+            [band.steps[at], band.steps[at + lanes]] = phasor(ray.turns(self.origin, self.fft.len));
         }
-        dispatch!(self.projected.level, simd => unpack(simd, self, data, &signs, &steps, samples));
+        band
+    }
+
+    /// From the transformed band in `data` to its samples.
+    pub fn unpack(&self, band: usize, data: &[f32], samples: &mut [f32]) {
+        let band = self.band(band);
+        dispatch!(self.fft.level, simd => unpack(simd, self, &band, data, samples));
+    }
+
+    /// The transpose of [`Self::unpack`].
+    pub fn pack(&self, band: usize, samples: &[f32], data: &mut [f32]) {
+        let band = self.band(band);
+        data[..self.fft.len * self.fft.element].fill(0.0);
+        dispatch!(self.fft.level, simd => pack(simd, self, &band, samples, data));
     }
 }
 
 #[simd]
-fn unpack<S: Simd>(simd: S, spectra: &Spectra, data: &[f32], signs: &[f32], steps: &[f32], samples: &mut [f32]) {
-    let (fft, lanes) = (&spectra.projected, Lanes::<S>::COUNT);
+fn unpack<S: Simd>(simd: S, spectra: &Spectra, band: &Band, data: &[f32], samples: &mut [f32]) {
+    let (fft, lanes) = (&spectra.fft, Lanes::<S>::COUNT);
     let mut phases = [Lanes::splat(simd, [1.0, 0.0]); 2];
     for (bin, &factor) in spectra.factors.iter().enumerate() {
         let halves =
             Lanes::load(simd, data, fft.slot(bin as isize)).unpack(Lanes::load(simd, data, fft.slot(-(bin as isize))));
         for (half, phase) in phases.iter_mut().enumerate() {
             let mut value = halves[half] * Lanes::splat(simd, factor);
-            value.im *= S::f32s::from_slice(simd, &signs[half * lanes..][..lanes]);
+            value.im *= S::f32s::from_slice(simd, &band.signs[half * lanes..][..lanes]);
             let value = value * *phase;
-            *phase = *phase * Lanes::load(simd, steps, half);
+            *phase = *phase * Lanes::load(simd, &band.steps, half);
             let (re, im) = value.re.interleave(value.im);
             Lanes::<S> { re, im }.store(samples, half * spectra.factors.len() + bin);
         }
+    }
+}
+
+#[simd]
+fn pack<S: Simd>(simd: S, spectra: &Spectra, band: &Band, samples: &[f32], data: &mut [f32]) {
+    let lanes = Lanes::<S>::COUNT;
+    let mut phases = [Lanes::splat(simd, [1.0, 0.0]); 2];
+    for (bin, &[factor_re, factor_im]) in spectra.factors.iter().enumerate() {
+        let mut halves = phases;
+        for (half, phase) in phases.iter_mut().enumerate() {
+            let pairs = Lanes::load(simd, samples, half * spectra.factors.len() + bin);
+            let (re, im) = pairs.re.deinterleave(pairs.im);
+            let mut value = Lanes::<S> { re, im } * Lanes { re: phase.re, im: -phase.im };
+            value.im *= S::f32s::from_slice(simd, &band.signs[half * lanes..][..lanes]);
+            halves[half] = value * Lanes::splat(simd, [factor_re, -factor_im]);
+            *phase = *phase * Lanes::load(simd, &band.steps, half);
+        }
+        rows::add_bin(simd, &spectra.fft, bin, halves, data);
     }
 }

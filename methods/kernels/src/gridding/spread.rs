@@ -72,6 +72,12 @@ impl Spreader {
         self.weights[SHIFTS + step * WIDTH + cell][0]
     }
 
+    /// The weights of all its cells, each twice. Bits above those of the step are ignored.
+    #[inline(always)]
+    pub(super) fn doubled_weights(&self, step: usize) -> &[[f32; 2]] {
+        &self.weights[SHIFTS + step % STEPS * WIDTH..][..WIDTH]
+    }
+
     /// What undoes its taper, for each row and each column of the image.
     pub fn gains(&self, geometry: &Geometry) -> [Vec<f32>; 2] {
         let grid = geometry.grid() as f64;
@@ -230,8 +236,7 @@ fn spread<S: Simd, const SLICES: usize>(
                 let pair: f64 = bytemuck::cast(samples[visit.sample as usize]);
                 *value = S::f64s::splat(simd, pair).bitcast::<S::f32s>() * across;
             }
-            let down = &spreader.weights[SHIFTS + usize::from(visit.down) % STEPS * WIDTH..][..WIDTH];
-            for (sums, weight) in sums.iter_mut().zip(down) {
+            for (sums, weight) in sums.iter_mut().zip(spreader.doubled_weights(visit.down.into())) {
                 let weight = S::f32s::splat(simd, weight[0]);
                 for (sum, value) in sums.iter_mut().zip(values) {
                     *sum = value.mul_add(weight, *sum);

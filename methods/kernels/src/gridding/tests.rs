@@ -1,5 +1,6 @@
 use std::f64::consts::{PI, TAU};
 
+use fearless_simd::Level;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rustfft::num_complex::Complex64;
@@ -116,4 +117,73 @@ fn a_slice_ignores_its_neighbours() {
     new().reconstruct(&sinograms, &mut together);
     new().reconstruct(&sinograms[5 * 63..], &mut alone);
     assert_eq!(together[5 * 361..], alone);
+}
+
+/// Geometries for the pair, with the views of each.
+fn pair_cases() -> [(usize, Geometry); 5] {
+    let off_centre = Geometry { centre: 3.0, shape: [40, 23], axis: [19.0, 11.5], ..centred(41, 40) };
+    [(70, centred(80, 80)), (33, centred(53, 71)), (17, centred(64, 30)), (20, off_centre), (2, centred(1, 1))]
+}
+
+fn dot<T: Copy + Into<f64>>(a: &[f32], b: &[T]) -> f64 {
+    a.iter().zip(b).map(|(&a, &b)| f64::from(a) * b.into()).sum()
+}
+
+/// The Fourier sum that the forward projection stands for.
+fn exact_projections(geometry: &Geometry, angles: &[f64], image: &[f32]) -> Vec<f64> {
+    let period = Radon::lines(geometry.columns).projected_period(geometry);
+    let mut sinogram = Vec::new();
+    for angle in angles {
+        let mut spectrum = vec![Complex64::ZERO; period / 2 + 1];
+        for (pixel, &value) in image.iter().enumerate() {
+            let (i, j) = ((pixel / geometry.shape[1]) as f64, (pixel % geometry.shape[1]) as f64);
+            let column = geometry.centre + (j - geometry.axis[1]) * angle.cos() - (i - geometry.axis[0]) * angle.sin();
+            let (step, mut wave) = (Complex64::cis(-TAU * column / period as f64), Complex64::from(f64::from(value)));
+            for bin in &mut spectrum {
+                (*bin, wave) = (*bin + wave, wave * step);
+            }
+        }
+        sinogram.extend((0..geometry.columns).map(|column| {
+            let wave = |(bin, value): (usize, &Complex64)| {
+                let (frequency, count) = (bin as f64 / period as f64, if 2 * bin % period == 0 { 1.0 } else { 2.0 });
+                (value * Complex64::cis(TAU * frequency * column as f64)).re * count * sinc(frequency).powi(2)
+            };
+            spectrum.iter().enumerate().map(wave).sum::<f64>() / period as f64
+        }));
+    }
+    sinogram
+}
+
+#[test]
+fn projections_match_the_exact_sum_and_the_way_back_is_their_transpose() {
+    let mut random = SmallRng::seed_from_u64(5);
+    for (views, geometry) in pair_cases() {
+        let angles: Vec<f64> =
+            (0..views).map(|view| 0.5 * PI * f64::from(view as u32 % 4) + 0.37 * (view / 4) as f64).collect();
+        let (image, sinogram) =
+            (noise(&mut random, geometry.shape.iter().product()), noise(&mut random, views * geometry.columns));
+        let expected = exact_projections(&geometry, &angles, &image);
+        for level in levels() {
+            let mut radon = Radon::new(level, &geometry, [&angles[..1], &angles].into_iter());
+            let (mut forward, mut back) = (vec![f32::NAN; sinogram.len()], vec![f32::NAN; image.len()]);
+            radon.forward(1, &image, &mut forward);
+            radon.back(1, &sinogram, &mut back);
+            let squares: f64 = forward.iter().zip(&expected).map(|(&got, want)| (f64::from(got) - want).powi(2)).sum();
+            let error = (squares / dot(&forward, &forward)).sqrt();
+            assert!(error < 1e-3, "{error:.1e} for {geometry:?}, {level:?}");
+            let gap = dot(&forward, &sinogram) - dot(&back, &image);
+            assert!(gap.abs() < 1e-6 * (dot(&forward, &forward) * dot(&sinogram, &sinogram)).sqrt(), "{geometry:?}");
+        }
+    }
+}
+
+#[test]
+fn the_projections_of_a_slice_ignore_its_neighbours() {
+    let mut radon = Radon::new(Level::new(), &centred(21, 19), [&[0.1, 0.9, 2.0][..]].into_iter());
+    let mut images = noise(&mut SmallRng::seed_from_u64(3), 6 * 361);
+    images[..5 * 361].fill(f32::NAN);
+    let (mut together, mut alone) = (vec![0.0; 6 * 63], vec![0.0; 63]);
+    radon.forward(0, &images, &mut together);
+    radon.forward(0, &images[5 * 361..], &mut alone);
+    assert_eq!(together[5 * 63..], alone);
 }

@@ -16,7 +16,7 @@ use crate::simd::prefetch;
 use crate::workspaces::Workspaces;
 
 /// The most slices that are worked on at once.
-pub const LANES: usize = 16;
+pub(super) const LANES: usize = 16;
 /// Bundles in a band. The output is read and written once for each band.
 const BUNDLES: usize = 8;
 /// The most output lines in a job. They share the input that they bring into the cache.

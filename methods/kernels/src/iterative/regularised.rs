@@ -1,11 +1,7 @@
 //! FISTA and ADMM, which alternate gradient steps with denoising.
 
-use std::ops::Range;
-
-use ndarray::ArrayView3;
-use rayon::prelude::*;
-
-use super::solver::{Solver, System, fill, floor, stack, total, update};
+use super::solver::{NO_FLOOR, floor};
+use super::{Backend, Rule, Solver, Stack, Sum};
 use crate::denoise::TotalVariation;
 
 /// From a flat start the power method is within a part in a thousand after these.
@@ -44,105 +40,92 @@ pub struct Admm {
     pub relaxation: f32,
 }
 
-/// The gradient of the data term, for one subset at a time.
-struct DataTerm<'a> {
-    system: &'a mut System,
-    data: ArrayView3<'a, f32>,
-    residual: &'a mut [f32],
-    fidelity: Fidelity,
-    /// For each slice.
-    knees: Vec<f32>,
+/// How the residual of each slice is found from its projections and its data.
+enum DataTerm {
+    Same(Rule),
+    /// The Kullback-Leibler term, with the knee of each slice.
+    Knees(Vec<f32>),
 }
 
-impl<'a> DataTerm<'a> {
-    fn new(system: &'a mut System, data: &'a [f32], views: usize, residual: &'a mut [f32], fidelity: Fidelity) -> Self {
-        let len = views * system.columns;
-        let knee = |sinogram| ((KNEE * total(sinogram, |b| b.max(0.0)) / len as f64) as f32).max(f32::MIN_POSITIVE);
-        let knees = data.par_chunks(len).map(knee).collect();
-        Self { data: stack(data, views, system.columns), system, residual, fidelity, knees }
-    }
-
-    fn gradient(&mut self, views: &Range<usize>, images: &[f32], gradient: &mut [f32]) {
-        let Self { system, data, knees, .. } = self;
-        let residual = &mut self.residual[..knees.len() * views.len() * system.columns];
-        system.forward(views, images, residual);
-        match self.fidelity {
-            Fidelity::LeastSquares => system.compare(views, residual, *data, |_, projected, b| projected - b),
-            Fidelity::Weighted => {
-                system.compare(views, residual, *data, |_, projected, b| (projected - b) * (-b.max(0.0)).exp())
+impl<B: Backend> Solver<B> {
+    fn data_term(&mut self, fidelity: Fidelity) -> Result<DataTerm, B::Error> {
+        Ok(match fidelity {
+            Fidelity::LeastSquares => DataTerm::Same(Rule::Combine([1.0, -1.0, 0.0, 0.0], NO_FLOOR)),
+            Fidelity::Weighted => DataTerm::Same(Rule::TransmittedResidual),
+            Fidelity::KullbackLeibler => {
+                let data = self.data();
+                let knee = |sum: f64| ((KNEE * sum / data.len as f64) as f32).max(f32::MIN_POSITIVE);
+                DataTerm::Knees(self.backend.sums(Sum::Positive, [data; 2])?.into_iter().map(knee).collect())
             }
-            Fidelity::KullbackLeibler => system.compare(views, residual, *data, |slice, projected, b| {
-                (projected - b) * (knees[slice].min(1.0) / projected.max(knees[slice]))
-            }),
-        }
-        system.back(views, residual, gradient);
-    }
-}
-
-impl Solver {
-    /// The largest eigenvalue of projecting a subset forward and back.
-    fn lipschitz(&mut self) -> f32 {
-        let views = self.subsets.largest();
-        *self.lipschitz.get_or_insert_with(|| {
-            let image = self.spare_images.at_least(self.system.size.pow(2));
-            let sinogram = self.spare_sinograms.at_least(views.len() * self.system.columns);
-            let mut length = self.system.size as f32;
-            fill(image, 1.0);
-            for _ in 0..POWER_STEPS {
-                update(image, [], |value, []| value / length);
-                self.system.forward(&views, image, sinogram);
-                self.system.back(&views, sinogram, image);
-                length = (total(image, |value| value * value).sqrt() as f32).max(f32::EPSILON);
-            }
-            length
         })
     }
 
-    pub(super) fn fista(&mut self, iterations: usize, fidelity: Fidelity, floor: f32, variation: TotalVariation) {
-        let (step, subsets, views) = (self.lipschitz().recip(), &self.subsets.ranges, self.subsets.views());
-        let line = self.slices * self.system.columns;
-        let residual = self.spare_sinograms.at_least(line * self.subsets.largest().len());
-        let x = &mut self.estimate[..self.slices * self.system.size.pow(2)];
-        let mut term = DataTerm::new(&mut self.system, &self.data[..line * views], views, residual, fidelity);
-        let (ahead, next) = self.spare_images.at_least(2 * x.len()).split_at_mut(x.len());
-        update(ahead, [x], |_, [x]| x);
-        let mut t = 1.0f64;
-        for views in (0..iterations).flat_map(|_| subsets) {
-            term.gradient(views, ahead, next);
-            update(next, [ahead], |gradient, [ahead]| (ahead - step * gradient).max(floor));
-            self.prior.apply(&variation, next);
-            let next_t = (1.0 + (1.0 + 4.0 * t * t).sqrt()) / 2.0;
-            let momentum = ((t - 1.0) / next_t) as f32;
-            update(ahead, [next, x], |_, [next, x]| next + momentum * (next - x));
-            update(x, [next], |_, [next]| next);
-            t = next_t;
+    /// The gradient of one subset's data term.
+    fn gradient(&mut self, term: &DataTerm, set: usize, images: Stack, gradient: Stack) -> Result<(), B::Error> {
+        let ((views, data, residual), backend) = (self.subset(set), &mut self.backend);
+        backend.project(views, images, residual)?;
+        match term {
+            DataTerm::Same(rule) => backend.update(residual, *rule, &[data])?,
+            DataTerm::Knees(knees) => {
+                for (slice, &knee) in knees.iter().enumerate() {
+                    backend.update(residual.slice(slice), Rule::RelativeResidual(knee), &[data.slice(slice)])?;
+                }
+            }
         }
+        backend.back_project(views, residual, gradient)
     }
 
-    pub(super) fn admm(&mut self, iterations: usize, admm: Admm) {
+    /// The largest eigenvalue of projecting a subset forward and back.
+    fn lipschitz(&mut self) -> Result<f32, B::Error> {
+        let (views, _, sinogram) = self.subset(self.problem.subsets.largest());
+        self.eigenvalue(Rule::Fill(1.0), POWER_STEPS, |backend, image| {
+            backend.project(views, image, sinogram.slice(0))?;
+            backend.back_project(views, sinogram.slice(0), image)
+        })
+    }
+
+    pub(super) fn fista(
+        &mut self,
+        iterations: usize,
+        fidelity: Fidelity,
+        floor: f32,
+        variation: TotalVariation,
+    ) -> Result<(), B::Error> {
+        let (step, term, subsets) =
+            (self.lipschitz()?.recip(), self.data_term(fidelity)?, self.problem.subsets.ranges.len());
+        let [x, ahead, next] = self.images();
+        self.backend.update(ahead, Rule::Copy, &[x])?;
+        let mut t = 1.0f64;
+        for set in (0..iterations).flat_map(|_| 0..subsets) {
+            self.gradient(&term, set, ahead, next)?;
+            self.combine((-step, next), [(1.0, ahead)], floor)?;
+            self.denoise(variation, next)?;
+            let next_t = (1.0 + (1.0 + 4.0 * t * t).sqrt()) / 2.0;
+            let momentum = ((t - 1.0) / next_t) as f32;
+            self.combine((0.0, ahead), [(1.0 + momentum, next), (-momentum, x)], NO_FLOOR)?;
+            self.backend.update(x, Rule::Copy, &[next])?;
+            t = next_t;
+        }
+        Ok(())
+    }
+
+    pub(super) fn admm(&mut self, iterations: usize, admm: Admm) -> Result<(), B::Error> {
         let Admm { fidelity, nonnegative, variation, penalty, relaxation } = admm;
-        let (step, floor) = (ADMM_STEP / (self.lipschitz() + penalty), floor(nonnegative));
-        let (subsets, views) = (&self.subsets.ranges, self.subsets.views());
-        let line = self.slices * self.system.columns;
-        let residual = self.spare_sinograms.at_least(line * self.subsets.largest().len());
-        let x = &mut self.estimate[..self.slices * self.system.size.pow(2)];
-        let mut term = DataTerm::new(&mut self.system, &self.data[..line * views], views, residual, fidelity);
-        let (fitted, rest) = self.spare_images.at_least(3 * x.len()).split_at_mut(x.len());
-        let (dual, gradient) = rest.split_at_mut(x.len());
-        update(fitted, [x], |_, [x]| x);
-        fill(dual, 0.0);
+        let (step, term) = (ADMM_STEP / (self.lipschitz()? + penalty), self.data_term(fidelity)?);
+        let ([x, fitted, dual, stepped], tie) = (self.images(), step * penalty);
+        self.backend.update(fitted, Rule::Copy, &[x])?;
+        self.backend.update(dual, Rule::Fill(0.0), &[])?;
         for iteration in 0..iterations {
             let relaxation = if iteration < PLAIN_ITERATIONS { 1.0 } else { relaxation };
-            for views in subsets {
-                term.gradient(views, fitted, gradient);
-                update(fitted, [gradient, x, dual], |z, [gradient, x, u]| {
-                    let stepped = (z - step * (gradient + penalty * (z - x + u))).max(floor);
-                    (1.0 - relaxation) * z + relaxation * stepped
-                });
-                update(x, [fitted, dual], |_, [z, u]| z + u);
-                self.prior.apply(&variation, x);
+            for set in 0..self.problem.subsets.ranges.len() {
+                self.gradient(&term, set, fitted, stepped)?;
+                self.combine((-step, stepped), [(1.0 - tie, fitted), (tie, x), (-tie, dual)], floor(nonnegative))?;
+                self.combine((1.0 - relaxation, fitted), [(relaxation, stepped)], NO_FLOOR)?;
+                self.combine((0.0, x), [(1.0, fitted), (1.0, dual)], NO_FLOOR)?;
+                self.denoise(variation, x)?;
             }
-            update(dual, [fitted, x], |u, [z, x]| u + z - x);
+            self.combine((1.0, dual), [(1.0, fitted), (-1.0, x)], NO_FLOOR)?;
         }
+        Ok(())
     }
 }

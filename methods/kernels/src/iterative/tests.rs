@@ -1,4 +1,5 @@
 use std::f64::consts::PI;
+use std::sync::Arc;
 
 use fearless_simd::Level;
 use ndarray::{Array3, s};
@@ -40,10 +41,22 @@ fn sinogram() -> Array3<f32> {
 }
 
 fn solve(algorithm: Algorithm, subsets: usize, iterations: usize, start: f32, data: &Array3<f32>) -> Array3<f32> {
-    let mut solver = Solver::new(Level::new(), &geometry(), Subsets::interleaved(VIEWS, subsets));
-    solver.load(data.view(), start, [0; 2]);
-    solver.run(algorithm, iterations);
-    solver.estimate().to_owned()
+    run(problem(Start::Value(start), Stage { algorithm, iterations }, subsets), data)
+}
+
+fn problem(start: Start, stage: Stage, subsets: usize) -> Problem {
+    let (subsets, crop) = (Subsets::interleaved(VIEWS, subsets), Crop { shape: [SIZE; 2], mask: None, scale: 1.0 });
+    Problem { geometry: geometry(), padding: [0; 2], subsets, start, start_mask: None, stage, crop }
+}
+
+fn run(problem: Problem, data: &Array3<f32>) -> Array3<f32> {
+    let mut images = Array3::zeros([data.dim().0, SIZE, SIZE]);
+    Cpu::solver(Level::new(), Arc::new(problem)).reconstruct(data.view(), [0; 2], 0, images.view_mut());
+    images
+}
+
+fn error(result: &Array3<f32>) -> f32 {
+    ((result - phantom()).pow2().sum() / phantom().pow2().sum()).sqrt()
 }
 
 #[test]
@@ -53,6 +66,8 @@ fn every_solver_converges_to_the_phantom() {
     let mut cases = vec![
         (Algorithm::Sirt { nonnegative: true }, 1, 200, 0.0),
         (Algorithm::Cgls { nonnegative: false }, 1, 15, 0.0),
+        (Algorithm::RampCgls { stops: false }, 1, 5, 0.0),
+        (Algorithm::RampTv { smoothing: Some(1e-7), stops: false }, 1, 12, 0.0),
         (Algorithm::Osem { variation: None }, 1, 60, 1.0),
         (Algorithm::Osem { variation: Some(primal_dual) }, 7, 10, 1.0),
     ];
@@ -61,14 +76,14 @@ fn every_solver_converges_to_the_phantom() {
         (Fidelity::Weighted, light(Scheme::Rof { time_step: 0.005 })),
         (Fidelity::KullbackLeibler, primal_dual),
     ] {
-        cases.push((Algorithm::Fista { fidelity, nonnegative: true, variation }, 3, 20, 0.0));
+        let fista = Algorithm::Fista { fidelity, nonnegative: true, variation };
+        // With one subset it uses the Fourier projector, and with three it projects along lines.
+        cases.extend([(fista, 1, 60, 0.0), (fista, 3, 20, 0.0)]);
         let admm = Admm { fidelity, nonnegative: true, variation, penalty: 1.0, relaxation: 1.7 };
         cases.push((Algorithm::Admm(admm), 10, 20, 0.0));
     }
-    let (phantom, sinogram) = (phantom(), sinogram());
     for (algorithm, subsets, iterations, start) in cases {
-        let result = solve(algorithm, subsets, iterations, start, &sinogram);
-        let error = ((&result - &phantom).pow2().sum() / phantom.pow2().sum()).sqrt();
+        let error = error(&solve(algorithm, subsets, iterations, start, &sinogram()));
         assert!(error < 0.02, "{algorithm:?} is off by {error}");
     }
 }
@@ -76,16 +91,21 @@ fn every_solver_converges_to_the_phantom() {
 #[test]
 fn filtered_back_projection_gives_the_phantom() {
     let period = 150;
-    let mut solver = Solver::new(
-        Level::new(),
-        &Geometry { columns: period, centre: CENTRE + 50.0, ..geometry() },
-        Subsets::interleaved(VIEWS, 4),
-    );
-    solver.load(sinogram().view(), 1.0, [0; 2]);
-    solver.filter_and_project_back(
-        &crate::gridding::ramp(period).iter().map(|gain| gain * PI / VIEWS as f64).collect::<Vec<_>>(),
-    );
-    assert!((&solver.estimate() - phantom()).pow2().sum() < 0.02f32.powi(2) * phantom().pow2().sum());
+    let gains = Arc::new(move || crate::gridding::ramp(period).iter().map(|gain| gain * PI / VIEWS as f64).collect());
+    let nothing = Stage { algorithm: Algorithm::Sirt { nonnegative: false }, iterations: 0 };
+    let problem = problem(Start::Fbp(FilterDesign { period, gains, weights: None }), nothing, 4);
+    let geometry = Geometry { columns: period, centre: CENTRE + 50.0, ..geometry() };
+    assert!(error(&run(Problem { geometry, padding: [50; 2], ..problem }, &sinogram())) < 0.02);
+}
+
+#[test]
+fn the_projector_follows_the_views_and_the_algorithm() {
+    let sirt = Stage { algorithm: Algorithm::Sirt { nonnegative: false }, iterations: 1 };
+    let mlem = Stage { algorithm: Algorithm::Osem { variation: None }, ..sirt };
+    let fourier = |problem: Problem| problem.projections().iter().map(|each| each.fourier).collect::<Vec<_>>();
+    assert_eq!(fourier(problem(Start::Value(0.0), sirt, 1)), [true]);
+    assert_eq!(fourier(problem(Start::Solver(0.0, sirt), sirt, 6)), [false, true]);
+    assert_eq!(fourier(problem(Start::Value(1.0), mlem, 1)), [false]);
 }
 
 #[test]
@@ -96,10 +116,11 @@ fn an_empty_or_broken_slice_leaves_the_others_alone() {
     for algorithm in [
         Algorithm::Sirt { nonnegative: false },
         Algorithm::Cgls { nonnegative: false },
+        Algorithm::RampCgls { stops: true },
         Algorithm::Osem { variation: None },
     ] {
-        let together = solve(algorithm, 2, 3, 1.0, &data);
-        assert_eq!(together.slice(s![1..2, .., ..]), solve(algorithm, 2, 3, 1.0, &sinogram()));
+        let together = solve(algorithm, 1, 9, 1.0, &data);
+        assert_eq!(together.slice(s![1..2, .., ..]), solve(algorithm, 1, 9, 1.0, &sinogram()));
         assert!(together.iter().all(|value| value.is_finite()));
     }
 }

@@ -183,7 +183,7 @@ impl Lorentzian {
                 rows::load(&self.across, row, 0, data);
                 rows::pad(&self.across, 0, across.len, across.edges, data);
                 self.across.forward(data);
-                rows::split(&self.across, data, tiles.outer_iter_mut().filter_map(|tile| tile.into_slice()));
+                rows::split(&self.across, data, 0, tiles.outer_iter_mut().filter_map(|tile| tile.into_slice()));
             },
         );
     }

@@ -1,11 +1,12 @@
 //! ToMoBAR's solvers without regularisation.
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
-use httomo_kernels::iterative::Algorithm;
+use httomo_kernels::iterative::{Algorithm, Stage};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::plan::{Plan, Stage};
+use super::plan::Plan;
 use super::{MODULES, MOST_ITERATIONS};
 use crate::reconstruction::{Frame, Framing};
 
@@ -53,6 +54,10 @@ impl Method for Sirt {
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.plan(&self.framing.resolve(context.scan)?, context.scan).role())
     }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.plan(&self.framing.resolve(context.scan)?, context.scan).device_role(context.scan, target)
+    }
 }
 
 /// Conjugate gradients for least squares, which gets in tens of iterations where SIRT needs hundreds.
@@ -95,5 +100,9 @@ impl Method for Cgls {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.plan(&self.framing.resolve(context.scan)?, context.scan).role())
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.plan(&self.framing.resolve(context.scan)?, context.scan).device_role(context.scan, target)
     }
 }

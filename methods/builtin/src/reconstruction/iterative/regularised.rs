@@ -1,13 +1,14 @@
 //! ToMoBAR's solvers with ordered subsets and total variation.
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
 use httomo_kernels::denoise::{Scheme, TotalVariation};
-use httomo_kernels::iterative::{self, Algorithm, Fidelity, Subsets};
+use httomo_kernels::iterative::{self, Algorithm, Fidelity, Problem, Stage, Start, Subsets};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::algebraic::ONES;
-use super::plan::{Plan, Stage, WarmStart, check_subsets};
+use super::plan::{Plan, check_subsets};
 use super::{MODULES, MOST_ITERATIONS};
 use crate::denoise::halo;
 use crate::reconstruction::{Fbp, Framing};
@@ -89,7 +90,7 @@ impl DataTerm {
 
 fn with_subsets(plan: Plan, count: usize, halo: usize, scan: &Scan) -> Result<Plan> {
     let subsets = Subsets::interleaved(scan.shape[0], check_subsets("subsets_number", count, scan)?);
-    Ok(Plan { subsets, halo: Some(halo), ..plan })
+    Ok(Plan { problem: Problem { subsets, ..plan.problem }, halo })
 }
 
 /// Gradient descent with momentum, denoised after every step. It suits noisy data and few angles,
@@ -150,6 +151,10 @@ impl Method for Fista {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.plan(context.scan)?.role())
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.plan(context.scan)?.device_role(context.scan, target)
     }
 }
 
@@ -213,14 +218,16 @@ impl Admm {
         );
         let fidelity = self.data_term.fidelity()?;
         let algorithm = Algorithm::Admm(iterative::Admm { fidelity, nonnegative, variation, penalty, relaxation });
-        let start = if matches!(self.initialisation, Some(Initialisation::Sirt)) { ONES } else { 0.0 };
-        let mut plan = Plan::tomobar(&self.framing.resolve(scan)?, scan, start, Stage { algorithm, iterations });
-        let grid = Framing { recon_size: Some(plan.geometry.size), ..self.framing }.resolve(scan)?;
-        plan.warm_start = self.initialisation.map(|initialisation| match initialisation {
-            Initialisation::Fbp => (WarmStart::Fbp(Fbp::fbp3d(&grid, None)), grid.mask),
-            Initialisation::Cgls => (WarmStart::Solver(WARM_CGLS), grid.mask),
-            Initialisation::Sirt => (WarmStart::Solver(WARM_SIRT), grid.mask),
-        });
+        let mut plan = Plan::tomobar(&self.framing.resolve(scan)?, scan, 0.0, Stage { algorithm, iterations });
+        if let Some(initialisation) = self.initialisation {
+            let grid = Framing { recon_size: Some(plan.problem.geometry.size), ..self.framing }.resolve(scan)?;
+            plan.problem.start_mask = grid.mask;
+            plan.problem.start = match initialisation {
+                Initialisation::Fbp => Fbp::fbp3d(&grid, None).into_start(scan.shape[0], None),
+                Initialisation::Cgls => Start::Solver(0.0, WARM_CGLS),
+                Initialisation::Sirt => Start::Solver(ONES, WARM_SIRT),
+            };
+        }
         // Within a pass each denoising starts afresh, and only the multiplier carries it on to the next.
         with_subsets(plan, self.subsets_number, halo(&variation, iterations), scan)
     }
@@ -241,6 +248,10 @@ impl Method for Admm {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.plan(context.scan)?.role())
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.plan(context.scan)?.device_role(context.scan, target)
     }
 }
 
@@ -300,5 +311,9 @@ impl Method for Osem {
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         Ok(self.plan(context.scan)?.role())
+    }
+
+    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        self.plan(context.scan)?.device_role(context.scan, target)
     }
 }

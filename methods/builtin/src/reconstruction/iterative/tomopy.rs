@@ -2,12 +2,12 @@
 
 use httomo_api::*;
 use httomo_kernels::gridding;
-use httomo_kernels::iterative::{Algorithm, Geometry, Subsets, Weights};
+use httomo_kernels::iterative::{Algorithm, Crop, Geometry, Problem, Stage, Start, Subsets, Weights};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::MOST_ITERATIONS;
-use super::plan::{Plan, Stage, check_subsets};
+use super::plan::{Plan, check_subsets};
 
 /// The value of every pixel at the start, as in TomoPy.
 const START: f32 = 1e-6;
@@ -58,22 +58,17 @@ impl Iterations {
             Iterative::Mlem => (Algorithm::Osem { variation: None }, one_subset()),
             Iterative::Osem => (Algorithm::Osem { variation: None }, self.blocks(scan)?),
         };
-        Ok(Plan {
-            geometry: Geometry {
-                angles: scan.angles.to_vec(),
-                columns,
-                centre,
-                size: shape[0].max(shape[1]),
-                weights: Weights::RayLengths,
-            },
+        let (angles, size) = (scan.angles.to_vec(), shape[0].max(shape[1]));
+        let problem = Problem {
+            geometry: Geometry { angles, columns, centre, size, weights: Weights::RayLengths },
+            padding: [0; 2],
             subsets,
-            start: START,
-            warm_start: None,
+            start: Start::Value(START),
+            start_mask: None,
             stage: Stage { algorithm, iterations: self.num_iter.unwrap_or(1) },
-            halo: None,
-            shape,
-            mask: None,
-        })
+            crop: Crop { shape, mask: None, scale: 1.0 },
+        };
+        Ok(Plan { problem, halo: 0 })
     }
 
     fn blocks(&self, scan: &Scan) -> Result<Subsets> {

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use httomo_device::gridding::RayWeights;
+use httomo_kernels::gridding::RayWeights;
 
 use crate::turn::{Circle, is_full_turn};
 
@@ -17,40 +17,22 @@ const WIDEST_UNFINISHED: f64 = 150.0;
 const FADE: f64 = 0.125;
 
 /// The weights of a sinogram. They are 1 for even steps over a half or a full turn.
-pub struct Coverage {
-    /// For each view: where the opposite side of the detector sees the same lines, and where not.
-    views: Vec<[f32; 2]>,
-    /// For each column, how much of each of those applies.
-    columns: Vec<[f32; 2]>,
-}
-
-impl Coverage {
-    pub fn new(angles: &[f64], columns: usize, centre: f64) -> Self {
-        let views = shares(angles, PI).into_iter().zip(shares(angles, TAU)).map(|(shared, own)| [shared, 2.0 * own]);
-        let [left, right] = [centre, (columns - 1) as f64 - centre];
-        let (near, far_side) = (left.min(right), if left < right { 1.0 } else { -1.0 });
-        let fade = near.min(FADE * columns as f64).max(f64::EPSILON);
-        let is_offset = is_offset(angles, columns, centre);
-        let column = |column: usize| {
-            let offset = (column as f64 - centre) * far_side;
-            let along = if is_offset { ((offset.abs() - near) / fade + 1.0).clamp(0.0, 1.0) } else { 0.0 };
-            let alone = (along * PI / 2.0).sin().powi(2) as f32;
-            [1.0 - alone, if offset > 0.0 { alone } else { 0.0 }]
-        };
-        Self { views: views.collect(), columns: (0..columns).map(column).collect() }
-    }
-
-    /// What a device needs to do as [`Self::weigh`] does.
-    pub fn weights(&self) -> RayWeights<'_> {
-        RayWeights { views: &self.views, columns: &self.columns }
-    }
-
-    pub fn weigh(&self, view: usize, line: &[f32], weighted: &mut [f32]) {
-        let [shared, own] = self.views[view];
-        for ((to, from), parts) in weighted.iter_mut().zip(line).zip(&self.columns) {
-            *to = from * (shared * parts[0] + own * parts[1]);
-        }
-    }
+///
+/// A view has one weight where the opposite side of the detector sees the same lines, and one where it does not. A
+/// column says how much of each applies.
+pub fn weights(angles: &[f64], columns: usize, centre: f64) -> RayWeights {
+    let views = shares(angles, PI).into_iter().zip(shares(angles, TAU)).map(|(shared, own)| [shared, 2.0 * own]);
+    let [left, right] = [centre, (columns - 1) as f64 - centre];
+    let (near, far_side) = (left.min(right), if left < right { 1.0 } else { -1.0 });
+    let fade = near.min(FADE * columns as f64).max(f64::EPSILON);
+    let is_offset = is_offset(angles, columns, centre);
+    let column = |column: usize| {
+        let offset = (column as f64 - centre) * far_side;
+        let along = if is_offset { ((offset.abs() - near) / fade + 1.0).clamp(0.0, 1.0) } else { 0.0 };
+        let alone = (along * PI / 2.0).sin().powi(2) as f32;
+        [1.0 - alone, if offset > 0.0 { alone } else { 0.0 }]
+    };
+    RayWeights { views: views.collect(), columns: (0..columns).map(column).collect() }
 }
 
 /// Whether it is a full turn in which one side of the detector sees lines that the other does not.

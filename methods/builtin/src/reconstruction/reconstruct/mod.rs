@@ -1,30 +1,22 @@
 //! Reconstruction with one scale and one geometry for every algorithm.
 
 mod coverage;
-mod staging;
+mod solving;
 
 use httomo_api::device::DeviceContext;
 use httomo_api::*;
-use httomo_kernels::denoise::{Scheme, TotalVariation};
 use httomo_kernels::fft::best_length;
 use httomo_kernels::gridding::{Disc, Filtering, Window};
-use httomo_kernels::iterative::{self, Fidelity, Subsets};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::coverage::{Coverage, is_offset, missing_directions, unfinished_turn};
-use self::staging::{Preparation, Staging};
+use self::coverage::{is_offset, missing_directions, unfinished_turn, weights};
 use crate::convention::{self, pixel_size};
-use crate::denoise::halo;
 use crate::reconstruction::iterative::MOST_ITERATIONS;
-use crate::reconstruction::iterative::plan::{Plan, Stage};
 use crate::reconstruction::{Fbp, Frame, LARGEST, check_angles, checked_centre, windowed_ramp};
 
 /// A full turn whose axis lies further from the middle than this share of the width is a half acquisition.
 const HALF_ACQUISITION: f64 = 0.1;
-/// The steps in each pass of `tv`, and the denoiser's iterations at each.
-const TV_SUBSETS: usize = 6;
-const TV_ITERATIONS: usize = 20;
 
 /// Reconstructs attenuation per pixel from attenuation along the rays, over a half turn, a full
 /// turn or a half acquisition.
@@ -39,17 +31,18 @@ pub struct Reconstruct {
     #[schemars(extend("default" = "${{centering.side_outputs.centre_of_rotation}}", "x-output" = "cor", "x-unit" = "pixels"))]
     center: Option<f64>,
     /// `fbp` is filtered back-projection. The others iterate and are far slower: `cgls` and `sirt`
-    /// suit few views, and `tv` also noisy ones. `tv` couples the slices, so blocks and ranks change
-    /// its result, by less than 1e-3.
+    /// suit few views, and `tv` also noisy ones. `cgls` and `tv` start from `fbp`. `tv` couples the
+    /// slices, in fixed groups of 12 with 4 more on each side.
     #[schemars(extend("default" = "fbp"))]
     algorithm: Algorithm,
     /// For `fbp`: the window of the ramp filter, from the sharpest to the smoothest. Null means `shepp-logan`.
     filter: Option<Filter>,
-    /// The passes over the data. Null means 30 for `cgls`, 300 for `sirt` and 20 for `tv`.
+    /// The passes over the data. Null means 300 for `sirt`. `cgls` then stops when it has converged,
+    /// or after 30, and `tv` when it has converged, or after 10 to 200: more for fewer views.
     #[schemars(range(min = 1, max = MOST_ITERATIONS))]
     iterations: Option<usize>,
     /// For `tv`: the weight of the total variation at each step, in attenuation per pixel. Larger is
-    /// smoother. Null means 1e-5.
+    /// smoother. Null chooses it for each slice, from its noise and the number of views.
     #[schemars(range(min = 0, max = 1e12))]
     smoothing: Option<f32>,
     /// Whether the result is attenuation per pixel or per centimetre.
@@ -147,38 +140,6 @@ impl Reconstruct {
         }
     }
 
-    /// The solver, and the columns to add on each side for it. None for `fbp`.
-    fn solver(&self, frame: &Frame, scan: &Scan) -> Option<(Plan, [usize; 2])> {
-        let scheme = Scheme::PrimalDual { lipschitz: 12.0, isotropic: true, nonnegative: false };
-        let variation = TotalVariation { weight: self.smoothing.unwrap_or(1e-5), iterations: TV_ITERATIONS, scheme };
-        let fidelity = Fidelity::LeastSquares;
-        // Clipping at 0 would raise the grey level of noisy air.
-        let (algorithm, usual) = match self.algorithm {
-            Algorithm::Fbp => return None,
-            Algorithm::Cgls => (iterative::Algorithm::Cgls { nonnegative: false }, 30),
-            Algorithm::Sirt => (iterative::Algorithm::Sirt { nonnegative: false }, 300),
-            Algorithm::Tv => (iterative::Algorithm::Fista { fidelity, nonnegative: false, variation }, 20),
-        };
-        let Frame { columns, centre, pad, size, .. } = *frame;
-        let mut added = [pad; 2];
-        if is_offset(&scan.angles, columns, centre) {
-            // What lies past the nearer edge is measured half a turn later.
-            added[usize::from(2.0 * centre > (columns - 1) as f64)] = 0;
-        }
-        let padded =
-            Frame { columns: columns + added[0] + added[1], centre: centre + added[0] as f64, pad: 0, ..*frame };
-        let stage = Stage { algorithm, iterations: self.iterations.unwrap_or(usual) };
-        let mut plan = Plan::tomobar(&padded, scan, 0.0, stage);
-        // The grid holds all that the rays cross, and has the same middle as the slice.
-        plan.geometry.size += 2 * (radius(padded.columns, padded.centre) - size as f64 / 2.0).ceil() as usize;
-        if self.algorithm == Algorithm::Tv {
-            let subsets = TV_SUBSETS.min(scan.shape[0].div_ceil(TV_SUBSETS));
-            plan.subsets = Subsets::interleaved(scan.shape[0], subsets);
-            plan.halo = Some(halo(&variation, stage.iterations * subsets));
-        }
-        Some((plan, added))
-    }
-
     /// What turns attenuation per pixel into the result.
     fn scale(&self, scan: &Scan) -> Result<f32> {
         Ok(if self.per == Length::Cm { (1e4 / pixel_size(self.pixel_size, scan)?) as f32 } else { 1.0 })
@@ -214,34 +175,29 @@ impl Method for Reconstruct {
 
     fn describe(&self, input: &Scan) -> Result<Description> {
         let frame = self.frame(input)?;
-        self.scale(input)?;
-        let (mut description, added) = match self.solver(&frame, input) {
-            Some((plan, added)) => (plan.describe(input), added),
-            None => (self.fbp(&frame).describe_weighted(input)?, [0; 2]),
+        let mut description = match self.solver(&frame, input, self.scale(input)?) {
+            Some(plan) => plan.describe(input),
+            None => self.fbp(&frame).describe_weighted(input)?,
         };
         description.output.value_units = (self.per == Length::Cm).then(|| "1/cm".into());
-        Ok(self.notices(input).fold(Staging::describe(description, input, added), Description::notice))
+        Ok(self.notices(input).fold(description, Description::notice))
     }
 
-    fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        let (scan, frame) = (context.scan, self.frame(context.scan)?);
-        let (inner, preparation) = match self.solver(&frame, scan) {
-            // A solver that fits all rays needs no weights to get the grey levels right.
-            Some((plan, added)) => (plan.role(), Preparation::Pad(added)),
-            None => {
-                let coverage = Coverage::new(&scan.angles, frame.columns, frame.centre);
-                (self.fbp(&frame).role(scan), Preparation::Weigh(coverage))
-            }
-        };
-        Staging::role(inner, preparation, self.describe(scan)?.batch, self.scale(scan)?)
-    }
-
-    fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
-        if self.algorithm != Algorithm::Fbp {
-            return Err(Error::parameter("algorithm", "only fbp runs on a device"));
+    fn prepare(&self, Context { scan, .. }: Context<'_>) -> Result<Role> {
+        let (frame, scale) = (self.frame(scan)?, self.scale(scan)?);
+        if let Some(plan) = self.solver(&frame, scan, scale) {
+            return Ok(plan.role());
         }
-        let (scan, frame) = (context.scan, self.frame(context.scan)?);
-        let coverage = Coverage::new(&scan.angles, frame.columns, frame.centre);
-        self.fbp(&frame).scaled(self.scale(scan)?.into()).device_role(scan, target, Some(coverage.weights()))
+        let weights = weights(&scan.angles, frame.columns, frame.centre);
+        Ok(self.fbp(&frame).scaled(scale.into()).weighted_role(scan, Some(weights)))
+    }
+
+    fn prepare_device(&self, Context { scan, .. }: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        let (frame, scale) = (self.frame(scan)?, self.scale(scan)?);
+        if let Some(plan) = self.solver(&frame, scan, scale) {
+            return plan.device_role(scan, target);
+        }
+        let weights = weights(&scan.angles, frame.columns, frame.centre);
+        self.fbp(&frame).scaled(scale.into()).weighted_device_role(scan, target, Some(&weights))
     }
 }
