@@ -11,6 +11,7 @@ from .program import Program
 SECTIONS = [
     "machine",
     "methods",
+    "iterative",
     "accuracy",
     "pipelines",
     "cores",

@@ -1,16 +1,18 @@
-"""What a second core adds, beside the most that it can add on this machine."""
+"""What more cores add, beside the most that they can add on this machine."""
 
+import os
 import shutil
 import statistics
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from .program import Program, step
 from .table import print_table
 from .timing import timed
 from .usage import CENTRE, SINOGRAMS, simulate
 
-ROUNDS = 9
+ROUNDS = 5
 ROWS = SINOGRAMS[1]
 STEPS = [
     step("dark_flat_field_correction"),
@@ -22,12 +24,15 @@ STEPS = [
 
 def run(program: Program) -> None:
     simulate(program, "scan.nxs", SINOGRAMS)
+    cores = len(os.sched_getaffinity(0))
+    counts = sorted({min(2**power, cores) for power in range(cores.bit_length() + 1)})
     ways: dict[str, Callable[[], object]] = {
-        "1 thread": lambda: reconstruct(program, range(ROWS)),
-        "2 threads": lambda: reconstruct(program, range(ROWS), threads=2),
-        "2 ranks": lambda: reconstruct(program, range(ROWS), ranks=2),
-        "2 separate runs, on half of the rows each": lambda: reconstruct_halves(program),
+        f"{count} thread{'s' * (count > 1)}": partial(reconstruct, program, range(ROWS), threads=count) for count in counts
     }
+    if cores > 1:
+        half = cores // 2
+        ways[f"2 ranks of {half}"] = partial(reconstruct, program, range(ROWS), threads=half, ranks=2)
+        ways[f"2 separate runs of {half}, on half of the rows each"] = partial(reconstruct_halves, program, half)
     # The ways take turns, so that a slow minute falls on all of them.
     rounds = [[timed(way).wall for way in ways.values()] for _ in range(ROUNDS)]
     columns = list(zip(*rounds))
@@ -48,7 +53,7 @@ def reconstruct(program: Program, rows: range, threads: int = 1, ranks: int = 1)
     shutil.rmtree(program.run([loader, *STEPS], "--threads", threads, name=f"from-{rows.start}", ranks=ranks))
 
 
-def reconstruct_halves(program: Program) -> None:
+def reconstruct_halves(program: Program, threads: int) -> None:
     """They share nothing but the machine, so no way of splitting rows evenly can beat them."""
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda rows: reconstruct(program, rows), [range(ROWS // 2), range(ROWS // 2, ROWS)]))
+        list(pool.map(lambda rows: reconstruct(program, rows, threads), [range(ROWS // 2), range(ROWS // 2, ROWS)]))

@@ -201,8 +201,8 @@ impl Fitter<'_> {
     fn slices_for_threads(&self) -> usize {
         let most = match self.batch() {
             _ if self.section.layout.uses_device() => DEVICE_SLICES_FOR_THREADS,
-            Some(batch) => std::env::var("T_B").map_or(BATCHES_FOR_THREADS, |t| t.parse().unwrap()) * batch,
-            None => std::env::var("T_S").map_or(usize::MAX, |t| t.parse().unwrap()),
+            Some(batch) => BATCHES_FOR_THREADS * batch,
+            None => usize::MAX,
         };
         self.plan.resources.threads.min(most)
     }

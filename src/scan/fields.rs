@@ -6,6 +6,7 @@ use std::sync::Arc;
 use httomo_api::{Fields, Importance, Memory, Pattern, Result};
 use httomo_kernels::workspaces::Workspaces;
 use ndarray::{Array2, Axis, s};
+use rayon::prelude::*;
 
 use super::Notes;
 use super::health::Filling;
@@ -14,6 +15,8 @@ use super::timeline::Series;
 
 /// How much is read at once, unless one frame's decoded rows are more.
 const BATCH_BYTES: usize = 8 << 20;
+/// The pixels whose sums one thread takes at a time.
+const SUMMED_PIXELS: usize = 4096;
 
 /// The darks or the flats of a scan.
 #[derive(Clone)]
@@ -97,9 +100,13 @@ impl FieldPair {
                 let lines = Lines::new([bytemuck::cast_slice_mut(values)], columns.len() * size_of::<f32>());
                 let selection = Selection::new(frames, rows.clone(), columns.clone(), Pattern::Projection);
                 stack.read(&selection, &Target { lines, number: Number::F32, scratch: &scratch })?;
-                for frame in values.chunks_exact(sums.len()) {
-                    sums.iter_mut().zip(frame).for_each(|(sum, value)| *sum += f64::from(*value));
-                }
+                let frame_len = sums.len();
+                sums.par_chunks_mut(SUMMED_PIXELS).enumerate().for_each(|(piece, sums)| {
+                    for frame in values.chunks_exact(frame_len) {
+                        let values = &frame[piece * SUMMED_PIXELS..];
+                        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += f64::from(*value));
+                    }
+                });
             }
             sums.iter().zip(&mut means).for_each(|(sum, mean)| *mean = (sum / frames.len() as f64) as f32);
         }

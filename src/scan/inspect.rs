@@ -90,7 +90,7 @@ pub fn inspect(path: &Path) -> Result<Inspection> {
         notes.0 = std::mem::take(&mut opened.notes);
         let levelling = Levelling { exposure: true, ..Levelling::default() };
         if !opened.is_processed {
-            health = opened.diagnose(&Treatment { wants_repairs: true, levelling, takes_logarithm: false })?;
+            health = opened.diagnose(&Treatment { wants_repairs: true, levelling, takes_logarithm: false }, 1)?;
         }
         notes.0.extend(health.iter().flat_map(Diagnosis::notes));
         opened.fields.read().map(|(_, more)| notes.0.extend(more))

@@ -70,8 +70,8 @@ impl Opened {
 
     /// What checking its health takes, or averaging its darks and flats if that is more.
     pub fn preparing_memory(&self) -> Memory {
-        let averaging = self.fields.memory();
-        Memory { fixed: averaging.fixed.max(if self.is_processed { 0 } else { health::bytes(self) }), ..averaging }
+        let (averaging, health) = (self.fields.memory(), if self.is_processed { 0 } else { health::bytes(self) });
+        Memory { fixed: averaging.fixed.saturating_sub(health), per_thread: averaging.per_thread + health, ..averaging }
     }
 
     /// With up to `rows` more of the detector above and below, which may not have been stored.

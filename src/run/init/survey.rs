@@ -21,7 +21,7 @@ impl Survey {
     pub fn of(Job { mut opened, diagnosis, .. }: Job) -> Result<Self> {
         // A run does not check a saved result, but its pipeline depends on what the values are.
         let health = match diagnosis {
-            None if opened.is_processed => opened.diagnose(&Treatment::default())?,
+            None if opened.is_processed => opened.diagnose(&Treatment::default(), 1)?,
             diagnosis => diagnosis,
         };
         let health = health.ok_or_else(|| Error::new("the frames cannot be read"))?;

@@ -6,6 +6,7 @@ use super::JobSpec;
 use super::margin::Margin;
 use crate::base::diagnosis::Diagnosis;
 use crate::base::error::Result;
+use crate::base::size::MIB;
 use crate::pipeline::{Findings, Pipeline, Step};
 use crate::plan;
 use crate::scan::{Opened, Treatment};
@@ -41,9 +42,12 @@ impl Prepared {
             }
             None => {}
         }
+        // Nothing is planned yet, so the check keeps to half of what is free.
+        let free = spec.resources.budget.saturating_sub(spec.resources.held + opened.held_bytes);
+        let threads = (free / 2 / (opened.preparing_memory().per_thread + MIB)).clamp(1, spec.resources.threads);
         let diagnosis = match opened.is_processed {
             true => None,
-            false => opened.diagnose(&treatment).map_err(|error| pipeline.loader.locate_error(&error))?,
+            false => opened.diagnose(&treatment, threads).map_err(|error| pipeline.loader.locate_error(&error))?,
         };
         if pipeline.loader.needs_timeline {
             opened.keep_timeline();

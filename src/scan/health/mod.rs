@@ -1,7 +1,7 @@
 //! The one health check: what a scan's values are, and what is wrong with its frames and pixels.
 //!
-//! It runs before planning, on one thread of every rank, so nothing about the split can change what it finds. It reads a
-//! few rows of every frame, and all rows of a few.
+//! It runs before planning, in full on every rank, so nothing about the split can change what it finds. It reads a few
+//! rows of every frame, and all rows of a few.
 
 mod beam;
 mod filling;
@@ -16,6 +16,7 @@ mod values;
 mod views;
 
 use httomo_api::{Error, Importance, Result};
+use rayon::prelude::*;
 
 use self::beam::Beam;
 pub use self::filling::{FilledSource, Filling};
@@ -46,7 +47,13 @@ struct Health {
     jump: Option<(usize, f64)>,
 }
 
-/// The most that the check allocates.
+/// Does `work` on each of `parts`, and keeps the order. No more are in hand at once than there are threads.
+fn share<P: Sync, T: Send>(parts: &[P], work: impl Fn(&P) -> Result<T> + Sync) -> Result<Vec<T>> {
+    let round = |parts: &[P]| parts.par_iter().map(&work).collect::<Vec<_>>();
+    parts.chunks(rayon::current_num_threads()).flat_map(round).collect()
+}
+
+/// The most that the check allocates for each thread.
 pub fn bytes(opened: &Opened) -> usize {
     let frames = opened.frames.len() + opened.fields.flat.frames.len() + opened.fields.dark.frames.len();
     pixels::bytes(opened) + profiles::bytes(opened) + frames * views::BYTES_PER_VIEW
@@ -98,10 +105,9 @@ impl Health {
 
 impl Opened {
     /// Checks its health, and repairs what the loader and the pipeline ask for. None, and a note, if it cannot be read.
-    pub fn diagnose(&mut self, treatment: &Treatment) -> Result<Option<Diagnosis>> {
-        // The memory budget may allow no more than one thread.
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build();
-        let pool = pool.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?;
+    pub fn diagnose(&mut self, treatment: &Treatment, threads: usize) -> Result<Option<Diagnosis>> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        let pool = pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))?;
         let health = match pool.install(|| Health::with_surroundings(self)) {
             Ok(health) => health,
             Err(error) => {

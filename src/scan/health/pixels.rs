@@ -16,7 +16,7 @@ const UNLIT_WITHOUT_FLATS: f32 = 0.01;
 /// A beam counts only if it is this many times the noise of the mean flat.
 const CLEAR_BEAM: f64 = 6.0;
 /// The rows that are read at once, unless more are decoded together.
-const BAND: usize = 32;
+const BAND: usize = 16;
 
 /// Rows count on the detector, and columns within the preview.
 pub struct PixelMap {
@@ -63,8 +63,8 @@ impl PixelMap {
         let share = if has_flats { UNLIT } else { UNLIT_WITHOUT_FLATS };
         let unlit = if beam > judge.least_side { share * beam } else { f32::NEG_INFINITY };
 
-        let (mut bad, mut lit_columns, mut rows, mut unlit_counts) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for start in (crop.rows.start / band * band..crop.rows.end).step_by(band) {
+        let survey = |&start: &usize| {
+            let mut found = Vec::new();
             responses::read(
                 opened,
                 references,
@@ -72,18 +72,21 @@ impl PixelMap {
                 |row, line| {
                     let count_unlit =
                         |pixels: &[Response]| pixels.iter().filter(|pixel| pixel.light[1] < unlit).count();
-                    let (lit, mut count) = (lit_range(line, unlit), count_unlit(line));
+                    let (lit, mut count, mut bad) = (lit_range(line, unlit), count_unlit(line), Vec::new());
                     for (run, flaw) in judge.bad_runs(&line[lit.clone()]) {
                         let run = run.start + lit.start..run.end + lit.start;
                         count -= count_unlit(&line[run.clone()]);
                         bad.push((row, run, flaw));
                     }
-                    lit_columns.push(lit);
-                    unlit_counts.push(count);
-                    rows.push(Response::of_row(line));
+                    found.push((bad, lit, Response::of_row(line), count));
                 },
             )?;
-        }
+            Ok(found)
+        };
+        let starts: Vec<usize> = (crop.rows.start / band * band..crop.rows.end).step_by(band).collect();
+        let (bad, lit_columns, rows, unlit_counts): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+            super::share(&starts, survey)?.into_iter().flatten().collect();
+        let bad = bad.into_iter().flatten().collect();
         let is_bad =
             |row: &Response| row.marker.is_some() || row.light[1] <= unlit.max(0.0) || row.views[0] == row.views[1];
         let ends_badly = [rows.first(), rows.last()].into_iter().flatten().any(is_bad) || unlit == f32::NEG_INFINITY;

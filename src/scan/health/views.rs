@@ -140,7 +140,7 @@ pub fn levels(
     }
     let exposures = &opened.fields.series.projections;
     let usual_duration = median(exposures.iter().filter_map(|view| view.duration));
-    for views in worth_reading(opened, rows[0]).chunks(BATCH.max(opened.stack.form().unit[0])) {
+    let measure = |views: &&[usize]| {
         let frames: Vec<usize> = views.iter().map(|&view| opened.frames[view]).collect();
         let mut profiles = reader.profiles(opened.stack.as_ref(), &frames, &rows)?;
         scale.apply(&mut profiles, &rows);
@@ -148,11 +148,15 @@ pub fn levels(
             Some(pixels) => reader.hide_borders(&mut profiles, &rows, pixels),
             None => profiles.mapv_inplace(|attenuation| (-attenuation).exp()),
         }
-        for (&view, profile) in views.iter().zip(profiles.outer_iter()) {
+        let of_view = |(&view, profile): (&usize, _)| {
             let dose = exposures[view].duration.map(|duration| duration / usual_duration).filter(|&dose| dose > 0.0);
-            levels.views.insert(view, level(profile, reader, appearance, dose.unwrap_or(1.0)));
-        }
-    }
+            (view, level(profile, reader, appearance, dose.unwrap_or(1.0)))
+        };
+        Ok(views.iter().zip(profiles.outer_iter()).map(of_view).collect::<Vec<_>>())
+    };
+    let views = worth_reading(opened, rows[0]);
+    let batches: Vec<_> = views.chunks(BATCH.max(opened.stack.form().unit[0])).collect();
+    levels.views.extend(super::share(&batches, measure)?.into_iter().flatten());
     let usual = quantile(levels.views.values().map(|level| level.bright), 0.9);
     levels.noise = if borders.is_some() { appearance.noise / usual } else { appearance.noise };
     Ok(levels)

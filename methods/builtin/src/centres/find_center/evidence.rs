@@ -5,12 +5,15 @@
 use httomo_kernels::centre::Mirror;
 use httomo_kernels::simd::Level;
 use ndarray::Array3;
+use rayon::prelude::*;
 
 use super::input::without_outliers;
 use super::opposites::Opposites;
 use super::search::{CLEAR_TILT, FEWEST_ROWS, PRECISE_TILT};
 use crate::convention::STEEPEST_TILT;
 
+/// The rows that are compared at once, each in memory of its own.
+pub const ROWS_AT_ONCE: usize = 8;
 /// The evidence that noise alone reaches somewhere in a row.
 const CHANCE: f64 = 30.0;
 /// Keeps a perfect match in one clean row from outweighing all the others.
@@ -57,15 +60,17 @@ pub struct Axis {
 pub fn compare_rows(opposites: &Opposites, values: Array3<f32>, offsets: impl Iterator<Item = f64>) -> Evidence {
     let (columns, values) = (values.dim().2, without_outliers(values));
     let mirrors: Vec<Mirror> = opposites.scales.iter().map(|scale| Mirror { columns, sigma: scale.sigma }).collect();
-    let mut evidence = Evidence { mirrors: mirrors.clone(), pairs: opposites.pairs(), rows: Vec::new() };
-    for (offset, views) in offsets.zip(values.axis_iter(ndarray::Axis(1))) {
+    let evidence = Evidence { mirrors: mirrors.clone(), pairs: opposites.pairs(), rows: Vec::new() };
+    let weigh = |&(offset, views): &(f64, _)| {
         let agreements = opposites.scales.iter().zip(&mirrors).map(|(scale, mirror)| {
             let [one, other] = opposites.lines(scale, views);
             mirror.agreement(Level::new(), one.view(), other.view())
         });
-        evidence.add(offset, agreements.collect());
-    }
-    evidence
+        evidence.row(offset, agreements.collect())
+    };
+    let rows: Vec<_> = offsets.zip(values.axis_iter(ndarray::Axis(1))).collect();
+    let rows = rows.chunks(ROWS_AT_ONCE).flat_map(|rows| rows.par_iter().map(weigh).collect::<Vec<_>>()).collect();
+    Evidence { rows, ..evidence }
 }
 
 impl Evidence {
@@ -74,14 +79,14 @@ impl Evidence {
         (rows * (scales + 1) + 8) * 2 * columns * size_of::<f32>()
     }
 
-    /// Adds a row with the agreement at each scale.
-    fn add(&mut self, offset: f64, mut strengths: Vec<Vec<f32>>) {
+    /// A row with the agreement at each scale.
+    fn row(&self, offset: f64, mut strengths: Vec<Vec<f32>>) -> Row {
         for agreement in strengths.iter_mut().flatten() {
             *agreement = -(-BEST_AGREEMENT * f64::from(agreement.clamp(0.0, 1.0)).powi(2)).ln_1p() as f32;
         }
         let mut row = Row { offset, strengths, total: Vec::new() };
         row.total = (0..self.places()).map(|place| self.at(&row, place as f64, place) as f32).collect();
-        self.rows.push(row);
+        row
     }
 
     fn places(&self) -> usize {

@@ -6,7 +6,7 @@ use httomo_api::{Error, Pattern, Region, Result};
 use httomo_kernels::centre::Mirror;
 use ndarray::{Array2, ArrayView2};
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, ROWS_AT_ONCE};
 use crate::turn::{Circle, signed};
 
 /// The blur at the finest scale, in columns, and how many times that each scale has.
@@ -109,7 +109,8 @@ impl Opposites {
 
     /// What comparing that many rows takes, beside their values.
     pub fn search_bytes(&self, rows: usize, columns: usize) -> usize {
-        Evidence::bytes(rows, self.scales.len(), columns) + Mirror::bytes(columns, 2 * self.pairs())
+        Evidence::bytes(rows, self.scales.len(), columns)
+            + rows.min(ROWS_AT_ONCE) * Mirror::bytes(columns, 2 * self.pairs())
     }
 
     /// How many pairs each scale has.
