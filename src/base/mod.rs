@@ -12,3 +12,4 @@ pub mod quantile;
 pub mod size;
 pub mod stamp;
 pub mod timing;
+pub mod vectored;

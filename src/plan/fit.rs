@@ -20,7 +20,7 @@ const EFFICIENT_BLOCK_BYTES: usize = 64 * MIB;
 const EFFICIENT_DEVICE_BLOCK_BYTES: usize = 256 * MIB;
 /// On a device, more threads than this do not lengthen a block, since its pinned buffers are slow to make.
 const DEVICE_SLICES_FOR_THREADS: usize = 16;
-/// Nor do they lengthen it beyond this many batches. Fresh memory for longer blocks costs more than it gains.
+/// On the CPU, threads lengthen a block to this many batches at most. More would cost more in fresh memory than they gain.
 const BATCHES_FOR_THREADS: usize = 2;
 /// With this many slices for each of the halo, a quarter of the work at most is done twice.
 const SLICES_PER_HALO_SLICE: usize = 8;

@@ -205,7 +205,8 @@ impl Plan {
 
     /// The most memory that a rank needs.
     pub fn peak_bytes(&self) -> usize {
-        self.sections.iter().map(|section| section.sizing.bytes).fold(fit::averaging_bytes(self, 1), usize::max)
+        let averaging = fit::averaging_bytes(self, self.threads_to_average(self.resources.threads));
+        self.sections.iter().map(|section| section.sizing.bytes).fold(averaging, usize::max)
     }
 }
 

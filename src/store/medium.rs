@@ -1,6 +1,7 @@
 //! Bytes that are appended and later read back, in RAM or in a scratch file.
 
 use std::fs::File;
+use std::io::IoSliceMut;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use rayon::prelude::*;
 
 use crate::base::checksum::Checksum;
 use crate::base::error::{FileResult, Result};
+use crate::base::vectored;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Location {
@@ -133,13 +135,21 @@ impl Medium {
         }
     }
 
-    /// Fills `bytes` with those from `offset` on.
-    pub fn read_at(&self, offset: usize, bytes: &mut [u8]) -> httomo_api::Result<()> {
+    /// Fills `buffers` in turn with the bytes from `offset` on.
+    pub fn read_at(&self, mut offset: usize, buffers: &mut [IoSliceMut<'_>]) -> httomo_api::Result<()> {
         match &self.backing {
-            Backing::Ram(buffer) => bytes.copy_from_slice(&buffer[offset..][..bytes.len()]),
-            Backing::Disk { file, folder, .. } => file.read_exact_at(bytes, offset as u64).map_err(|error| {
-                httomo_api::Error::new(format!("cannot read the scratch file in {}: {error}", folder.display()))
-            })?,
+            Backing::Ram(bytes) => {
+                for buffer in buffers {
+                    let range = offset..offset + buffer.len();
+                    offset = range.end;
+                    buffer.copy_from_slice(&bytes[range]);
+                }
+            }
+            Backing::Disk { file, folder, .. } => {
+                vectored::read_exact_at(file, offset as u64, buffers).map_err(|error| {
+                    httomo_api::Error::new(format!("cannot read the scratch file in {}: {error}", folder.display()))
+                })?
+            }
         }
         Ok(())
     }
@@ -147,7 +157,7 @@ impl Medium {
     /// The bytes that [`append`](Self::append) has put there.
     pub fn read(&self, range: Range<usize>) -> httomo_api::Result<Vec<u8>> {
         let mut bytes = vec![0; range.len()];
-        self.read_at(range.start, &mut bytes)?;
+        self.read_at(range.start, &mut [IoSliceMut::new(&mut bytes)])?;
         Ok(bytes)
     }
 }

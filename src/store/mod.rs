@@ -9,6 +9,7 @@ mod medium;
 mod tests;
 mod tile;
 
+use std::io::IoSliceMut;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -28,8 +29,8 @@ use crate::scan::{Access, Source};
 const PIECE_BYTES: usize = if cfg!(test) { 100 } else { MIB / 2 };
 /// The pieces that are sent at once.
 const MESSAGE_PIECES: usize = 4;
-/// What reading takes for each run of lines in a slice.
-const RUN_BYTES: usize = 96;
+/// The most that reading takes for each line of a block.
+const LINE_OVERHEAD: usize = 96;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StorePlan {
@@ -61,7 +62,8 @@ impl StorePlan {
 
     pub fn access(&self) -> Access {
         let [angles, rows, _] = self.place.whole;
-        let memory = Memory { per_thread: angles.max(rows) * RUN_BYTES, ..Memory::default() };
+        let per_slice = angles.max(rows) * LINE_OVERHEAD;
+        let memory = Memory { fixed: per_slice, per_slice, per_thread: 0 };
         Access { efficient: true, granule: 1, memory }
     }
 
@@ -204,33 +206,45 @@ impl Store {
         &tiles[starting_before(place.slices.start.saturating_sub(self.longest_tile))..starting_before(place.slices.end)]
     }
 
-    /// Reads the one slice of `place` straight into its bytes.
-    fn read_slice(&self, place: &Place, mut unfilled: &mut [u8]) -> httomo_api::Result<()> {
+    /// Cuts the bytes of the one slice of `place` into pieces, and adds them to `pieces` with their sources.
+    fn cut<'a>(
+        &self,
+        place: &Place,
+        mut unfilled: &'a mut [u8],
+        pieces: &mut Vec<Piece<'a>>,
+    ) -> httomo_api::Result<()> {
         let (line_bytes, mut runs) = (self.plan.line_bytes(), Vec::new());
-        for Part { medium, tiles } in &self.parts {
+        for (part, Part { tiles, .. }) in self.parts.iter().enumerate() {
             for (tile, offset) in self.near(tiles, place) {
                 let of_tile = tile.runs_in(place.pattern, place.slices.start);
-                runs.extend(of_tile.map(|(first, lines)| (lines, medium, offset + first * line_bytes)));
+                runs.extend(of_tile.map(|(first, lines)| (lines, part, offset + first * line_bytes)));
             }
         }
         runs.sort_unstable_by_key(|(lines, ..)| lines.start);
         // The parts of earlier attempts may overlap, so each run gives only the lines that are still missing.
-        let (mut filled, mut pieces) = (0, Vec::new());
-        for (lines, medium, offset) in runs {
+        let mut filled = 0;
+        for (lines, part, offset) in runs {
             if !lines.contains(&filled) {
                 continue;
             }
             for piece in blocks(filled..lines.end, self.plan.piece_lines()) {
                 let bytes = unfilled.split_off_mut(..piece.len() * line_bytes).unwrap_or_default();
-                pieces.push((medium, offset + (piece.start - lines.start) * line_bytes, bytes));
+                pieces.push(Piece { part, offset: offset + (piece.start - lines.start) * line_bytes, bytes });
             }
             filled = lines.end;
         }
         if !unfilled.is_empty() {
             return Err(httomo_api::Error::new("the store does not hold these slices"));
         }
-        pieces.into_par_iter().try_for_each(|(medium, offset, bytes)| medium.read_at(offset, bytes))
+        Ok(())
     }
+}
+
+/// Some bytes of a block, and where they are stored.
+struct Piece<'a> {
+    part: usize,
+    offset: usize,
+    bytes: &'a mut [u8],
 }
 
 impl Source for Store {
@@ -239,8 +253,18 @@ impl Source for Store {
     }
 
     fn read(&self, block: BlockMut<'_>) -> httomo_api::Result<()> {
-        let place = block.place.clone();
-        let slices = block.bytes().par_chunks_mut(place.slice_bytes()).zip(place.slices.clone());
-        slices.try_for_each(|(bytes, slice)| self.read_slice(&place.at(slice..slice + 1), bytes))
+        let (place, mut pieces) = (block.place.clone(), Vec::new());
+        for (bytes, slice) in block.bytes().chunks_mut(place.slice_bytes()).zip(place.slices.clone()) {
+            self.cut(&place.at(slice..slice + 1), bytes, &mut pieces)?;
+        }
+        // What is stored together is read at once, up to the size of a message.
+        pieces.sort_unstable_by_key(|piece| (piece.part, piece.offset));
+        let stretch = |piece: &Piece<'_>| (piece.part, piece.offset / self.plan.message_bytes());
+        let reads = pieces.par_chunk_by_mut(|a, b| stretch(a) == stretch(b) && a.offset + a.bytes.len() == b.offset);
+        reads.try_for_each(|pieces| {
+            let Piece { part, offset, .. } = pieces[0];
+            let mut buffers: Vec<_> = pieces.iter_mut().map(|piece| IoSliceMut::new(piece.bytes)).collect();
+            self.parts[part].medium.read_at(offset, &mut buffers)
+        })
     }
 }

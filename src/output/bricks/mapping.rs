@@ -65,10 +65,10 @@ fn copy(file: &File, offset: u64, bytes: &[u8]) -> rustix::io::Result<()> {
     let fill = |window: usize| {
         let (part, base) = (skipped.max(window)..end.min(window + WINDOW_BYTES), mapping.load(Ordering::Relaxed));
         let first_page = part.start - part.start % rustix::param::page_size();
-        // SAFETY: the part lies in the mapping and in the file, and no other thread writes it. Populating its pages
-        // gives an error wherever the copy would get a signal.
+        // SAFETY: the part lies in the mapping, and no other thread writes it. Its room in the file is set aside, so
+        // only a failing disk, or another program that shortens the file meanwhile, can end the process by SIGBUS.
         unsafe {
-            // Reading makes the page without the lock on all mappings that populating holds.
+            // Reading makes the page without the lock on all mappings. Populating reports why it cannot be written.
             base.add(part.start).cast::<u8>().read_volatile();
             madvise(base.add(first_page), part.end - first_page, Advice::LinuxPopulateWrite)?;
             base.add(part.start)

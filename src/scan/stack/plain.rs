@@ -5,6 +5,7 @@ use std::io::{self, IoSliceMut};
 use std::os::unix::fs::FileExt;
 
 use super::{Sample, Segment, Target, room};
+use crate::base::vectored;
 
 /// The most that a thread allocates for a read, apart from one line.
 pub const STAGING: usize = 2 * SPAN;
@@ -64,17 +65,8 @@ pub fn cause(error: io::Error) -> String {
 }
 
 /// Has the kernel copy adjacent lines straight to their places.
-fn scatter(file: &File, mut offset: u64, run: &[Segment], target: &Target<'_>) -> io::Result<()> {
+fn scatter(file: &File, offset: u64, run: &[Segment], target: &Target<'_>) -> io::Result<()> {
     let mut lines: Vec<_> = run.iter().map(|segment| target.line(segment.line)).collect();
     let mut slices: Vec<_> = lines.iter_mut().map(|line| IoSliceMut::new(line)).collect();
-    let mut left = &mut slices[..];
-    while !left.is_empty() {
-        let count = rustix::io::retry_on_intr(|| rustix::io::preadv(file, left, offset))?;
-        if count == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-        offset += count as u64;
-        IoSliceMut::advance_slices(&mut left, count);
-    }
-    Ok(())
+    vectored::read_exact_at(file, offset, &mut slices)
 }

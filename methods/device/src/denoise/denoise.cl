@@ -24,7 +24,7 @@ KERNEL(THREADS) load_volume(FIELDS, __global const float* restrict input, int fr
     VOXEL;
     const long row = (long)clamp(z - front, 0, input_slices - 1) * input_rows + clamp(y - top, 0, input_rows - 1);
     const float given = input[row * columns + x], value = isfinite(given) ? given : 0.0f;
-    u[at] = resumes ? u[at] - data[at] + value : value;
+    if (!resumes) u[at] = value;
     data[at] = value;
     if (!resumes) flux_z[at] = flux_y[at] = flux_x[at] = 0.0f;
 }

@@ -85,7 +85,7 @@ pub struct Denoising<'a> {
     /// The weight of each slice, in place of that of the variation. It may be empty.
     pub weights: &'a [f32],
     /// Whether to go on from the last use, which had these weights and data of this shape. For data that have hardly
-    /// changed, that needs few iterations.
+    /// changed, that needs few iterations. The estimate does not jump with the data, which would make a solver oscillate.
     pub resumes: bool,
 }
 
@@ -135,7 +135,7 @@ impl Denoiser {
                 let pairs = before[DATA * stride(columns) + WIDTH..].iter_mut().zip(&mut estimate[WIDTH..]);
                 for ((before, estimate), &value) in pairs.zip(row) {
                     let value = if value.is_finite() { value } else { 0.0 };
-                    (*before, *estimate) = (value, *estimate - *before + value);
+                    (*before, *estimate) = (value, if denoising.resumes { *estimate } else { value });
                 }
             }
         });

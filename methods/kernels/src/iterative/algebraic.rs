@@ -15,6 +15,19 @@ const LEAST_PROJECTION: f32 = 1e-8;
 /// OSEM takes air towards 0 geometrically. Stopping here keeps clear of slow subnormal numbers.
 const LEAST_ESTIMATE: f32 = 1e-20;
 
+/// When conjugate gradients stop, by how far they have lowered a slice's misfit.
+#[derive(Clone, Copy)]
+pub(super) struct Limit {
+    /// A step that gains no more than this has converged.
+    pub least_gain: f64,
+    /// Beyond this in all, they would fit the noise.
+    pub most_gain: f64,
+}
+
+impl Limit {
+    pub const NONE: Self = Self { least_gain: 0.0, most_gain: f64::INFINITY };
+}
+
 impl<B: Backend> Solver<B> {
     pub(super) fn sirt(&mut self, iterations: usize, floor: f32) -> Result<(), B::Error> {
         let ([x, step], [residual]) = (self.images(), self.sinograms(self.problem.views()));
@@ -44,25 +57,28 @@ impl<B: Backend> Solver<B> {
         let ([x], [residual]) = (self.images(), self.sinograms(self.problem.views()));
         self.backend.update(x, Rule::Fill(0.0), &[])?;
         self.backend.update(residual, Rule::Copy, &[self.data()])?;
-        self.conjugate_gradients(iterations, floor, None, &vec![0.0; self.slices])
+        self.conjugate_gradients(iterations, floor, None, vec![Limit::NONE; self.slices])
     }
 
     /// Goes on from the estimate and its residual, which is the first of the sinograms. A `filter` weights the
-    /// residual, and has been applied to it. A slice stops once a step lowers its misfit by no more than its
-    /// `least_gain`.
+    /// residual, and has been applied to it. Each slice stops at its own limit.
     pub(super) fn conjugate_gradients(
         &mut self,
         iterations: usize,
         floor: f32,
         filter: Option<usize>,
-        least_gains: &[f64],
+        mut limits: Vec<Limit>,
     ) -> Result<(), B::Error> {
         let ([x, direction, descent], [residual, projected, spare]) =
             (self.images(), self.sinograms(self.problem.views()));
         let weighted = if filter.is_some() { spare } else { projected };
         self.backend.update(direction, Rule::Fill(0.0), &[])?;
         let (mut slopes, mut moving): (_, Vec<usize>) = (vec![0.0; self.slices], (0..self.slices).collect());
+        moving.retain(|&slice| limits[slice].most_gain > 0.0);
         for _ in 0..iterations {
+            if moving.is_empty() {
+                break;
+            }
             self.backend.back_project(self.whole, residual, descent)?;
             let before = std::mem::replace(&mut slopes, self.squares(descent)?);
             for &slice in &moving {
@@ -79,10 +95,11 @@ impl<B: Backend> Solver<B> {
                 self.combine((1.0, x.slice(slice)), [(step(slice), direction.slice(slice))], floor)?;
                 self.combine((1.0, residual.slice(slice)), [(-step(slice), weighted.slice(slice))], NO_FLOOR)?;
             }
-            moving.retain(|&slice| f64::from(step(slice)) * slopes[slice] > least_gains[slice]);
-            if moving.is_empty() {
-                break;
-            }
+            moving.retain(|&slice| {
+                let (gain, limit) = (f64::from(step(slice)) * slopes[slice], &mut limits[slice]);
+                limit.most_gain -= gain;
+                gain > limit.least_gain && limit.most_gain > 0.0
+            });
         }
         Ok(())
     }

@@ -7,6 +7,7 @@
 use std::f64::consts::PI;
 use std::sync::Arc;
 
+use super::algebraic::Limit;
 use super::solver::NO_FLOOR;
 use super::{Algorithm, Backend, FilterDesign, Problem, Rule, Solver, Sum};
 use crate::denoise::{Denoising, Scheme, TotalVariation};
@@ -21,11 +22,12 @@ const CGLS_TOLERANCE: f64 = 3e-3;
 const TV_TOLERANCE: f64 = 3e-4;
 /// The primal step of TV, over the preconditioner's largest gain.
 const PRIMAL_STEP: f64 = 0.5;
-/// How much of the longest stable step is taken.
-const STEP_SHARE: f32 = 0.9;
+/// The step times the largest eigenvalue. With that filter it is stable up to 8/9, and the power method may find only
+/// three quarters of the eigenvalue.
+const STEP_SHARE: f32 = 0.65;
 /// The denoiser's iterations in each of TV's. It goes on from where it stood, so few are enough.
 const DENOISER_ITERATIONS: usize = 8;
-/// The steps of the power method. The iteration stays stable if it finds only three quarters of the eigenvalue.
+/// The steps of the power method.
 const POWER_STEPS: usize = 8;
 /// The mean absolute second difference of white noise, over its standard deviation: the root of 12 / π.
 const ROUGHNESS_OF_NOISE: f64 = 1.954;
@@ -60,10 +62,18 @@ impl<B: Backend> Solver<B> {
         self.backend.project(self.whole, x, residual)?;
         self.combine((-1.0, residual), [(1.0, self.data())], NO_FLOOR)?;
         self.backend.filter(self.preconditioner, residual, weighted)?;
-        // With this weight, a step lowers the misfit by about its own squared length.
-        let share = if stops { CGLS_TOLERANCE.powi(2) } else { 0.0 };
-        let least_gains: Vec<f64> = self.squares(x)?.into_iter().map(|square| share * square).collect();
-        self.conjugate_gradients(iterations, NO_FLOOR, Some(self.preconditioner), &least_gains)
+        let mut limits = vec![Limit::NONE; self.slices];
+        if stops {
+            let (squares, misfits) = (self.squares(x)?, self.backend.sums(Sum::Product, [weighted, residual])?);
+            let gains = filter(&self.problem).map_or_else(Vec::new, |filter| (filter.gains)());
+            let of_unit_noise = self.measured_values() * gains.iter().sum::<f64>() / gains.len() as f64;
+            for (slice, noise) in self.noise()?.into_iter().enumerate() {
+                // With this weight, a step lowers the misfit by about its own squared length.
+                let least_gain = CGLS_TOLERANCE.powi(2) * squares[slice];
+                limits[slice] = Limit { least_gain, most_gain: misfits[slice] - noise.powi(2) * of_unit_noise };
+            }
+        }
+        self.conjugate_gradients(iterations, NO_FLOOR, Some(self.preconditioner), limits)
     }
 
     /// Chambolle and Pock's iteration, with a filter for its dual step.
@@ -110,14 +120,22 @@ impl<B: Backend> Solver<B> {
 
     /// For each slice, the weight of the total variation beside half the squared misfit.
     fn variation_weights(&mut self, smoothing: Option<f32>) -> Result<Vec<f64>, B::Error> {
-        let Problem { ref geometry, padding, .. } = *self.problem;
-        let views = geometry.angles.len() as f64;
+        let views = self.problem.views() as f64;
         if let Some(smoothing) = smoothing {
-            return Ok(vec![f64::from(smoothing) * views * geometry.size as f64; self.slices]);
+            return Ok(vec![f64::from(smoothing) * views * self.problem.geometry.size as f64; self.slices]);
         }
-        // The padding has no roughness.
-        let values = views * (geometry.columns - padding[0] - padding[1]) as f64;
-        let weight = |roughness: f64| WEIGHT_PER_NOISE * roughness / values / ROUGHNESS_OF_NOISE * views.sqrt();
-        Ok(self.backend.sums(Sum::Roughness(geometry.columns), [self.data(); 2])?.into_iter().map(weight).collect())
+        Ok(self.noise()?.into_iter().map(|noise| WEIGHT_PER_NOISE * noise * views.sqrt()).collect())
+    }
+
+    /// The standard deviation of the noise in each slice's data.
+    fn noise(&mut self) -> Result<Vec<f64>, B::Error> {
+        let sums = self.backend.sums(Sum::Roughness(self.problem.geometry.columns), [self.data(); 2])?;
+        Ok(sums.into_iter().map(|sum| sum / self.measured_values() / ROUGHNESS_OF_NOISE).collect())
+    }
+
+    /// The values of a slice's data, without the padding.
+    fn measured_values(&self) -> f64 {
+        let Problem { ref geometry, padding, .. } = *self.problem;
+        (geometry.angles.len() * (geometry.columns - padding[0] - padding[1])) as f64
     }
 }

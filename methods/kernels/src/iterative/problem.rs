@@ -71,12 +71,12 @@ pub enum Algorithm {
     },
     /// Conjugate gradients from the estimate, with residuals weighted by the ramp filter.
     RampCgls {
-        /// Whether a slice stops once it has converged.
+        /// Whether a slice stops once it has converged, or fits its data as well as their noise allows.
         stops: bool,
     },
     /// Least squares plus the total variation, by a primal-dual iteration that the ramp filter preconditions.
     RampTv {
-        /// The weight of the variation, over the number of views and the side of the image. None chooses it for each
+        /// The weight of the variation, divided by the number of views and by the side of the image. None chooses it for each
         /// slice from its noise.
         smoothing: Option<f32>,
         /// Whether it stops once all slices have converged.
@@ -184,7 +184,7 @@ impl Problem {
         Geometry { angles, ..self.geometry }
     }
 
-    /// The first has the subsets, and the last has all views in one set if the start needs that. The choice of
+    /// The projections that it needs: one for the subsets, and one for all views if the start needs that. The choice of
     /// projector depends on the problem alone, so every split makes the same one.
     pub fn projections(&self) -> Vec<Projection> {
         let suits = match self.stage.algorithm {
@@ -204,7 +204,7 @@ impl Problem {
         [self.subsets.ranges.clone()].into_iter().chain(whole).map(projection).collect()
     }
 
-    /// That of the start if it has one, and then the preconditioner if there is one.
+    /// The filters that it needs: that of the start, and then the preconditioner. Either may be missing.
     pub fn filters(&self) -> Vec<FilterDesign> {
         let start = if let Start::Fbp(filter) = &self.start { Some(filter.clone()) } else { None };
         start.into_iter().chain(preconditioned::filter(self)).collect()

@@ -16,8 +16,9 @@ pub struct Solver<B> {
     pub(super) problem: Arc<Problem>,
     pub(super) slices: usize,
     margins: [usize; 2],
-    /// The projection and the filter that come last.
+    /// All views in one set, unless nothing needs that.
     pub(super) whole: ViewSet,
+    /// The index of the preconditioner among the filters.
     pub(super) preconditioner: usize,
     pub(super) has_sirt_weights: bool,
     eigenvalue: Option<f32>,

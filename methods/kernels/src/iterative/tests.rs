@@ -89,6 +89,19 @@ fn every_solver_converges_to_the_phantom() {
 }
 
 #[test]
+fn tv_stays_bounded_with_any_weight_and_very_few_views() {
+    for (views, smoothing) in [(1, 0.0), (2, 1e-5), (3, 1e-5), (VIEWS, 1e-2), (VIEWS, 1e12)] {
+        let stage =
+            Stage { algorithm: Algorithm::RampTv { smoothing: Some(smoothing), stops: false }, iterations: 150 };
+        let mut problem = Problem { subsets: Subsets::interleaved(views, 1), ..problem(Start::Value(0.0), stage, 1) };
+        problem.geometry.angles = problem.geometry.angles.into_iter().step_by(VIEWS / views).collect();
+        let data = sinogram().slice(s![.., ..;VIEWS / views, ..]).to_owned();
+        let error = error(&run(problem, &data));
+        assert!(error < 0.97, "{views} views with a weight of {smoothing} are off by {error}");
+    }
+}
+
+#[test]
 fn filtered_back_projection_gives_the_phantom() {
     let period = 150;
     let gains = Arc::new(move || crate::gridding::ramp(period).iter().map(|gain| gain * PI / VIEWS as f64).collect());
@@ -104,7 +117,7 @@ fn the_projector_follows_the_views_and_the_algorithm() {
     let mlem = Stage { algorithm: Algorithm::Osem { variation: None }, ..sirt };
     let fourier = |problem: Problem| problem.projections().iter().map(|each| each.fourier).collect::<Vec<_>>();
     assert_eq!(fourier(problem(Start::Value(0.0), sirt, 1)), [true]);
-    assert_eq!(fourier(problem(Start::Solver(0.0, sirt), sirt, 6)), [false, true]);
+    assert_eq!(fourier(problem(Start::Solver(0.0, sirt), sirt, 6)), [false, false]);
     assert_eq!(fourier(problem(Start::Value(1.0), mlem, 1)), [false]);
 }
 

@@ -37,11 +37,11 @@ pub struct Reconstruct {
     algorithm: Algorithm,
     /// For `fbp`: the window of the ramp filter, from the sharpest to the smoothest. Null means `shepp-logan`.
     filter: Option<Filter>,
-    /// The passes over the data. Null means 300 for `sirt`. `cgls` then stops when it has converged,
-    /// or after 30, and `tv` when it has converged, or after 10 to 200: more for fewer views.
+    /// The passes over the data. Null means 300 for `sirt`, and up to 30 for `cgls`, which then stops
+    /// before it fits the noise. For `tv` it means up to 10, or up to 200 for very few views.
     #[schemars(range(min = 1, max = MOST_ITERATIONS))]
     iterations: Option<usize>,
-    /// For `tv`: the weight of the total variation at each step, in attenuation per pixel. Larger is
+    /// For `tv`: the weight of the total variation against the misfit, in attenuation per pixel. Larger is
     /// smoother. Null chooses it for each slice, from its noise and the number of views.
     #[schemars(range(min = 0, max = 1e12))]
     smoothing: Option<f32>,
