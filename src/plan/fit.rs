@@ -201,8 +201,9 @@ impl Fitter<'_> {
     fn slices_for_threads(&self) -> usize {
         let most = match self.batch() {
             _ if self.section.layout.uses_device() => DEVICE_SLICES_FOR_THREADS,
-            Some(batch) => BATCHES_FOR_THREADS * batch,
-            None => usize::MAX,
+            // A store takes fewer and larger tiles from long blocks.
+            Some(batch) if self.section.route.output.is_none() => BATCHES_FOR_THREADS * batch,
+            _ => usize::MAX,
         };
         self.plan.resources.threads.min(most)
     }

@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 
 use hdf5::types::VarLenUnicode;
 
-use crate::harness::{Bench, Outcome, simulated};
+use crate::harness::{Bench, Outcome, h5, simulated};
 
 /// The first coordinates along z, y and x, and the units of the values.
 fn described(outcome: &Outcome, file: &str) -> ([f64; 3], Option<String>) {
-    let data = hdf5::File::open(outcome.folder.join(file)).unwrap().group("entry/data").unwrap();
+    let data = h5().open(outcome.folder.join(file)).unwrap().group("entry/data").unwrap();
     let units = data.dataset("data").unwrap().attr("units").ok();
     (
         ["z", "y", "x"].map(|axis| data.dataset(axis).unwrap().read_raw().unwrap()[0]),

@@ -217,7 +217,7 @@ impl Outcome {
         let found: Vec<String> =
             self.files("").into_iter().filter(|name| name.contains(word) && name.ends_with(".h5")).collect();
         assert_eq!(found.len(), 1, "{word} among {:?}:\n{}", self.files(""), self.text);
-        hdf5::File::open(self.folder.join(&found[0])).unwrap()
+        h5().open(self.folder.join(&found[0])).unwrap()
     }
 
     #[track_caller]
@@ -252,4 +252,11 @@ pub fn relative_error<'a>(pairs: impl IntoIterator<Item = (&'a f64, &'a f64)>) -
     let (difference, norm) =
         pairs.into_iter().fold((0.0, 0.0), |(difference, norm), (a, b)| (difference + (a - b).powi(2), norm + b * b));
     f64::sqrt(difference / norm)
+}
+
+/// Opens HDF5 files without locks. A child that another test starts would inherit a lock, and hold it for a moment.
+pub fn h5() -> hdf5::FileBuilder {
+    let mut builder = hdf5::File::with_options();
+    builder.fapl().file_locking(false);
+    builder
 }

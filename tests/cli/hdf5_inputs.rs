@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use ndarray::Array3;
 use rustix::process::Signal;
 
-use crate::harness::{Bench, simulated};
+use crate::harness::{Bench, h5, simulated};
 use crate::resume::journalled;
 
 const LOAD: &str =
@@ -15,7 +15,7 @@ const DATA: &str = "exchange/data";
 
 /// A Data Exchange file, to which `write` adds the frames.
 fn exchange(bench: &Bench, write: impl FnOnce(&hdf5::File)) {
-    let file = hdf5::File::create(bench.path("scan.nxs")).unwrap();
+    let file = h5().create(bench.path("scan.nxs")).unwrap();
     let exchange = file.create_group("exchange").unwrap();
     write(&file);
     let theta = exchange.new_dataset_builder().with_data(&[0.0, 90.0, 180.0]).create("theta").unwrap();
@@ -91,7 +91,7 @@ fn sources_are_found_by_the_variables_of_hdf5_and_in_the_current_folder() {
     for (variable, refer) in [("HDF5_EXT_PREFIX", link), ("HDF5_VDS_PREFIX", map), ("HDF5_EXTFILE_PREFIX", raw)] {
         let bench = Bench::new();
         bench.write("far/camera.raw", [1; 96]);
-        put_frames(&hdf5::File::create(bench.path("far/camera.h5")).unwrap(), "frames", 3);
+        put_frames(&h5().create(bench.path("far/camera.h5")).unwrap(), "frames", 3);
         exchange(&bench, refer);
         bench.call("inspect scan.nxs").refused(&["is missing", variable]);
         let inspect = || {
@@ -109,7 +109,7 @@ fn sources_are_found_by_the_variables_of_hdf5_and_in_the_current_folder() {
 fn a_mapping_for_each_frame_is_counted_in_the_budget() {
     const FRAMES: usize = 2000;
     let bench = Bench::new();
-    let file = hdf5::File::create(bench.path("scan.nxs")).unwrap();
+    let file = h5().create(bench.path("scan.nxs")).unwrap();
     put_frames(&file, "frames", FRAMES);
     let map = |builder: hdf5::DatasetBuilder, frame: usize| {
         let one = || (frame..frame + 1, 0..2, 0..8);

@@ -3,7 +3,7 @@
 use ndarray::{Array3, ArrayViewMut3, Axis, s};
 use serde_json::{Value, json};
 
-use crate::harness::{Bench, Outcome, relative_error};
+use crate::harness::{Bench, Outcome, h5, relative_error};
 
 const DATA: &str = "entry/instrument/detector/data";
 /// The frames of 4 darks and 6 flats come before the projections.
@@ -18,7 +18,7 @@ fn scan(flags: &str, edit: impl FnOnce(ArrayViewMut3<'_, u16>)) -> Bench {
     bench
         .call(&format!("simulate scan.nxs --angles 121 --rows 24 --columns 128 --stripes 0 --zingers 0 {flags}"))
         .succeeded();
-    let data = hdf5::File::open_rw(bench.path("scan.nxs")).unwrap().dataset(DATA).unwrap();
+    let data = h5().open_rw(bench.path("scan.nxs")).unwrap().dataset(DATA).unwrap();
     let mut frames: Array3<u16> = data.read().unwrap();
     edit(frames.view_mut());
     data.write(&frames).unwrap();
@@ -125,7 +125,7 @@ fn repairs_do_not_depend_on_the_split_or_on_the_cut() {
 fn a_blank_view_is_found_in_a_large_compressed_scan_by_its_size() {
     let bench = Bench::new();
     bench.call("simulate scan.nxs --angles 300 --rows 120 --columns 512 --darks 1 --flats 1").succeeded();
-    let file = hdf5::File::open_rw(bench.path("scan.nxs")).unwrap();
+    let file = h5().open_rw(bench.path("scan.nxs")).unwrap();
     let mut frames: Array3<u16> = file.dataset(DATA).unwrap().read().unwrap();
     copy_frames(frames.view_mut(), 0, &[101]);
     file.unlink(DATA).unwrap();
@@ -153,7 +153,7 @@ fn init_levels_a_beam_that_is_not_that_of_the_flats() {
 #[test]
 fn init_tells_what_the_values_are_and_which_edge_is_air() {
     let counts = scan("--darks 4 --flats 6 --angular-range 360 --axis-offset 45", |_| {});
-    let frames: Array3<f32> = hdf5::File::open(counts.path("scan.nxs")).unwrap().dataset(DATA).unwrap().read().unwrap();
+    let frames: Array3<f32> = h5().open(counts.path("scan.nxs")).unwrap().dataset(DATA).unwrap().read().unwrap();
     let beam = frames.slice(s![4..FIRST_VIEW, .., ..]).mean_axis(Axis(0)).unwrap() - 100.0;
     let transmission = (&frames.slice(s![FIRST_VIEW.., .., ..]) - 100.0) / &beam;
     let kinds = [
@@ -165,7 +165,7 @@ fn init_tells_what_the_values_are_and_which_edge_is_air() {
     ];
     for (kind, values, steps) in kinds {
         let bench = Bench::new();
-        let file = hdf5::File::create(bench.path("scan.h5")).unwrap();
+        let file = h5().create(bench.path("scan.h5")).unwrap();
         file.new_dataset_builder().with_data(&values).create("odd \"place\"/frames").unwrap();
         drop(file);
         bench.call("init scan.h5 --output p.yaml").refused(&["is written"]);

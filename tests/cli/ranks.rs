@@ -1,6 +1,6 @@
 //! Under mpirun, and however else the work is split, the bits are the same.
 
-use crate::harness::{Bench, Outcome, simulated};
+use crate::harness::{Bench, Outcome, h5, simulated};
 
 /// Halos in both patterns, a probe, a measure of everything, and two re-slices.
 const STEPS: &str = "\
@@ -79,7 +79,7 @@ fn a_failure_on_one_rank_ends_all_and_names_its_place() {
     let frames = ndarray::Array3::from_shape_fn((12, 4, 50), |(frame, row, column)| {
         (frame * 977 + row * 131 + column * column) as u16
     });
-    let file = hdf5::File::create(bench.path("scan.h5")).unwrap();
+    let file = h5().create(bench.path("scan.h5")).unwrap();
     let data = file.new_dataset_builder().with_data(&frames).chunk((1, 4, 50)).deflate(4).create("frames").unwrap();
     let damaged = data.chunk_info(10).unwrap().addr as usize;
     drop((data, file));

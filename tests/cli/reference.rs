@@ -6,7 +6,7 @@ use ndarray::{Array3, Axis};
 use rayon::prelude::*;
 use serde_json::{Map, Value};
 
-use crate::harness::{Bench, Outcome, relative_error, repository};
+use crate::harness::{Bench, Outcome, h5, relative_error, repository};
 
 #[test]
 fn every_case_gives_what_httomo_gave() {
@@ -48,7 +48,7 @@ fn compare_side_outputs(outcome: &Outcome, expected: &Map<String, Value>, tolera
 fn compare_volume(outcome: &Outcome, case: &Value, folder: &Path, tolerance: f64) {
     let parts: Vec<&str> = case["result"].as_str().unwrap().split('*').collect();
     let name = outcome.files("").into_iter().find(|name| parts.iter().all(|part| name.contains(part))).unwrap();
-    let file = hdf5::File::open(folder.join(case["expected"].as_str().unwrap_or("expected.h5"))).unwrap();
+    let file = h5().open(folder.join(case["expected"].as_str().unwrap_or("expected.h5"))).unwrap();
     let (recorded, written) = (file.dataset("data").unwrap(), outcome.result(&name).dataset("data").unwrap());
     let numbers = |name: &str| recorded.attr(name).ok().map(|values| values.read_raw::<usize>().unwrap());
     assert_eq!(Some(written.shape()), numbers("shape"));

@@ -4,7 +4,7 @@ use std::fs;
 
 use ndarray::{Array2, Axis, s};
 
-use crate::harness::{Bench, Outcome};
+use crate::harness::{Bench, Outcome, h5};
 
 fn centre(outcome: &Outcome) -> f64 {
     outcome.text.split("center of rotation is ").nth(1).unwrap().lines().next().unwrap().parse().unwrap()
@@ -35,7 +35,7 @@ fn every_optional_line_can_be_switched_on() {
     let bench = Bench::new();
     bench.call("simulate scan.nxs --angles 60 --rows 4 --columns 64").succeeded();
     {
-        let file = hdf5::File::open_rw(bench.path("scan.nxs")).unwrap();
+        let file = h5().open_rw(bench.path("scan.nxs")).unwrap();
         for (path, value, units) in [
             ("detector/x_pixel_size", 0.0065, "mm"),
             ("detector/distance", 5.0, "cm"),
@@ -69,7 +69,7 @@ fn init_spares_files_and_says_what_it_cannot_know() {
     bench.call("init scan.nxs").succeeded().says(&["60° short"]);
     bench.call("run pipeline.yaml").succeeded().says(&["no view covers 60.0°"]);
     bench.call("init scan.nxs").refused(&["exists", "--force"]);
-    hdf5::File::open_rw(bench.path("scan.nxs")).unwrap().unlink("entry/definition").unwrap();
+    h5().open_rw(bench.path("scan.nxs")).unwrap().unlink("entry/definition").unwrap();
     bench.call("init scan.nxs --force").refused(&["data_path", "is written"]);
     assert!(fs::read_to_string(bench.path("pipeline.yaml")).unwrap().contains("#     data_path"));
 }

@@ -5,7 +5,7 @@ use ndarray::{Array3, Axis, s};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::harness::{Bench, Outcome, simulated};
+use crate::harness::{Bench, Outcome, h5, simulated};
 use crate::resume::{is_partly_kept, journalled};
 
 const MIB: usize = 1 << 20;
@@ -22,7 +22,7 @@ const COPY: &str = "- {method: pad, parameters: {axis: 2, npad: 0}, save_result:
 /// A scan of 40 rows with pixels of 2 µm, and a loader for its rows from 3 on.
 fn scan(bench: &Bench) -> &'static str {
     bench.call("simulate scan.nxs --angles 91 --rows 40 --columns 70").succeeded();
-    let file = hdf5::File::open_rw(bench.path("scan.nxs")).unwrap();
+    let file = h5().open_rw(bench.path("scan.nxs")).unwrap();
     let size = file.new_dataset_builder().with_data(&[0.002]).create("entry/sample/x_pixel_size").unwrap();
     let millimetres: VarLenUnicode = "mm".parse().unwrap();
     size.new_attr::<VarLenUnicode>().create("units").unwrap().write_scalar(&millimetres).unwrap();
@@ -30,7 +30,7 @@ fn scan(bench: &Bench) -> &'static str {
 }
 
 fn dataset(outcome: &Outcome, file: &str) -> hdf5::Dataset {
-    hdf5::File::open(outcome.folder.join(file)).unwrap().dataset(DATA).unwrap()
+    h5().open(outcome.folder.join(file)).unwrap().dataset(DATA).unwrap()
 }
 
 fn numbers(object: &hdf5::Location, name: &str) -> Vec<f64> {
@@ -161,7 +161,7 @@ fn mistakes_are_refused_and_gaps_in_the_description_are_told() {
     assert!(!outcome.text.contains("no step saves"));
     std::fs::copy(bench.path("out/volume.nxs"), bench.path("volume.nxs.partial")).unwrap();
     bench.call("inspect volume.nxs.partial").refused(&["unfinished"]);
-    let file = hdf5::File::open_rw(bench.path("out/volume.nxs")).unwrap();
+    let file = h5().open_rw(bench.path("out/volume.nxs")).unwrap();
     file.attr("format_version").unwrap().write_scalar(&2).unwrap();
     drop(file);
     bench.call("inspect out/volume.nxs").refused(&["later version"]);
@@ -171,7 +171,7 @@ fn mistakes_are_refused_and_gaps_in_the_description_are_told() {
 fn rechunk_keeps_values_that_no_float32_holds_through_every_layout() {
     let bench = Bench::new();
     let values = Array3::from_shape_fn((35, 41, 67), |(a, b, c)| -(1i64 << 60) + (a * 10_007 + b * 101 + c) as i64);
-    let file = hdf5::File::create(bench.path("0.h5")).unwrap();
+    let file = h5().create(bench.path("0.h5")).unwrap();
     file.new_dataset_builder().with_data(&values).chunk((35, 1, 67)).deflate(1).create("some/where").unwrap();
     drop(file);
     let hops = [
@@ -192,7 +192,7 @@ fn rechunk_keeps_values_that_no_float32_holds_through_every_layout() {
     }
     bench.call("rechunk 0.h5 1.h5").refused(&["1.h5 exists"]);
     bench.call("rechunk 0.h5 out.tif").refused(&[".zarr"]);
-    let file = hdf5::File::open_rw(bench.path("0.h5")).unwrap();
+    let file = h5().open_rw(bench.path("0.h5")).unwrap();
     let holed = file.new_dataset::<u8>().shape((4, 5, 6)).chunk((1, 5, 6)).create("holed").unwrap();
     holed.write_slice(&Array3::<u8>::ones((3, 5, 6)), s![..3, .., ..]).unwrap();
     drop((holed, file));
@@ -212,7 +212,7 @@ fn a_rechunked_scan_is_still_that_scan() {
         assert_eq!(numbers(&dataset(&outcome, "volume.nxs"), "voxel_size"), [2.0; 3]);
     }
     bench.call("rechunk plain/volume.nxs slices.nxs --chunks projections").succeeded();
-    let slices = hdf5::File::open(bench.path("slices.nxs")).unwrap().dataset(DATA).unwrap();
+    let slices = h5().open(bench.path("slices.nxs")).unwrap().dataset(DATA).unwrap();
     assert_eq!((slices.chunk().unwrap(), numbers(&slices, "first_row")), (vec![1, 70, 70], vec![3.0]));
     assert!(slices.read::<f64, _>().unwrap() == rows_first(expected));
 }
@@ -222,7 +222,7 @@ fn a_volume_whose_layer_of_bricks_exceeds_the_budget_is_written_within_it() {
     // 32 slices of it take 128 MiB.
     let bench = Bench::new();
     let values = Array3::from_shape_fn((34, 1024, 1024), |(z, y, x)| (z * 7 + y / 8 + x % 5) as f32);
-    hdf5::File::create(bench.path("0.h5")).unwrap().new_dataset_builder().with_data(&values).create("data").unwrap();
+    h5().create(bench.path("0.h5")).unwrap().new_dataset_builder().with_data(&values).create("data").unwrap();
     let load = "- {method: standard_tomo, parameters: {input: 1.h5}}\n";
     let save = "- {method: save_volume, parameters: {format: zarr, compress: true}}\n";
     let outcomes = [
@@ -234,6 +234,6 @@ fn a_volume_whose_layer_of_bricks_exceeds_the_budget_is_written_within_it() {
         let peak = outcome.succeeded().peak_bytes;
         assert!(peak <= 80 * MIB, "{} MiB", peak / MIB);
     }
-    let last = hdf5::File::open(bench.path("2.h5")).unwrap().dataset(DATA).unwrap();
+    let last = h5().open(bench.path("2.h5")).unwrap().dataset(DATA).unwrap();
     assert!(last.read_slice_2d::<f32, _>(s![.., 33, ..]).unwrap() == values.index_axis(Axis(0), 33));
 }

@@ -74,7 +74,6 @@ impl<B: Backend> Solver<B> {
         let weighted = if filter.is_some() { spare } else { projected };
         self.backend.update(direction, Rule::Fill(0.0), &[])?;
         let (mut slopes, mut moving): (_, Vec<usize>) = (vec![0.0; self.slices], (0..self.slices).collect());
-        moving.retain(|&slice| limits[slice].most_gain > 0.0);
         for _ in 0..iterations {
             if moving.is_empty() {
                 break;

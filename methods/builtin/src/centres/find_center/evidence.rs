@@ -12,8 +12,6 @@ use super::opposites::Opposites;
 use super::search::{CLEAR_TILT, FEWEST_ROWS, PRECISE_TILT};
 use crate::convention::STEEPEST_TILT;
 
-/// The rows that are compared at once, each in memory of its own.
-pub const ROWS_AT_ONCE: usize = 8;
 /// The evidence that noise alone reaches somewhere in a row.
 const CHANCE: f64 = 30.0;
 /// Keeps a perfect match in one clean row from outweighing all the others.
@@ -69,7 +67,8 @@ pub fn compare_rows(opposites: &Opposites, values: Array3<f32>, offsets: impl It
         evidence.row(offset, agreements.collect())
     };
     let rows: Vec<_> = offsets.zip(values.axis_iter(ndarray::Axis(1))).collect();
-    let rows = rows.chunks(ROWS_AT_ONCE).flat_map(|rows| rows.par_iter().map(weigh).collect::<Vec<_>>()).collect();
+    let rows =
+        rows.chunks(opposites.rows_at_once).flat_map(|rows| rows.par_iter().map(weigh).collect::<Vec<_>>()).collect();
     Evidence { rows, ..evidence }
 }
 

@@ -6,7 +6,7 @@ use httomo_api::{Error, Pattern, Region, Result};
 use httomo_kernels::centre::Mirror;
 use ndarray::{Array2, ArrayView2};
 
-use super::evidence::{Evidence, ROWS_AT_ONCE};
+use super::evidence::Evidence;
 use crate::turn::{Circle, signed};
 
 /// The blur at the finest scale, in columns, and how many times that each scale has.
@@ -49,6 +49,8 @@ impl ImageViews {
 
 /// What to compare, from the finest scale up. A coarser one can average more views.
 pub struct Opposites {
+    /// The rows that are compared at once, each in memory of its own.
+    pub rows_at_once: usize,
     pub scales: Vec<Scale>,
     /// All the views that they use.
     pub views: Region,
@@ -104,13 +106,13 @@ impl Opposites {
             }
         };
         let images = (0..count).map(image).collect();
-        Ok(Self { views: Region::new(Pattern::Projection, used), scales, images })
+        Ok(Self { rows_at_once: 1, views: Region::new(Pattern::Projection, used), scales, images })
     }
 
     /// What comparing that many rows takes, beside their values.
     pub fn search_bytes(&self, rows: usize, columns: usize) -> usize {
         Evidence::bytes(rows, self.scales.len(), columns)
-            + rows.min(ROWS_AT_ONCE) * Mirror::bytes(columns, 2 * self.pairs())
+            + rows.min(self.rows_at_once) * Mirror::bytes(columns, 2 * self.pairs())
     }
 
     /// How many pairs each scale has.

@@ -14,6 +14,8 @@ use super::{SURE, is_harmful_tilt, is_sure};
 use crate::convention::{middle_row, pixel_aspect};
 use crate::reconstruction::check_angles;
 
+/// The rows that threads compare at once.
+const ROWS_AT_ONCE: usize = 8;
 /// The most rows that are compared one by one.
 const ROWS: usize = 32;
 /// The most pixels on a side of the images.
@@ -60,7 +62,8 @@ impl Search {
         check_angles(scan)?;
         let [_, height, columns] = scan.shape;
         let (rows, _) = spread(height, ROWS);
-        let opposites = Opposites::new(&scan.angles, rows.len(), columns)?;
+        let mut opposites = Opposites::new(&scan.angles, rows.len(), columns)?;
+        opposites.rows_at_once = ROWS_AT_ONCE;
         // After a step that works on sinograms, whole projections could only be had by running it on every row.
         let reads_rows = height <= ROWS || scan.auto_axis == Pattern::Sinogram;
         let (image_rows, row_step) = spread(height, if reads_rows { IMAGE_ROWS } else { IMAGE_SIDE });
