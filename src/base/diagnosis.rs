@@ -14,6 +14,8 @@ pub struct Diagnosis {
     pub air_columns: [usize; 2],
     /// The projections' exposure time over the flats', if the file gives both.
     pub exposure_ratio: Option<f64>,
+    /// The standard deviation of a pixel's attenuation, as a share of the sample's, if the views show one.
+    pub noise: Option<f64>,
     pub findings: Vec<Finding>,
 }
 

@@ -123,7 +123,7 @@ impl<'a> BlockInFlight<'a> {
                         check.apply(output.block_mut()?, owned)
                     }),
                     Some(Role::DeviceMap(map)) => {
-                        map.apply(input.device_block()?, output.device_block()?)?;
+                        run.workers.install(|| map.apply(input.device_block()?, output.device_block()?))?;
                         run.device()?.check(check, &output.device_block()?, owned)
                     }
                     _ => Err(wrong_role()),
@@ -148,7 +148,7 @@ impl<'a> BlockInFlight<'a> {
                 run.workers.install(|| partials(&**measure, region, &lease.block()?.part(owned)?))
             }
             Some(Role::DeviceMeasure(measure)) => {
-                let partials = measure.partials(lease.device_block()?, owned.clone())?;
+                let partials = run.workers.install(|| measure.partials(lease.device_block()?, owned.clone()))?;
                 run.device()?.device.driver().finish()?;
                 Ok(owned.zip(partials).collect())
             }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use httomo_api::device::DeviceContext;
-use httomo_api::{Context, Fields, Kind, Place, Role};
+use httomo_api::{Choices, Context, Fields, Kind, Place, Role};
 use rayon::ThreadPool;
 
 use super::device::SectionDevice;
@@ -33,6 +33,7 @@ pub struct SectionRun<'a> {
     pub section: &'a Section,
     /// By stage.
     pub roles: BTreeMap<usize, Role>,
+    choices: BTreeMap<usize, Choices>,
     /// The threads that compute.
     pub workers: ThreadPool,
     device: Option<SectionDevice<'a>>,
@@ -53,7 +54,17 @@ impl<'a> SectionRun<'a> {
             Some(device) if section.layout.uses_device() => Some(SectionDevice::new(device)?),
             _ => None,
         };
-        let mut run = Self { executor, plan, index, section, roles: BTreeMap::new(), workers, device, folders };
+        let mut run = Self {
+            executor,
+            plan,
+            index,
+            section,
+            roles: BTreeMap::new(),
+            choices: BTreeMap::new(),
+            workers,
+            device,
+            folders,
+        };
         // The section that follows a probe takes the dark and flat through the same steps again.
         let mut for_probe = section.route.probe.as_ref().map(|_| fields.clone());
         let fields = for_probe.as_mut().unwrap_or(fields);
@@ -63,6 +74,7 @@ impl<'a> SectionRun<'a> {
                 let mut scan = stage.input.clone();
                 scan.dtype = stage.description.takes;
                 let context = Context::new(&scan, section.route.pattern, fields, run.folder_of(stage));
+                run.choices.insert(index, context.choices.clone());
                 let prepare = || match input {
                     Some(input) if input.space == Space::Device => {
                         let (device, slices) = (run.device()?.device, input.slices(section.sizing.block_length));
@@ -93,6 +105,7 @@ impl<'a> SectionRun<'a> {
         if self.section.route.probe.is_none() || self.index + 1 == self.plan.sections.len() {
             self.warn_of(&results.tallies)?;
         }
+        self.announce_choices()?;
         for (index, role) in std::mem::take(&mut self.roles) {
             if let Role::Measure(_) | Role::DeviceMeasure(_) = role {
                 let (stage, started) = (&self.plan.stages[index], Instant::now());
@@ -140,6 +153,23 @@ impl<'a> SectionRun<'a> {
                 all.iter().filter_map(|tallies| tallies.get(&index)).fold(Tally::default(), |sum, &tally| sum + tally);
             for warning in tally.warnings(&stage.description) {
                 self.executor.events.warn(format!("after {}, {warning}", stage.step.name.method));
+            }
+        }
+        Ok(())
+    }
+
+    /// Logs the parameters that the methods have chosen from the data, on any rank.
+    fn announce_choices(&self) -> Result<()> {
+        let Executor { cluster, events, swept_value, .. } = self.executor;
+        let ranks = cluster.collect(&self.choices.values().map(Choices::ranges).collect::<Vec<_>>())?;
+        for (index, &stage) in self.choices.keys().enumerate().filter(|_| swept_value.is_none()) {
+            let all = Choices::default();
+            for (parameter, range) in ranks.iter().flat_map(|stages| &stages[index]) {
+                range.iter().for_each(|&value| all.note(parameter, value));
+            }
+            for (parameter, [low, high]) in all.ranges() {
+                let method = self.plan.stages[stage].step.name.method;
+                events.info(format!("{method} chose `{parameter}` from the data: {low:.2e} to {high:.2e}, by slice"));
             }
         }
         Ok(())

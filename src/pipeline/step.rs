@@ -128,6 +128,16 @@ impl Step {
         Self::of_own(id, M::info(), Configured { method: Arc::new(method), writer: None }, before)
     }
 
+    /// A step of the program's own beside `other`, from which it takes the parameters that it declares.
+    pub fn beside(id: String, declaration: Declaration, other: &Self) -> Self {
+        let name = Name { method: declaration.info.name, module: other.name.module };
+        let (schema, mut arguments) = (declaration.schema(), other.arguments.clone());
+        arguments.retain(|(name, _)| schema["properties"].get(name).is_some());
+        let Self { httomo_section, auto_axis, .. } = *other;
+        let step = Self::new(id, name, declaration.info, Maker::Declared(declaration));
+        Self { arguments, httomo_section, auto_axis, ..step }
+    }
+
     /// A step of the program's own that writes the data as it is loaded.
     pub fn writing<M: OutputMethod>(id: String, method: M) -> Self {
         Self::of_own(id, M::info(), Configured::writing(Arc::new(method)), None)
@@ -139,6 +149,18 @@ impl Step {
         let (httomo_section, auto_axis) =
             before.map_or((0, Pattern::Projection), |before| (before.httomo_section, before.auto_axis));
         Self { httomo_section, auto_axis, ..step }
+    }
+
+    /// What it does, in the first words of its method's help, if it has any.
+    pub fn purpose(&self) -> Option<String> {
+        let schema = match &self.maker {
+            Maker::Declared(declaration) => declaration.schema(),
+            Maker::DeclaredOutput(output) => output.method.schema(),
+            Maker::Inserted(_) => return None,
+        };
+        let help = schema["description"].as_str()?.replace('\n', " ") + " ";
+        let end = [". ", ", ", ": ", "; "].into_iter().filter_map(|mark| help.find(mark)).min()?;
+        Some(help[..end].replace('`', ""))
     }
 
     /// The ids of the steps whose side outputs it uses.

@@ -24,6 +24,9 @@ const DEVICE_SLICES_FOR_THREADS: usize = 16;
 const BATCHES_FOR_THREADS: usize = 2;
 /// With this many slices for each of the halo, a quarter of the work at most is done twice.
 const SLICES_PER_HALO_SLICE: usize = 8;
+/// Where the halo is not iterated on, it costs little, and this many are enough for a block that would be this large.
+const FEWEST_SLICES_PER_HALO_SLICE: usize = 3;
+const LARGE_BLOCK_BYTES: usize = 512 * MIB;
 /// A halo of one slice that only the first step needs is read twice, but not computed twice.
 const SLICES_PER_READ_HALO: usize = 4;
 /// The stacks and allocator arenas of a thread in each of the three pools.
@@ -182,7 +185,11 @@ impl Fitter<'_> {
         let granule = self.access().granule.max(1);
         let for_halo = match layout.first().halo {
             1 if layout.states[1..].iter().all(|state| state.halo == 0) => SLICES_PER_READ_HALO,
-            halo => halo.saturating_mul(SLICES_PER_HALO_SLICE),
+            halo if layout.workers().any(|(stage, _)| self.plan.stages[stage].description.unbounded) => {
+                halo.saturating_mul(SLICES_PER_HALO_SLICE)
+            }
+            halo => (LARGE_BLOCK_BYTES / widest)
+                .clamp(halo.saturating_mul(FEWEST_SLICES_PER_HALO_SLICE), halo.saturating_mul(SLICES_PER_HALO_SLICE)),
         };
         let efficient_bytes = if layout.uses_device() { EFFICIENT_DEVICE_BLOCK_BYTES } else { EFFICIENT_BLOCK_BYTES };
         let enough = (efficient_bytes / widest).max(self.slices_for_threads()).max(for_halo);

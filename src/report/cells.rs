@@ -19,6 +19,25 @@ impl Grid {
         }))
     }
 
+    /// The middle of the plane at `index` across `axis` in full resolution, with up to `side` cells along a side.
+    pub fn detail(shape: [usize; 3], axis: usize, index: usize, side: usize) -> Self {
+        Self([0, 1, 2].map(|along| {
+            let span = if along == axis { index..index + 1 } else { middle(shape[along], side) };
+            span.map(|at| at..at + 1).collect()
+        }))
+    }
+
+    /// Keeps only the first view of each cell.
+    pub fn with_single_views(mut self) -> Self {
+        self.0[0].iter_mut().for_each(|cell| cell.end = cell.start + 1);
+        self
+    }
+
+    /// Its cells along an axis.
+    pub fn cells(&self, axis: usize) -> &[Range<usize>] {
+        &self.0[axis]
+    }
+
     /// Single values, spread evenly, with up to `count` along each axis.
     pub fn sample(shape: [usize; 3], count: usize) -> Self {
         Self(shape.map(|length| {
@@ -42,6 +61,12 @@ impl Grid {
     pub fn slice_cells(&self, pattern: Pattern) -> SliceCells<'_> {
         SliceCells { lines: &self.0[pattern.other().axis()], columns: &self.0[2] }
     }
+}
+
+/// Up to `count` indices around the middle of `length`.
+pub fn middle(length: usize, count: usize) -> Range<usize> {
+    let start = length.saturating_sub(count) / 2;
+    start..length.min(start + count)
 }
 
 fn append_means<T: Element>(cells: SliceCells<'_>, values: &[T], width: usize, bytes: &mut Vec<u8>) {

@@ -27,15 +27,17 @@ pub struct Strip {
     pub method: String,
     /// Where the images are in full size.
     pub folder: String,
-    /// Each [`Picture`] as its JPEG and its shape.
-    pictures: Vec<(Spooled, [usize; 2])>,
+    /// The grey scale that holds all its images.
+    pub greys: [f32; 2],
+    /// Each image's [pictures](Sheet::pictures), as JSON.
+    pictures: Vec<Spooled>,
 }
 
 impl Strip {
-    /// None if there is no such picture, or if its scratch file cannot be read.
-    pub fn picture(&self, index: usize) -> Option<Picture> {
-        let (jpeg, shape) = self.pictures.get(index)?;
-        Some(Picture { jpeg: String::from_utf8(jpeg.to_vec().ok()?).ok()?, shape: *shape })
+    /// There are none if its scratch file cannot be read.
+    pub fn pictures(&self, index: usize) -> Vec<Picture> {
+        let read = |pictures: &Spooled| serde_json::from_slice(&pictures.to_vec().ok()?).ok();
+        self.pictures.get(index).and_then(read).unwrap_or_default()
     }
 }
 
@@ -45,6 +47,8 @@ pub struct Gallery {
     /// For each series of images, the id of the step that it follows and the name in its folder.
     series: Vec<(String, String)>,
     labels: Vec<String>,
+    /// For a quick run, the row of each image, which names its file.
+    rows: Option<Vec<usize>>,
     bits: usize,
     waiting: Mutex<Waiting>,
 }
@@ -79,9 +83,16 @@ impl Gallery {
             kind,
             series,
             labels: values.iter().map(label::value_text).collect(),
+            rows: None,
             bits: bits.unwrap_or(32),
             waiting: Mutex::default(),
         }
+    }
+
+    /// For some rows of what `step` gives.
+    pub fn of_rows(step: &Step, rows: &[usize], bits: Option<usize>) -> Self {
+        let labels: Vec<Value> = rows.iter().map(|row| format!("row {row}").into()).collect();
+        Self { rows: Some(rows.to_vec()), ..Self::new("quick", std::slice::from_ref(step), &labels, bits) }
     }
 
     /// Inserts a step that takes a value's picture after each step that has a series, and drops the steps after the last.
@@ -146,41 +157,39 @@ impl Gallery {
         let mut strips = Vec::new();
         for (series, (_, name)) in self.series.iter().enumerate() {
             let all = || by_rank.iter().flatten().filter(|facts| facts.series == series);
-            let (extremes, range) = (
-                enclosing_range(all().map(|facts| facts.extremes)),
-                enclosing_range(all().map(|facts| facts.percentiles)),
-            );
+            let range = enclosing_range(all().map(|facts| facts.percentiles));
             let sheet = Sheet::new(
                 self.labels.len(),
                 [0, 1].map(|axis| all().map(|facts| facts.shape[axis]).max().unwrap_or(1)),
             );
             let [images, file] = self.outputs_of(name);
-            let (partial, mut cells) = (folder.partial_folder(&images, cluster)?, Vec::new());
+            let (partial, mut cells, mut pictures) = (folder.partial_folder(&images, cluster)?, Vec::new(), Vec::new());
+            let for_report = Spool::new(scratch)?;
             for (facts, bytes) in own.iter().filter(|(facts, _)| facts.series == series) {
                 let values = bytemuck::pod_collect_to_vec(&bytes.to_vec()?);
                 let image =
                     Array2::from_shape_vec(facts.shape, values).map_err(|error| Error::new(error.to_string()))?;
-                let (path, text) = (partial.join(format!("{:05}.tif", facts.value)), &self.labels[facts.value]);
+                let number = self.rows.as_ref().map_or(facts.value, |rows| rows[facts.value]);
+                let (path, text) = (partial.join(format!("{number:05}.tif")), &self.labels[facts.value]);
                 cells.push(spool.append(&sheet.cell(image.view(), range, text))?);
-                // Floats keep their values. Their label spans the sweep's range, so viewers scale all alike.
+                let json = serde_json::to_vec(&sheet.pictures(image.view(), facts.percentiles)?);
+                pictures.push(for_report.append(&json.map_err(|error| Error::new(error.to_string()))?)?);
+                // Floats keep their values, and a label does not widen their range.
                 match self.bits {
                     8 => write_labelled(&path, to_grey(image.view(), range), text, [0, u8::MAX]),
                     16 => write_labelled(&path, to_grey(image.view(), range), text, [0, u16::MAX]),
-                    _ => write_labelled(&path, image, text, extremes),
+                    _ if self.rows.is_some() => write_image(&path, image.view(), ImageFormat::Tif),
+                    _ => write_labelled(&path, image, text, facts.extremes),
                 }?;
             }
             executor.complete_output(&images)?;
             let cells = spool.gather(cells, cluster)?;
             cluster.on_root(|| sheet.write(&folder.start(&file)?, &cells))?;
             executor.complete_output(&file)?;
-            events.info(format!("The images are in {images}, and side by side in {file}"));
-            let for_report = Spool::new(scratch)?;
-            let picture = |cell: &Spooled| {
-                let Picture { jpeg, shape } = sheet.picture(&cell.to_vec()?)?;
-                Ok((for_report.append(jpeg.as_bytes())?, shape))
-            };
-            let pictures = cells.iter().map(picture).collect::<Result<_>>()?;
-            strips.push(Strip { method: name.clone(), folder: images, pictures });
+            let naming = if self.rows.is_some() { ", each named by its row" } else { "" };
+            events.info(format!("The images are in {images}{naming}, and side by side in {file}"));
+            let pictures = for_report.gather(pictures, cluster)?;
+            strips.push(Strip { method: name.clone(), folder: images, greys: range, pictures });
         }
         Ok(strips)
     }

@@ -4,6 +4,7 @@
 
 mod cells;
 mod chart;
+mod effect;
 mod gallery;
 mod html;
 mod log;

@@ -4,20 +4,24 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use httomo_api::Importance;
+use serde_json::Value;
 
 use super::chart::Chart;
+use super::effect::{WITH, WITHOUT};
 use super::html::{Escaped, short};
 use super::picture_step::{CORRECTED, LOADED, RESULT};
-use super::preview::{Picture, Preview};
+use super::preview::{LONGEST_SIDE, Picture, Preview};
 use super::{Report, Series, Strip};
 use crate::base::diagnosis::Diagnosis;
 use crate::base::size;
 use crate::execute::Curve;
+use crate::pipeline::Step;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 /// The page needs nothing from outside, so it may fetch nothing.
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+const DETAIL: &str = ": the middle, in full resolution";
 const HTTOMO: &str = "HTTomo, by Diamond Light Source, whose pipelines and methods this program follows";
 
 impl Display for Report<'_> {
@@ -33,6 +37,7 @@ impl Display for Report<'_> {
             Self::health,
             Self::strips,
             Self::result,
+            Self::effect,
             Self::side_outputs,
             Self::sinograms,
             Self::costs,
@@ -70,33 +75,43 @@ impl Report<'_> {
     }
 
     fn strips(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let caption = |Strip { method, folder, .. }: &Strip| format!("After {method}. In full size in {folder}");
+        let caption =
+            |Strip { method, folder, .. }: &Strip| format!("The images after {method} are in full size in {folder}.");
         match self.series {
             Series::None => Ok(()),
             Series::Quick { rows, strips } => {
-                writeln!(f, r#"<h2>Top, middle and bottom</h2><div class="row">"#)?;
-                for strip in strips {
-                    for (picture, row) in (0..).map_while(|index| strip.picture(index)).zip(*rows) {
-                        figure(f, &picture, format_args!("Row {row}"))?;
+                writeln!(f, r#"<h2>Top, middle and bottom</h2><section class="viewer"><div class="row">"#)?;
+                for (strip, (index, row)) in
+                    strips.iter().flat_map(|strip| rows.iter().enumerate().map(move |row| (strip, row)))
+                {
+                    for (picture, part) in strip.pictures(index).iter().zip(["", DETAIL]) {
+                        figure(f, picture, strip.greys, format_args!("Row {row}{part}"))?;
                     }
                 }
-                writeln!(f, "</div>")?;
+                writeln!(f, "</div></section>")?;
                 list(f, "aside", strips.iter().map(caption))
             }
             Series::Sweep { subject, values, strips } => {
                 let (last, parameter) = (values.len() - 1, subject.rsplit('.').next().unwrap_or_default());
-                writeln!(f, r#"<h2>Sweep of {}</h2><section id="sweep">"#, Escaped(subject))?;
-                writeln!(f, r#"<input type="range" max="{last}" value="{}" aria-label="The swept value">"#, last / 2)?;
+                writeln!(f, r#"<h2>Sweep of {}</h2><section id="sweep" class="viewer">"#, Escaped(subject))?;
+                writeln!(
+                    f,
+                    r#"<input id="value" type="range" max="{last}" value="{}" aria-label="The swept value">"#,
+                    last / 2
+                )?;
                 for (index, value) in values.iter().enumerate() {
                     // JSON is YAML too.
                     let line = Escaped(format!("{parameter}: {value}"));
                     writeln!(f, r#"<div class="value"><p>To keep it, write <code>{line}</code></p><div class="row">"#)?;
-                    for (strip, picture) in strips.iter().filter_map(|strip| Some((strip, strip.picture(index)?))) {
-                        figure(f, &picture, caption(strip))?;
+                    for strip in strips {
+                        for (picture, part) in strip.pictures(index).iter().zip(["", DETAIL]) {
+                            figure(f, picture, strip.greys, format_args!("After {}{part}", strip.method))?;
+                        }
                     }
                     writeln!(f, "</div></div>")?;
                 }
-                writeln!(f, "</section>")
+                writeln!(f, "</section>")?;
+                list(f, "aside", strips.iter().map(caption))
             }
         }
     }
@@ -107,23 +122,48 @@ impl Report<'_> {
             true => ("The volume", ["Horizontal, at row", "Vertical, at y =", "Vertical, at x ="]),
             false => ("The result", ["Row", "Frame", "Column"]),
         };
-        writeln!(f, r#"<h2>{title}</h2><div class="row">"#)?;
+        writeln!(f, r#"<h2>{title}</h2><section class="viewer"><div class="row">"#)?;
         for ((index, picture), name) in preview.slices.iter().zip(names) {
-            figure(f, picture, format_args!("{name} {index}, {} × {}", picture.shape[1], picture.shape[0]))?;
+            let [height, width] = picture.shape;
+            figure(f, picture, preview.greys, format_args!("{name} {index}, {width} × {height}"))?;
+        }
+        if let Some((picture, (index, _))) = preview.detail.as_ref().zip(preview.slices.first()) {
+            figure(f, picture, picture.greys, format_args!("{} {index}{DETAIL}", names[0]))?;
         }
         let points: Vec<[f64; 2]> = preview.histogram.iter().map(|&[value, count]| [value, count.ln_1p()]).collect();
         let chart =
             Chart { axes: ["value", "count, logarithmic"], points: &points, marks: &preview.greys.map(f64::from) };
-        writeln!(f, "</div><figure>{chart}<figcaption>The histogram of an even sample of all the values.")?;
+        writeln!(f, "</div></section><figure>{chart}<figcaption>The histogram of an even sample of all the values.")?;
         writeln!(f, "The slices show {}.</figcaption></figure>", greys(&preview))
+    }
+
+    fn effect(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let step = self.steps.iter().find(|step| step.info.shows_effect);
+        let (Some(step), [Some(without), Some(with)]) =
+            (step, [WITHOUT, WITH].map(|id| Preview::of(self.findings, id)))
+        else {
+            return Ok(());
+        };
+        let method = Escaped(step.name.method);
+        writeln!(f, r#"<h2>With and without {method}</h2><section class="viewer"><div class="row">"#)?;
+        for (preview, name) in [(&without, "Without"), (&with, "With")] {
+            for (row, picture) in &preview.slices {
+                figure(f, picture, with.greys, format_args!("{name} it, at row {row}"))?;
+            }
+        }
+        writeln!(
+            f,
+            r#"</div></section><p class="aside">Both are plain reconstructions of the data at that step, binned"#
+        )?;
+        writeln!(f, "to {LONGEST_SIDE} pixels at most. Later steps are not in them.</p>")
     }
 
     fn side_outputs(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for step in self.steps.iter().filter(|step| !step.info.side_outputs.is_empty()) {
             let Some(found) = self.findings.get(&step.id) else { continue };
-            writeln!(f, "<h2>What {} found</h2><p>", Escaped(step.name.method))?;
+            writeln!(f, "<h2>{}</h2><p>", Escaped(title(step)))?;
             for (name, value) in step.info.side_outputs.iter().filter_map(|&name| Some((name, found.get(name)?))) {
-                writeln!(f, "<code>{}: {}</code>", Escaped(name), Escaped(value))?;
+                writeln!(f, "<code>{}: {}</code>", Escaped(name), Escaped(rounded(value)))?;
             }
             writeln!(f, "</p>")?;
             if let Some(Curve { axes, points, chosen }) = &Curve::among(found) {
@@ -140,14 +180,11 @@ impl Report<'_> {
         if previews.iter().all(Option::is_none) {
             return Ok(());
         }
-        writeln!(f, r#"<h2>The middle sinogram</h2><div class="row sinograms">"#)?;
+        writeln!(f, r#"<h2>The middle sinogram</h2><section class="viewer"><div class="row sinograms">"#)?;
         for (preview, name) in previews.iter().flatten() {
-            preview
-                .slices
-                .iter()
-                .try_for_each(|(_, picture)| figure(f, picture, format_args!("{name}, {}", greys(preview))))?;
+            preview.slices.iter().try_for_each(|(_, picture)| figure(f, picture, preview.greys, name))?;
         }
-        writeln!(f, "</div>")
+        writeln!(f, "</div></section>")
     }
 
     fn costs(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -164,9 +201,15 @@ impl Report<'_> {
             let resident = bytes(section.costs.iter().filter_map(|cost| cost.resident_bytes).max());
             writeln!(f, r#"<tr class="section"><td>{title}<td><td>{planned}<td>{resident}"#)?;
             for cost in section.costs.iter().filter(|cost| cost.seconds > 0.0) {
+                let label = match cost.step().map(|id| self.steps.iter().find(|step| step.id == id)) {
+                    // The program has inserted it.
+                    Some(None) => continue,
+                    Some(Some(step)) => self::title(step),
+                    None => cost.label.clone(),
+                };
                 let (label, planned, resident) =
-                    (Escaped(&cost.label), bytes(cost.planned_bytes), bytes(cost.resident_bytes));
-                writeln!(f, "<tr><td>{label}<td>{:.3}<td>{planned}<td>{resident}", cost.seconds)?;
+                    (Escaped(label), bytes(cost.planned_bytes), bytes(cost.resident_bytes));
+                writeln!(f, "<tr><td>{label}<td>{:.2}<td>{planned}<td>{resident}", cost.seconds)?;
             }
         }
         writeln!(f, r#"</table><p class="aside">Each figure is the highest of any rank. Reading and writing overlap"#)?;
@@ -195,8 +238,30 @@ fn list(f: &mut Formatter<'_>, class: &str, items: impl IntoIterator<Item = impl
     writeln!(f, "</ul>")
 }
 
-fn figure(f: &mut Formatter<'_>, picture: &Picture, caption: impl Display) -> fmt::Result {
+/// What a step does, and its name in the pipeline.
+fn title(step: &Step) -> String {
+    let method = step.name.method;
+    step.purpose().map_or_else(|| method.to_owned(), |purpose| format!("{purpose} ({method})"))
+}
+
+/// Fractions keep three digits, and numbers from 1 on two decimals.
+fn rounded(value: &Value) -> String {
+    match (value, value.as_f64()) {
+        (Value::Array(items), _) => format!("[{}]", items.iter().map(rounded).collect::<Vec<_>>().join(", ")),
+        (_, Some(number)) if value.is_f64() => short(number, 3 + number.abs().log10().clamp(0.0, 4.0) as usize),
+        _ => value.to_string(),
+    }
+}
+
+/// The page's script shows it on the grey scale `window`, and lets the user change that.
+fn figure(f: &mut Formatter<'_>, picture: &Picture, window: [f32; 2], caption: impl Display) -> fmt::Result {
     let ([height, width], jpeg, caption) = (picture.shape, Escaped(&picture.jpeg), Escaped(caption));
+    let ([black, white], [low, high]) = (picture.greys, window);
     write!(f, r#"<figure><img style="aspect-ratio: {width} / {height}" src="data:image/jpeg;base64,{jpeg}" "#)?;
-    writeln!(f, r#"alt="{caption}"><figcaption>{caption}</figcaption></figure>"#)
+    write!(f, r#"data-size="{width} {height}" data-greys="{black:e} {white:e}" data-window="{low:e} {high:e}" "#)?;
+    let [black, white] = picture.greys.map(|value| short(value.into(), 3));
+    writeln!(
+        f,
+        r#"alt="{caption}"><figcaption>{caption}. <span>Black is {black}, and white {white}.</span></figcaption></figure>"#
+    )
 }

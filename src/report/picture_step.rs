@@ -13,6 +13,7 @@ use httomo_device::blocks::{CellMeans, SliceCells};
 use ndarray::Axis;
 
 use super::cells::{self, Grid};
+use super::effect::{self, Slice};
 use super::gallery::Gallery;
 use super::preview::Preview;
 use crate::output::{ImageFormat, percentile_range, to_grey, write_image};
@@ -28,13 +29,15 @@ const SNAPSHOT_FOLDER: &str = "pipeline_stages_snapshots";
 /// What a snapshot's grey scale leaves out at each end, as in HTTomo.
 const SNAPSHOT_CLIPPED_PERCENT: f64 = 1.0;
 
-const SINOGRAM: PictureStep = PictureStep::Preview { axes: &[1], has_histogram: false };
-const SLICES: PictureStep = PictureStep::Preview { axes: &[1, 0, 2], has_histogram: true };
+const SINOGRAM: PictureStep = PictureStep::Preview { axes: &[1], is_result: false };
+const SLICES: PictureStep = PictureStep::Preview { axes: &[1, 0, 2], is_result: true };
 
 #[derive(Clone)]
 pub enum PictureStep {
-    /// For the report: the middle plane across each of `axes`, made smaller.
-    Preview { axes: &'static [usize], has_histogram: bool },
+    /// For the report: the middle plane across each of `axes`, made smaller. A result also gets a histogram and a detail.
+    Preview { axes: &'static [usize], is_result: bool },
+    /// For the report: a small reconstruction.
+    Slice(Slice),
     /// For `--save-snapshots`: the middle slice in HTTomo's pattern, as a JPEG file.
     Snapshot { file_name: String },
     /// For a sweep or a quick run: the row at `depth`, from 0 to 1, or else the middle one, as one value's image in a series.
@@ -48,6 +51,7 @@ pub fn with_sinograms(stages: &[Stage]) -> Vec<Step> {
     if let Some(last) = last_float_map(&stages[..end]) {
         steps.insert(last + 1, SINOGRAM.after(Some(&stages[last].step), CORRECTED.to_owned()));
     }
+    effect::insert(&mut steps);
     steps.insert(0, SINOGRAM.after(None, LOADED.to_owned()));
     steps
 }
@@ -86,7 +90,7 @@ impl PictureStep {
     pub fn after(self, before: Option<&Step>, id: String) -> Step {
         // Users ask for the other pictures, so the log lists their steps, and data is read for their sake.
         let info = match self {
-            Self::Preview { .. } => Self::info(),
+            Self::Preview { .. } | Self::Slice(_) => Self::info(),
             Self::Snapshot { .. } => Info::new("snapshot", Self::info().modules).unsaveable(),
             Self::Row { .. } => Info::new("sweep_image", Self::info().modules),
         };
@@ -98,7 +102,7 @@ impl PictureStep {
     /// The slice that it takes in full size, unless it makes a preview.
     fn whole_slice(&self, scan: &Scan) -> Option<(Pattern, usize)> {
         match self {
-            Self::Preview { .. } => None,
+            Self::Preview { .. } | Self::Slice(_) => None,
             Self::Snapshot { .. } => Some((scan.auto_axis, scan.shape[scan.auto_axis.axis()] / 2)),
             Self::Row { depth, .. } => {
                 let height = scan.shape[1];
@@ -113,11 +117,12 @@ impl PictureStep {
 
     /// All that it reads of the data.
     fn grids(&self, scan: &Scan) -> Vec<Grid> {
-        if let Self::Preview { axes, has_histogram } = self {
-            return Preview::grids(scan.shape, axes, *has_histogram);
-        }
         let plane = |(pattern, index): (Pattern, usize)| Grid::plane(scan.shape, pattern.axis(), index, usize::MAX);
-        self.whole_slice(scan).map(plane).into_iter().collect()
+        match self {
+            Self::Preview { axes, is_result } => Preview::grids(scan.shape, axes, *is_result),
+            Self::Slice(_) => vec![Slice::grid(scan)],
+            _ => self.whole_slice(scan).map(plane).into_iter().collect(),
+        }
     }
 }
 
@@ -185,6 +190,11 @@ impl Measure for PictureMeasure {
         let means = cells::assemble(&self.grids, self.pattern, partials);
         match &self.step {
             PictureStep::Preview { axes, .. } => Preview::new(self.scan.shape, axes, &means)?.into_side_outputs(),
+            PictureStep::Slice(slice) => {
+                let image = slice.reconstruct(&self.scan, means[0].index_axis(Axis(1), 0))?.insert_axis(Axis(1));
+                let [_, rows, columns] = self.scan.shape;
+                Preview::new([columns, rows, columns], &[1], &[image])?.into_side_outputs()
+            }
             PictureStep::Snapshot { file_name } => {
                 let folder = self.folder.as_ref().ok_or_else(|| Error::new("there is no folder to write to"))?;
                 let image = means[0].index_axis(Axis(self.scan.auto_axis.axis()), 0);

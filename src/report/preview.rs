@@ -11,7 +11,9 @@ use crate::pipeline::Findings;
 
 /// The side output that holds a preview. The record of a run stores it under this name.
 const OUTPUT: &str = "sight";
-const LONGEST_SIDE: usize = 640;
+pub const LONGEST_SIDE: usize = 640;
+/// The side of the part of a larger slice that is shown in full resolution.
+const DETAIL_SIDE: usize = 448;
 /// The histogram takes up to this many values along each axis.
 const SAMPLES: usize = 48;
 const BINS: usize = 128;
@@ -28,13 +30,15 @@ pub struct Picture {
     pub jpeg: String,
     /// The `[height, width]` of what it shows, before it was made smaller.
     pub shape: [usize; 2],
+    /// The values that are black and white.
+    pub greys: [f32; 2],
 }
 
 impl Picture {
-    pub fn new(image: ArrayView2<'_, u8>, shape: [usize; 2]) -> Result<Self> {
-        let mut bytes = Vec::new();
-        write_jpeg(&mut bytes, image).map_err(|error| Error::new(format!("cannot make a picture: {error}")))?;
-        Ok(Self { jpeg: BASE64_STANDARD.encode(bytes), shape })
+    pub fn new(image: ArrayView2<'_, f32>, greys: [f32; 2], shape: [usize; 2]) -> Result<Self> {
+        let (mut bytes, image) = (Vec::new(), to_grey(image, greys));
+        write_jpeg(&mut bytes, image.view()).map_err(|error| Error::new(format!("cannot make a picture: {error}")))?;
+        Ok(Self { jpeg: BASE64_STANDARD.encode(bytes), shape, greys })
     }
 }
 
@@ -45,15 +49,19 @@ pub struct Preview {
     pub slices: Vec<(usize, Picture)>,
     /// The values that are black and white.
     pub greys: [f32; 2],
+    /// The middle of the first slice in full resolution, if that slice was made smaller.
+    pub detail: Option<Picture>,
     /// The middle of each bin, and its count.
     pub histogram: Vec<[f64; 2]>,
 }
 
 impl Preview {
-    /// The middle plane across each of `axes`, and then the sample for a histogram if one is wanted.
-    pub fn grids(shape: [usize; 3], axes: &[usize], has_histogram: bool) -> Vec<Grid> {
+    /// The middle plane across each of `axes`. A result also has the sample for a histogram, and then any detail.
+    pub fn grids(shape: [usize; 3], axes: &[usize], is_result: bool) -> Vec<Grid> {
         let planes = axes.iter().map(|&axis| Grid::plane(shape, axis, shape[axis] / 2, LONGEST_SIDE));
-        planes.chain(has_histogram.then(|| Grid::sample(shape, SAMPLES))).collect()
+        let has_detail = is_result && shape[0].max(shape[2]) > LONGEST_SIDE;
+        let detail = has_detail.then(|| Grid::detail(shape, 1, shape[1] / 2, DETAIL_SIDE));
+        planes.chain(is_result.then(|| Grid::sample(shape, SAMPLES))).chain(detail).collect()
     }
 
     /// From the `means` of those [`grids`](Self::grids).
@@ -67,9 +75,13 @@ impl Preview {
         let greys = ranges.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default();
         let mut slices = Vec::new();
         for (plane, full_shape, axis) in planes {
-            slices.push((shape[axis] / 2, Picture::new(to_grey(plane, greys).view(), full_shape)?));
+            slices.push((shape[axis] / 2, Picture::new(plane, greys, full_shape)?));
         }
-        Ok(Self { slices, greys, histogram: means.get(axes.len()).map(histogram).unwrap_or_default() })
+        // Means of pixels vary less than the pixels, so the detail needs a range of its own.
+        let detail = means.get(axes.len() + 1).map(|means| means.index_axis(Axis(1), 0));
+        let detail =
+            detail.map(|it| Picture::new(it, percentile_range(it, CLIPPED_PERCENT), it.dim().into())).transpose()?;
+        Ok(Self { slices, greys, detail, histogram: means.get(axes.len()).map(histogram).unwrap_or_default() })
     }
 
     pub fn into_side_outputs(self) -> Result<SideOutputs> {
@@ -85,7 +97,9 @@ impl Preview {
 /// The memory that the previews of a scan take from when they are made until the run ends.
 pub fn held_bytes(scan: &Scan) -> usize {
     let [views, rows, columns] = scan.shape.map(|length| length.min(LONGEST_SIDE));
-    HELD_PER_PIXEL * (2 * views + 2 * rows + columns) * columns
+    let detail =
+        if scan.shape[0].max(scan.shape[2]) > LONGEST_SIDE { DETAIL_SIDE * DETAIL_SIDE.min(columns) } else { 0 };
+    HELD_PER_PIXEL * ((2 * views + 2 * rows + 3 * columns) * columns + detail)
 }
 
 fn histogram(sample: &Array3<f32>) -> Vec<[f64; 2]> {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use ndarray::{Array2, ArrayView2, s};
 
+use super::cells::middle;
 use super::label;
 use super::preview::Picture;
 use super::spool::Spooled;
@@ -38,24 +39,28 @@ impl Sheet {
         Self { columns, cell: [shape[0].div_ceil(shrink) + CAPTION, shape[1].div_ceil(shrink).max(MIN_CELL)], shrink }
     }
 
-    /// One image's cell, line by line.
-    pub fn cell(&self, image: ArrayView2<'_, f32>, range: [f32; 2], caption: &str) -> Vec<u8> {
+    fn shrunk(&self, image: ArrayView2<'_, f32>) -> Array2<f32> {
         let span = |index: usize, length: usize| index * self.shrink..length.min((index + 1) * self.shrink);
         let mean = |(row, column)| {
             image.slice(s![span(row, image.nrows()), span(column, image.ncols())]).mean().unwrap_or_default()
         };
-        let small =
-            Array2::from_shape_fn((image.nrows().div_ceil(self.shrink), image.ncols().div_ceil(self.shrink)), mean);
-        let mut cell = Array2::zeros(self.cell);
+        Array2::from_shape_fn((image.nrows().div_ceil(self.shrink), image.ncols().div_ceil(self.shrink)), mean)
+    }
+
+    /// One image's cell, line by line.
+    pub fn cell(&self, image: ArrayView2<'_, f32>, range: [f32; 2], caption: &str) -> Vec<u8> {
+        let (small, mut cell) = (self.shrunk(image), Array2::zeros(self.cell));
         cell.slice_mut(s![..small.nrows(), ..small.ncols()]).assign(&to_grey::<u8>(small.view(), range));
         label::draw(cell.view_mut(), caption, 0, u8::MAX);
         cell.into_iter().collect()
     }
 
-    /// A cell for the report, without its caption.
-    pub fn picture(&self, cell: &[u8]) -> httomo_api::Result<Picture> {
-        let shape = [self.cell[0] - CAPTION, self.cell[1]];
-        Picture::new(Array2::from_shape_fn(shape, |(row, column)| cell[row * shape[1] + column]).view(), shape)
+    /// For the report: the image as small as a cell and, if that is smaller, as much of its middle in full resolution.
+    pub fn pictures(&self, image: ArrayView2<'_, f32>, greys: [f32; 2]) -> httomo_api::Result<Vec<Picture>> {
+        let small = self.shrunk(image);
+        let detail = image.slice(s![middle(image.nrows(), small.nrows()), middle(image.ncols(), small.ncols())]);
+        let detail = (self.shrink > 1).then(|| Picture::new(detail, greys, detail.dim().into()));
+        [Picture::new(small.view(), greys, image.dim().into())].into_iter().chain(detail).collect()
     }
 
     /// Writes and syncs a PNG file, one row of `cells` at a time.

@@ -73,6 +73,13 @@ enum Part {
     Writing,
 }
 
+impl Cost {
+    /// The id of its step, if it is one.
+    pub fn step(&self) -> Option<&str> {
+        if let Part::Step(id) = &self.part { Some(id) } else { None }
+    }
+}
+
 impl Summary {
     pub fn of(steps: &[Step]) -> Self {
         let summary = |step: &Step| StepSummary {
@@ -181,14 +188,14 @@ impl Summary {
             seconds: 0.0,
             resident_bytes: None,
         };
-        let mut costs = vec![cost(Part::Reading, "reading", None)];
+        let mut costs = vec![cost(Part::Reading, "Reading", None)];
         for step in &section.steps {
             costs.push(cost(Part::Step(step.id.clone()), &step.label, Some(step.planned_bytes)));
         }
         if section.steps.iter().any(|step| step.device != CPU) {
-            costs.push(cost(Part::Transfers, "transfers to and from the device", None));
+            costs.push(cost(Part::Transfers, "Transfers to and from the device", None));
         }
-        costs.push(cost(Part::Writing, "writing", None));
+        costs.push(cost(Part::Writing, "Writing", None));
         self.current = self.sections.len();
         let usage = DeviceUsage::default();
         self.sections.push(SectionSummary { title, pattern, block_length, usage, planned_bytes, costs });

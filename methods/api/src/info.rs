@@ -79,6 +79,9 @@ pub struct Info {
     /// Whether the rows that it reaches are loaded even if they lie beyond the preview.
     #[doc(hidden)]
     pub reads_beyond_preview: bool,
+    /// Whether the report shows a slice with and without it. Its parameter `center` gives the axis.
+    #[doc(hidden)]
+    pub shows_effect: bool,
 }
 
 impl Info {
@@ -108,6 +111,7 @@ impl Info {
             positions: &[],
             takes_true_axis: false,
             wants_repairs: false,
+            shows_effect: false,
             reads_beyond_preview: false,
         }
     }
@@ -198,6 +202,11 @@ impl Info {
     /// Sets [`needs_correction`](Self::needs_correction).
     pub const fn needs_correction(self) -> Self {
         Self { needs_correction: true, ..self }
+    }
+
+    /// Sets [`shows_effect`](Self::shows_effect).
+    pub const fn shows_effect(self) -> Self {
+        Self { shows_effect: true, ..self }
     }
 
     /// Sets [`exports`](Self::exports).

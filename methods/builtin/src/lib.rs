@@ -21,6 +21,9 @@ use httomo_api::Declaration;
 pub use self::centres::find_center::{LEAST_COUNTS, is_harmful_tilt, is_sure};
 pub use self::geometry::coefficients::Coefficients;
 pub use self::reconstruction::reconstruct::is_half_acquisition;
+pub use self::reconstruction::sketch::{sketch, sketch_memory};
+pub use self::stripes::defects::can_show_rings;
+pub use self::stripes::strength::slice_noise;
 pub use self::turn::is_full_turn;
 
 /// Every method of this crate, ours and then HTTomo's, in the order of a usual pipeline.
@@ -45,7 +48,11 @@ fn own_methods() -> Vec<Declaration> {
     vec![
         Declaration::of::<correction::transmission::FlatField>(),
         Declaration::of::<centres::find_center::FindCenter>(),
+        Declaration::of::<stripes::defects::CorrectRings>(),
+        Declaration::of::<stripes::strength::MeasureRings>(),
         Declaration::of::<phase::retrieval::Paganin>(),
+        Declaration::of::<phase::ctf::Ctf>(),
+        Declaration::of::<correction::hardening::CorrectHardening>(),
         Declaration::of::<geometry::tilt::CorrectTilt>(),
         Declaration::of::<stripes::rings::RemoveRings>(),
         Declaration::of::<reconstruction::reconstruct::Reconstruct>(),

@@ -6,12 +6,12 @@ use httomo_api::testing::{Outcome, Sample, Trial, sample};
 use httomo_api::*;
 use ndarray::{Array2, Array3, Axis, s};
 
-fn run(name: &str, parameters: &str, sample: &Sample) -> Result<Outcome> {
+pub(crate) fn run(name: &str, parameters: &str, sample: &Sample) -> Result<Outcome> {
     let method = super::methods().into_iter().find(|method| method.info.name == name).unwrap();
     Trial::new(&method, parameters, sample)?.run_whole()
 }
 
-fn of(data: Array3<f32>, angles: &[f64]) -> Sample {
+pub(crate) fn of(data: Array3<f32>, angles: &[f64]) -> Sample {
     let (views, rows, columns) = data.dim();
     let fields = Fields::new(Array2::zeros([rows, columns]).into(), Array2::ones([rows, columns]).into());
     Sample { scan: Scan::new([views, rows, columns], DataType::F32, angles.into()), data, fields }
@@ -23,7 +23,7 @@ fn steps(first: f64, last: f64, count: usize) -> Vec<f64> {
 }
 
 /// A fixed value in -1..1 that looks random.
-fn scatter(seed: usize) -> f64 {
+pub(crate) fn scatter(seed: usize) -> f64 {
     ((seed as f64 * 78.233).sin() * 9_731.71).rem_euclid(2.0) - 1.0
 }
 
@@ -351,4 +351,25 @@ fn views_that_are_no_mirror_images_are_explained() {
         assert!(warnings.contains(cause) && confidence < 0.5 && tilt == 0.0, "no {cause} in: {warnings}");
     }
     assert_eq!(warnings_and_axis(&measured(scan(&balls, &full))).0, "");
+}
+
+#[test]
+fn a_polynomial_that_is_fitted_to_a_wedge_flattens_a_hardened_rod() {
+    // Half of the beam is attenuated three times as strongly as the other half.
+    let hardened = |path: f32| -(0.5 * (-0.5 * path).exp() + 0.5 * (-1.5 * path).exp()).ln();
+    // Two steps of the wedge fix two coefficients.
+    let [(a, p), (b, q)] = [0.8_f32, 1.8].map(|path| (path / hardened(path), hardened(path)));
+    let second = (b - a) / (q - p);
+    let mut scan = project(&[[0.025, 40.0, 0.0, 0.0, 0.0]], &steps(0.0, 180.0, 181), [1, 100], 49.5, 0.0);
+    let profile = |scan: &Sample| {
+        let slice = run("reconstruct", r#"{"center": null}"#, scan).unwrap().data;
+        [50, 82].map(|column| slice[[50, 0, column]] / 0.025)
+    };
+    scan.data.mapv_inplace(hardened);
+    assert!(profile(&scan)[0] < 0.92 * profile(&scan)[1]);
+    let parameters = format!(r#"{{"coefficients": [{}, {second}]}}"#, a - second * p);
+    scan.data = run("correct_hardening", &parameters, &scan).unwrap().data.mapv(|value| value as f32);
+    assert!(profile(&scan).iter().all(|share| (share - 1.0).abs() < 0.015), "{:?}", profile(&scan));
+    scan.scan.quantity = Some(Quantity::Transmission);
+    assert!(run("correct_hardening", &parameters, &scan).is_err());
 }

@@ -17,6 +17,7 @@ pub mod iterative;
 pub mod phase;
 pub mod pixel;
 pub mod rank;
+pub mod rings;
 pub mod simd;
 pub mod stripes;
 pub mod unshuffle;

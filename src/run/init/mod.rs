@@ -82,6 +82,9 @@ impl Runner<'_> {
         }
         let Err(mut error) = planned else {
             template.survey.iter().for_each(|survey| self.events.info(survey.summary()));
+            if let Some(case) = template.survey.as_ref().and_then(Survey::case_for_tv) {
+                self.events.info(format!("Try `algorithm: tv` in `reconstruct`, since {case}"));
+            }
             return Ok(());
         };
         if let Some(last) = error.0.last_mut() {

@@ -1,12 +1,17 @@
 //! What `init` finds out about a scan.
 
 use httomo_api::Scan;
-use httomo_builtin::{is_full_turn, is_half_acquisition, is_harmful_tilt, is_sure};
+use httomo_builtin::{is_full_turn, is_half_acquisition, is_harmful_tilt, is_sure, slice_noise};
 
 use crate::base::diagnosis::{Diagnosis, Fault, Values};
 use crate::base::error::{Error, Result};
 use crate::run::Job;
 use crate::scan::Treatment;
+
+/// With fewer views in a half turn than this share of the columns, filtered back-projection has streaks.
+const FEW_VIEWS: f64 = 0.35;
+/// With more noise than this share of the sample's attenuation, it shows little but noise.
+const HIGH_NOISE: f64 = 0.6;
 
 pub struct Survey {
     pub(super) scan: Scan,
@@ -59,6 +64,18 @@ impl Survey {
         };
         let doubt = if is_sure(confidence) { "" } else { ", though that is unsure" };
         format!("A {kind} over {span:.0}°, with the axis near column {centre:.1}{doubt}")
+    }
+
+    /// Why `tv` would give a far better volume than filtered back-projection, if it would.
+    pub fn case_for_tv(&self) -> Option<String> {
+        let [views, _, columns] = self.scan.shape;
+        let half_turns = if is_full_turn(&self.scan.angles) { 2.0 } else { 1.0 };
+        if (views as f64) < FEW_VIEWS * half_turns * columns as f64 {
+            return Some(format!("{views} views are few for {columns} columns"));
+        }
+        let noise = slice_noise(&self.scan, self.health.noise?);
+        (noise > HIGH_NOISE)
+            .then(|| format!("the noise of a slice will be about {:.0}% of the sample's attenuation", 100.0 * noise))
     }
 
     pub(super) fn is_tilted(&self) -> bool {

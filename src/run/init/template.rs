@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use httomo_builtin::can_show_rings;
 use serde_json::{Map, Value};
 
 use super::survey::Survey;
@@ -68,6 +69,7 @@ impl Template {
         if has_finder {
             entry(f, true, "find_center", "the report shows how sure it is", &[])?;
         }
+        self.rings(f, has_finder)?;
         if matches!(values, Values::Counts | Values::Transmission) {
             self.phase_retrieval(f)?;
             entry(f, true, "minus_log", "transmission becomes attenuation", &[])?;
@@ -81,18 +83,35 @@ impl Template {
                 &[],
             )?;
         }
-        entry(f, true, "remove_rings", "gently", &[])?;
-        entry(f, false, "remove_all_stripe", "stronger, but it can harm a small or round sample", &[])?;
+        entry(f, false, "remove_all_stripe", "if rings remain, but it can smear the sample", &[])?;
         entry(f, true, "reconstruct", "saves the volume as HDF5", &[])?;
         writeln!(f, "  parameters:")?;
         if !has_finder {
             line(f, "    center: null", "the middle; find it with !SweepRange {start: …, stop: …, step: 1}")?;
         }
         line(f, "    per: pixel", "attenuation per pixel, or `cm`")?;
-        line(f, "#     algorithm: tv", "iterative: for few or noisy views, and far slower")?;
+        match survey.and_then(Survey::case_for_tv) {
+            Some(case) => line(f, "#     algorithm: tv", &format!("suggested, since {case}; it is far slower"))?,
+            None => line(f, "#     algorithm: tv", "iterative: for few or noisy views, and far slower")?,
+        }
         writeln!(f)?;
         entry(f, true, "find_percentiles", "8-bit images, on one grey scale for the whole volume", &[])?;
         writeln!(f, "- method: rescale\n- method: save_to_images")
+    }
+
+    /// The ring filter comes before any step that blurs or moves the pixels.
+    fn rings(&self, f: &mut Formatter<'_>, has_finder: bool) -> fmt::Result {
+        let survey = self.survey.as_ref();
+        let mut parameters = Vec::new();
+        if !has_finder {
+            parameters.push(("center: null".to_owned(), "the middle; give it the centre of the reconstruction"));
+        } else if survey.is_some_and(Survey::is_tilted) {
+            writeln!(f, "  id: centering")?;
+            parameters.push(("tilt: ${{centering.side_outputs.tilt}}".to_owned(), "as find_center measures it"));
+        }
+        let is_on = survey.is_none_or(|survey| can_show_rings(&survey.scan));
+        entry(f, is_on, "correct_rings", "it has nothing to tune", &parameters)?;
+        entry(f, is_on, "measure_rings", "warns if strong ones remain", &parameters)
     }
 
     fn correction(&self, f: &mut Formatter<'_>) -> fmt::Result {

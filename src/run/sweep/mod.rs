@@ -138,7 +138,12 @@ fn without_record<'a>(executor: &Executor<'a>) -> Executor<'a> {
 
 /// The steps that lead to the images of `run`, which is a sweep or a quick one.
 fn without_outputs(pipeline: &Pipeline, spec: &JobSpec<'_>, run: &str, warnings: &mut Vec<String>) -> Vec<Step> {
-    let steps: Vec<Step> = pipeline.steps.iter().filter(|step| !step.info.exports).cloned().collect();
+    let mut steps: Vec<Step> = Vec::new();
+    for step in pipeline.steps.iter().rev() {
+        if !step.info.exports || steps.iter().flat_map(Step::depends_on).any(|id| id == step.id) {
+            steps.insert(0, step.clone());
+        }
+    }
     let changes_data = |step: &&Step| step.info.saveable && step.info.side_outputs.is_empty();
     let mut from_rescaling = pipeline.steps.iter().filter(changes_data).skip_while(|step| !step.info.exports);
     if let (Some(dropped), Some(later)) = (from_rescaling.next(), from_rescaling.find(|step| !step.info.exports)) {

@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use httomo_api::{Kind, Pattern};
-use serde_json::Value;
 
 use super::ahead::Ahead;
 use crate::base::error::{Error, Result};
@@ -50,8 +49,7 @@ impl Quick {
         let mut rows =
             vec![previewed.len() / INSET, previewed.len() / 2, previewed.len() - 1 - previewed.len() / INSET];
         rows.dedup();
-        let labels: Vec<Value> = rows.iter().map(|row| format!("row {row}").into()).collect();
-        let gallery = Arc::new(Gallery::new("quick", &steps[last..=last], &labels, spec.saving.sweep_bits));
+        let gallery = Arc::new(Gallery::of_rows(&steps[last], &rows, spec.saving.sweep_bits));
         // The whole scan and every band stay open, each with its own lists of frames.
         let mut spec = spec.clone();
         spec.resources.held += gallery.bytes() + rows.len() * plan::opened_bytes(&whole.scan);

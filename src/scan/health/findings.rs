@@ -75,6 +75,7 @@ impl Health {
             has_flats: self.has_flats,
             air_columns: self.appearance.air_columns,
             exposure_ratio: self.beam.exposure_ratio,
+            noise: self.noise,
             findings: findings.concat(),
         }
     }

@@ -7,6 +7,7 @@ mod beam;
 mod filling;
 mod findings;
 mod motion;
+mod noise;
 mod pixels;
 mod profiles;
 mod references;
@@ -43,6 +44,7 @@ struct Health {
     /// Those without beam, by their place among the projections.
     blocked_views: Vec<usize>,
     beam: Beam,
+    noise: Option<f64>,
     /// The first projection after the sample has jumped sideways, and by how many columns.
     jump: Option<(usize, f64)>,
 }
@@ -78,6 +80,8 @@ impl Health {
         let blocked_views = if is_overcorrected { Vec::new() } else { levels.blocked() };
         let beam = Beam::of(opened, &levels, &blocked_views, &appearance, &references);
         let jump = motion::jump(opened, &levels, &blocked_views);
+        let noise =
+            noise::relative(opened, &reader, &appearance, if scale.has_flats() { references.beam } else { 1.0 })?;
         if !is_dark_sample {
             // Where the sample is what is bright, darkness is air.
             pixels.forget_darkness();
@@ -90,6 +94,7 @@ impl Health {
             appearance,
             blocked_views,
             beam,
+            noise,
             jump,
         })
     }

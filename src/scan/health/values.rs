@@ -33,8 +33,8 @@ pub struct Appearance {
     pub noise: f64,
     /// What the air of attenuation reads, if that is not 0.
     pub offset: Option<f64>,
-    /// The darkest bin of a usual view.
-    darkest: f64,
+    /// The darkest and the brightest bin of a usual view.
+    pub range: [f64; 2],
 }
 
 /// The sampled views with their rows averaged, `[view, bin]`, each scaled to run from 0 to 1.
@@ -229,11 +229,11 @@ impl Appearance {
             air_bins[1].last().map_or(0, |&bin| columns - reader.bin(bin).start),
         ];
         let noise = median(views.axis_iter(Axis(1)).map(|row| noise(&row.to_owned())));
-        Self { values, air_bins, air_columns, noise, darkest: sinogram.range[0], offset: is_offset.then_some(air) }
+        Self { values, air_bins, air_columns, noise, range: sinogram.range, offset: is_offset.then_some(air) }
     }
 
     pub fn has_negative_light(&self) -> bool {
-        self.darkest < LEAST_TRANSMISSION - 4.0 * self.noise
+        self.range[0] < LEAST_TRANSMISSION - 4.0 * self.noise
     }
 
     pub fn has_air(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod background;
 pub(crate) mod flat_field;
+pub(crate) mod hardening;
 mod minus_log;
 mod reducer;
 pub(crate) mod transmission;

@@ -1,5 +1,6 @@
 //! Phase retrieval.
 
+pub(crate) mod ctf;
 pub(crate) mod filter;
 mod paganin;
 pub(crate) mod retrieval;

@@ -91,6 +91,7 @@ impl Paganin {
             axes,
             minus_log: true,
             frequency: inclusive_frequency,
+            shape: None,
         })
     }
 }
@@ -144,6 +145,7 @@ impl SavuPaganin {
             axes: padded_to_power_of_two(scan),
             minus_log: true,
             frequency: inclusive_frequency,
+            shape: None,
         }
     }
 }
@@ -199,6 +201,7 @@ impl CpuPaganin {
             axes: padded_to_power_of_two(scan),
             minus_log: true,
             frequency: inclusive_frequency,
+            shape: None,
         }
     }
 }

@@ -43,3 +43,49 @@ fn each_name_has_its_strength() {
         assert!(reach as f64 >= 6.9 * decay);
     }
 }
+
+/// The attenuation of a line of two thin fibres, and the intensity behind it by Fresnel's integral. A wave of frequency k
+/// turns by `spread` times k².
+fn propagated(delta_beta: f64, spread: f64) -> [Vec<f64>; 2] {
+    const LEN: usize = 400;
+    let fibre = |at: usize, middle: f64, width: f64| 4e-4 * (-0.5 * ((at as f64 - middle) / width).powi(2)).exp();
+    let attenuation: Vec<f64> = (0..LEN).map(|at| fibre(at, 190.0, 1.5) + fibre(at, 215.0, 5.0)).collect();
+    // Values are pairs of a size and a phase.
+    let transform = |values: &[[f64; 2]], sign: f64| -> Vec<[f64; 2]> {
+        let bin = |bin: usize| {
+            let terms = values
+                .iter()
+                .enumerate()
+                .map(|(at, [size, phase])| (size, phase + sign * TAU * (at * bin) as f64 / LEN as f64));
+            let [re, im] =
+                terms.fold([0.0; 2], |[re, im], (size, phase)| [re + size * phase.cos(), im + size * phase.sin()]);
+            [re.hypot(im) / (LEN as f64).sqrt(), im.atan2(re)]
+        };
+        (0..LEN).map(bin).collect()
+    };
+    let mut spectrum =
+        transform(&Vec::from_iter(attenuation.iter().map(|p| [(-p / 2.0).exp(), -delta_beta * p / 2.0])), -1.0);
+    for (bin, [_, phase]) in spectrum.iter_mut().enumerate() {
+        *phase -= spread * (TAU * bin.min(LEN - bin) as f64 / LEN as f64).powi(2);
+    }
+    [attenuation, transform(&spectrum, 1.0).iter().map(|[size, _]| size * size).collect()]
+}
+
+/// The relative error of the attenuation that a method retrieves at 20 keV and 1 µm.
+fn retrieval_error(name: &str, distance: f64, more: &str) -> f64 {
+    let [truth, intensity] = propagated(100.0, 6.199e-11 * distance / (4.0 * PI) / 1e-12);
+    let image = Array3::from_shape_fn([1, 3, truth.len()], |(_, _, column)| intensity[column] as f32);
+    let parameters = format!(r#"{{"pixel_size": 1, "distance": {distance}, "energy": 20{more}}}"#);
+    let found = crate::tests::run(name, &parameters, &crate::tests::of(image, &[0.0])).unwrap().data;
+    let errors = truth.iter().enumerate().map(|(column, truth)| (found[[0, 1, column]].ln() + truth).powi(2));
+    (errors.sum::<f64>() / truth.iter().map(|truth| truth * truth).sum::<f64>()).sqrt()
+}
+
+#[test]
+fn the_ctf_keeps_what_paganin_s_filter_blurs_and_an_unsharp_mask_restores_some() {
+    let near = ["paganin", "ctf"].map(|name| retrieval_error(name, 0.02, ""));
+    assert!(near.iter().all(|&error| error < 0.01), "{near:?}");
+    let [paganin, ctf] = ["paganin", "ctf"].map(|name| retrieval_error(name, 0.4, ""));
+    let sharpened = retrieval_error("paganin", 0.4, r#", "unsharp": 0.7"#);
+    assert!(ctf < 0.03 && ctf < paganin / 2.5 && sharpened < 0.8 * paganin, "{ctf}, {paganin} and {sharpened}");
+}

@@ -45,7 +45,7 @@ impl RetrievePhase {
         });
         // TomoPy's frequencies are in cycles, not radians.
         let decay = (fresnel_area / (4.0 * PI * self.alpha)).sqrt() / TAU;
-        Ok(PhaseFilter { decay, aspect: 1.0, axes, minus_log: false, frequency: inclusive_frequency })
+        Ok(PhaseFilter { decay, aspect: 1.0, axes, minus_log: false, frequency: inclusive_frequency, shape: None })
     }
 }
 

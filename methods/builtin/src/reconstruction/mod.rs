@@ -7,6 +7,7 @@ mod frame;
 pub(crate) mod iterative;
 mod lprec;
 pub(crate) mod reconstruct;
+pub(crate) mod sketch;
 #[cfg(test)]
 mod tests;
 mod tomopy;

@@ -1,10 +1,14 @@
 //! Stripe removal.
 
+pub(crate) mod defects;
 mod detecting;
 mod fourier;
 pub(crate) mod rings;
 mod smooth;
 mod sorting;
+pub(crate) mod strength;
+#[cfg(test)]
+mod tests;
 mod wavelet;
 
 use std::sync::{Mutex, PoisonError};

@@ -147,13 +147,20 @@ impl DeviceSolver {
     }
 
     /// Fills `output` from `input`, which has its halo too. The regulariser repeats the first and the last slice
-    /// `margins` times.
-    pub fn reconstruct(&self, input: &DeviceBlock<'_>, margins: [usize; 2], output: &DeviceBlock<'_>) -> Result<()> {
+    /// `margins` times. `note_smoothing` gets [`Solver::chosen_smoothing`] after each pass.
+    pub fn reconstruct(
+        &self,
+        input: &DeviceBlock<'_>,
+        margins: [usize; 2],
+        output: &DeviceBlock<'_>,
+        note_smoothing: impl Fn(&[f64]),
+    ) -> Result<()> {
         let (mut solver, [given, wanted]) = (self.solver.lock(), [input, output].map(|block| &block.place.slices));
         let problem = solver.backend.problem.clone();
         for Pass { solved, kept } in problem.passes(self.batch, given.clone(), wanted.clone()) {
             solver.backend.arrays.load(&problem, input.buffer, solved.start - given.start..solved.end - given.start)?;
             let estimate = (solver.solve(solved.len(), margins)?, kept.start - solved.start);
+            note_smoothing(&solver.chosen_smoothing);
             solver.backend.arrays.crop(
                 &problem,
                 estimate,

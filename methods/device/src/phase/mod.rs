@@ -3,7 +3,7 @@
 //! Three launches filter a batch: along the rows, down the columns and back, and back along the rows. Between them
 //! only half of the spectrum is kept, and only the image's own rows, since the padding repeats those.
 
-use httomo_api::device::{Buffer, DeviceBlock, DeviceContext, DeviceForm, DeviceMap};
+use httomo_api::device::{Buffer, Device, DeviceBlock, DeviceContext, DeviceForm, DeviceMap};
 use httomo_api::{Error, Result};
 use httomo_kernels::phase::{PaddedAxis, Terms};
 
@@ -27,6 +27,8 @@ pub struct LorentzianFilter {
     row_terms: Buffer,
     /// [`Terms::across`] at each bin of the half spectrum.
     column_terms: Buffer,
+    /// `[column, bin]`, if the filter is [shaped](Self::shaped).
+    factors: Option<Buffer>,
     spectra: Buffer,
 }
 
@@ -82,7 +84,20 @@ impl LorentzianFilter {
         let row_terms = device.table(&(0..axes[0].period()).map(|bin| terms.down(bin)).collect::<Vec<_>>())?;
         let column_terms = device.table(&(0..sizes.half).map(|bin| terms.across(bin)).collect::<Vec<_>>())?;
         let spectra = device.buffer(sizes.batch.min(target.slices.max(1)) * sizes.spectrum * COMPLEX_BYTES)?;
-        Ok(Self { axes, sizes, minus_log, down, across, row_terms, column_terms, spectra })
+        Ok(Self { axes, sizes, minus_log, down, across, row_terms, column_terms, factors: None, spectra })
+    }
+
+    /// What [`Self::shaped`] adds on the device, and for a moment on the host.
+    pub fn shape_bytes(axes: [PaddedAxis; 2]) -> usize {
+        Sizes::new(axes).half * axes[0].period() * size_of::<f32>()
+    }
+
+    /// See [`httomo_kernels::phase::Lorentzian::shaped`].
+    pub fn shaped(self, device: &Device, factor: impl Fn([usize; 2]) -> f64) -> Result<Self> {
+        let height = self.axes[0].period();
+        let factors: Vec<f32> =
+            (0..self.sizes.half * height).map(|at| factor([at % height, at / height]) as f32).collect();
+        Ok(Self { factors: Some(device.table(&factors)?), ..self })
     }
 
     /// Filters `images` of a block, from number `first` on.
@@ -102,7 +117,17 @@ impl LorentzianFilter {
             "phase_filter_columns",
             images * half,
             2 * spectra_bytes,
-            &[spectra, &rows, &half, &spectrum, &down.edges[1], &self.row_terms, &self.column_terms],
+            &[
+                spectra,
+                &rows,
+                &half,
+                &spectrum,
+                &down.edges[1],
+                &self.row_terms,
+                &self.column_terms,
+                self.factors.as_ref().unwrap_or(&self.row_terms),
+                &self.factors.is_some(),
+            ],
         )?;
         self.across.run(
             "phase_restore_rows",

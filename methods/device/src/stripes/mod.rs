@@ -1,8 +1,9 @@
 //! Stripe removal.
 //!
-//! A block is cleaned in batches of sinograms. Nothing is read back: which columns are faulty is decided on the
+//! A block is cleaned in batches of sinograms. Except by [`DefectKernels`], nothing is read back: which columns are faulty is decided on the
 //! device, and later kernels skip the others.
 
+mod defects;
 mod faults;
 mod rings;
 mod sorting;
@@ -10,6 +11,7 @@ mod sorting;
 use httomo_api::Result;
 use httomo_api::device::{Buffer, DeviceBlock, DeviceForm, Launch};
 
+pub use self::defects::DefectKernels;
 pub use self::rings::{RingFilter, RingRules};
 pub use self::sorting::StripeSorter;
 use crate::rank::Sinograms;

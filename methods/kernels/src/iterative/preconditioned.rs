@@ -121,10 +121,13 @@ impl<B: Backend> Solver<B> {
     /// For each slice, the weight of the total variation beside half the squared misfit.
     fn variation_weights(&mut self, smoothing: Option<f32>) -> Result<Vec<f64>, B::Error> {
         let views = self.problem.views() as f64;
+        let scale = views * self.problem.geometry.size as f64;
         if let Some(smoothing) = smoothing {
-            return Ok(vec![f64::from(smoothing) * views * self.problem.geometry.size as f64; self.slices]);
+            return Ok(vec![f64::from(smoothing) * scale; self.slices]);
         }
-        Ok(self.noise()?.into_iter().map(|noise| WEIGHT_PER_NOISE * noise * views.sqrt()).collect())
+        self.chosen_smoothing =
+            self.noise()?.iter().map(|noise| WEIGHT_PER_NOISE * noise * views.sqrt() / scale).collect();
+        Ok(self.chosen_smoothing.iter().map(|smoothing| smoothing * scale).collect())
     }
 
     /// The standard deviation of the noise in each slice's data.

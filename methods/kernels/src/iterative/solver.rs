@@ -22,6 +22,8 @@ pub struct Solver<B> {
     pub(super) preconditioner: usize,
     pub(super) has_sirt_weights: bool,
     eigenvalue: Option<f32>,
+    /// The `smoothing` that it has chosen for each slice that it solved last, if any.
+    pub chosen_smoothing: Vec<f64>,
 }
 
 impl<B: Backend> Solver<B> {
@@ -38,6 +40,7 @@ impl<B: Backend> Solver<B> {
             preconditioner,
             has_sirt_weights: false,
             eigenvalue: None,
+            chosen_smoothing: Vec::new(),
         }
     }
 

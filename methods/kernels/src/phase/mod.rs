@@ -7,6 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
 use ndarray::{ArrayViewMut3, Axis};
+use rayon::prelude::*;
 
 use crate::buffer::Buffer;
 use crate::fft::{Fft, Footprint, Lanes, lanes, rows};
@@ -78,6 +79,8 @@ pub struct Lorentzian {
     column_terms: Vec<f32>,
     /// How much each column of the half spectrum counts.
     shares: Vec<f32>,
+    /// `[strip, slot, lane]`. It is empty unless the filter is [shaped](Self::shaped).
+    factors: Vec<f32>,
     gains: Vec<f32>,
     shared: Workspaces<Buffer<f32>>,
     own: Workspaces<Buffer<f32>>,
@@ -137,6 +140,7 @@ impl Lorentzian {
             row_terms: down.scrambled(|bin| terms.down(bin)),
             column_terms: (0..sizes.strips * 2 * lanes).map(column_term).collect(),
             shares: (0..sizes.strips * lanes).map(share).collect(),
+            factors: Vec::new(),
             // Splitting a band doubles the spectrum, and so does adding a factor to its mirror's.
             gains: vec![0.25 / (height * width) as f32; axes[1].len],
             down,
@@ -145,6 +149,23 @@ impl Lorentzian {
             shared: Workspaces::default(),
             own: Workspaces::default(),
         }
+    }
+
+    /// What [`Self::shaped`] adds to the footprint.
+    pub fn shape_bytes(level: Level, axes: [PaddedAxis; 2]) -> usize {
+        Sizes::new(lanes(level), axes).strips * lanes(level) * axes[0].period() * size_of::<f32>()
+    }
+
+    /// Also multiplies the spectrum by `factor([i, j])`, which is the same at a bin and at its mirror.
+    pub fn shaped(mut self, factor: impl Fn([usize; 2]) -> f64 + Sync) -> Self {
+        let (lanes, width, bins) = (lanes(self.down.level), self.across.len, self.down.scrambled(|bin| bin));
+        self.factors = vec![0.0; self.sizes.strips * bins.len() * lanes];
+        self.factors.par_chunks_mut(bins.len() * lanes).enumerate().for_each(|(strip, factors)| {
+            for (index, to) in factors.iter_mut().enumerate() {
+                *to = factor([bins[index / lanes], (strip * lanes + index % lanes) % width]) as f32;
+            }
+        });
+        self
     }
 
     /// Filters `[image, row, column]`. With `minus_log` it gives `-ln` of the result.
@@ -239,5 +260,9 @@ fn damp<S: Simd>(simd: S, filter: &Lorentzian, strip: usize, data: &mut [f32]) {
     for (element, &down) in data.chunks_exact_mut(2 * lanes).zip(&filter.row_terms) {
         let Lanes { re: direct, im: mirror } = across + Lanes::splat(simd, down);
         Lanes::load(simd, element, 0).scale(share * (direct + mirror) / (direct * mirror)).store(element, 0);
+    }
+    let factors = filter.factors.chunks_exact(filter.row_terms.len() * lanes).nth(strip).unwrap_or_default();
+    for (element, factors) in data.chunks_exact_mut(2 * lanes).zip(factors.chunks_exact(lanes)) {
+        Lanes::load(simd, element, 0).scale(S::f32s::from_slice(simd, factors)).store(element, 0);
     }
 }

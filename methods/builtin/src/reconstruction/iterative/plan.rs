@@ -18,6 +18,8 @@ pub struct Plan {
     pub problem: Problem,
     /// It is 0 where the slices are independent.
     pub halo: usize,
+    /// Where to note a weight that it chooses.
+    pub choices: Choices,
 }
 
 impl Plan {
@@ -34,7 +36,7 @@ impl Plan {
             stage,
             crop: Crop { shape: [frame.size; 2], mask: frame.mask.filter(|_| frame.pad == 0), scale: 1.0 },
         };
-        Self { problem, halo: 0 }
+        Self { problem, halo: 0, choices: Choices::default() }
     }
 
     /// Also says if the frame's mask is skipped.
@@ -87,6 +89,7 @@ impl Plan {
                     let sinograms = sinograms.slice(s![solved.start - given.start..solved.end - given.start, .., ..]);
                     let images = images.slice_mut(s![kept.start - wanted.start..kept.end - wanted.start, .., ..]);
                     solver.reconstruct(sinograms, margins, kept.start - solved.start, images);
+                    note_smoothing(&self.choices, &solver.chosen_smoothing);
                 }
             };
             solvers.with(|| Cpu::solver(Level::new(), problem.clone()), solve);
@@ -98,13 +101,20 @@ impl Plan {
     pub fn device_role(self, scan: &Scan, target: DeviceContext<'_>) -> Result<Role> {
         let plan = self.device_plan(scan.shape[1]).ok_or_else(|| Error::new(TOO_LARGE_FOR_DEVICE))?;
         let solver = DeviceSolver::new(target, &plan)?;
-        Ok(Role::device_map(move |input, output| solver.reconstruct(&input, end_margins(&input.place), &output)))
+        Ok(Role::device_map(move |input, output| {
+            solver
+                .reconstruct(&input, end_margins(&input.place), &output, |chosen| note_smoothing(&self.choices, chosen))
+        }))
     }
 
     /// Reconstructs without a halo, in memory of its own.
     pub fn reconstruct(&self, sinograms: ArrayView3<'_, f32>, images: ArrayViewMut3<'_, f32>) {
         Cpu::solver(Level::new(), Arc::new(self.problem.clone())).reconstruct(sinograms, [0; 2], 0, images);
     }
+}
+
+fn note_smoothing(choices: &Choices, chosen: &[f64]) {
+    chosen.iter().for_each(|&smoothing| choices.note("smoothing", smoothing));
 }
 
 /// Refuses more subsets than there are views to fill them.

@@ -90,7 +90,7 @@ impl DataTerm {
 
 fn with_subsets(plan: Plan, count: usize, halo: usize, scan: &Scan) -> Result<Plan> {
     let subsets = Subsets::interleaved(scan.shape[0], check_subsets("subsets_number", count, scan)?);
-    Ok(Plan { problem: Problem { subsets, ..plan.problem }, halo })
+    Ok(Plan { problem: Problem { subsets, ..plan.problem }, halo, ..plan })
 }
 
 /// Gradient descent with momentum, denoised after every step. It suits noisy data and few angles,

@@ -68,7 +68,7 @@ impl Iterations {
             stage: Stage { algorithm, iterations: self.num_iter.unwrap_or(1) },
             crop: Crop { shape, mask: None, scale: 1.0 },
         };
-        Ok(Plan { problem, halo: 0 })
+        Ok(Plan { problem, halo: 0, choices: Choices::default() })
     }
 
     fn blocks(&self, scan: &Scan) -> Result<Subsets> {

@@ -5,14 +5,15 @@ mod solving;
 
 use httomo_api::device::DeviceContext;
 use httomo_api::*;
-use httomo_kernels::fft::best_length;
-use httomo_kernels::gridding::{Disc, Filtering, Window};
+use httomo_kernels::fft::{Footprint, best_length};
+use httomo_kernels::gridding::{Disc, Filtering, Gridding, Window};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::coverage::{is_offset, missing_directions, unfinished_turn, weights};
 use crate::convention::{self, pixel_size};
 use crate::reconstruction::iterative::MOST_ITERATIONS;
+use crate::reconstruction::iterative::plan::Plan;
 use crate::reconstruction::{Fbp, Frame, LARGEST, check_angles, checked_centre, windowed_ramp};
 
 /// A full turn whose axis lies further from the middle than this share of the width is a half acquisition.
@@ -42,7 +43,7 @@ pub struct Reconstruct {
     #[schemars(range(min = 1, max = MOST_ITERATIONS))]
     iterations: Option<usize>,
     /// For `tv`: the weight of the total variation against the misfit, in attenuation per pixel. Larger is
-    /// smoother. Null chooses it for each slice, from its noise and the number of views.
+    /// smoother. Null chooses it for each slice, from its noise and the number of views, and logs it.
     #[schemars(range(min = 0, max = 1e12))]
     smoothing: Option<f32>,
     /// Whether the result is attenuation per pixel or per centimetre.
@@ -110,6 +111,33 @@ fn radius(columns: usize, centre: f64) -> f64 {
 }
 
 impl Reconstruct {
+    /// Filtered back-projection with the defaults.
+    pub(super) fn plain(centre: f64, size: usize) -> Self {
+        Self {
+            center: Some(centre),
+            algorithm: Algorithm::Fbp,
+            filter: None,
+            iterations: None,
+            smoothing: None,
+            per: Length::Pixel,
+            pixel_size: None,
+            size: Some(size),
+            pad: None,
+            mask: true,
+        }
+    }
+
+    /// The memory of [`Self::kernel`].
+    pub(super) fn footprint(&self, scan: &Scan) -> Result<Footprint> {
+        self.fbp(&self.frame(scan)?).footprint(scan.shape[0])
+    }
+
+    /// Its filtered back-projection, in attenuation per pixel.
+    pub(super) fn kernel(&self, scan: &Scan) -> Result<Gridding> {
+        let frame = self.frame(scan)?;
+        Ok(self.fbp(&frame).kernel(&scan.angles).weighted(Some(weights(&scan.angles, frame.columns, frame.centre))))
+    }
+
     fn frame(&self, scan: &Scan) -> Result<Frame> {
         check_angles(scan)?;
         let columns = scan.shape[2];
@@ -183,19 +211,19 @@ impl Method for Reconstruct {
         Ok(self.notices(input).fold(description, Description::notice))
     }
 
-    fn prepare(&self, Context { scan, .. }: Context<'_>) -> Result<Role> {
+    fn prepare(&self, Context { scan, choices, .. }: Context<'_>) -> Result<Role> {
         let (frame, scale) = (self.frame(scan)?, self.scale(scan)?);
         if let Some(plan) = self.solver(&frame, scan, scale) {
-            return Ok(plan.role());
+            return Ok(Plan { choices, ..plan }.role());
         }
         let weights = weights(&scan.angles, frame.columns, frame.centre);
         Ok(self.fbp(&frame).scaled(scale.into()).weighted_role(scan, Some(weights)))
     }
 
-    fn prepare_device(&self, Context { scan, .. }: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+    fn prepare_device(&self, Context { scan, choices, .. }: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
         let (frame, scale) = (self.frame(scan)?, self.scale(scan)?);
         if let Some(plan) = self.solver(&frame, scan, scale) {
-            return plan.device_role(scan, target);
+            return Plan { choices, ..plan }.device_role(scan, target);
         }
         let weights = weights(&scan.angles, frame.columns, frame.centre);
         self.fbp(&frame).scaled(scale.into()).weighted_device_role(scan, target, Some(&weights))
