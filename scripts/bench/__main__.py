@@ -13,6 +13,7 @@ SECTIONS = [
     "methods",
     "iterative",
     "accuracy",
+    "rings",
     "pipelines",
     "cores",
     "serial",

@@ -123,12 +123,13 @@ impl Report<'_> {
             false => ("The result", ["Row", "Frame", "Column"]),
         };
         writeln!(f, r#"<h2>{title}</h2><section class="viewer"><div class="row">"#)?;
+        let mut detail = preview.detail.as_ref();
         for ((index, picture), name) in preview.slices.iter().zip(names) {
             let [height, width] = picture.shape;
             figure(f, picture, preview.greys, format_args!("{name} {index}, {width} × {height}"))?;
-        }
-        if let Some((picture, (index, _))) = preview.detail.as_ref().zip(preview.slices.first()) {
-            figure(f, picture, picture.greys, format_args!("{} {index}{DETAIL}", names[0]))?;
+            if let Some(detail) = detail.take() {
+                figure(f, detail, detail.greys, format_args!("{name} {index}{DETAIL}"))?;
+            }
         }
         let points: Vec<[f64; 2]> = preview.histogram.iter().map(|&[value, count]| [value, count.ln_1p()]).collect();
         let chart =

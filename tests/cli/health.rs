@@ -117,8 +117,8 @@ fn repairs_do_not_depend_on_the_split_or_on_the_cut() {
     assert!(run(&bench, "cut", &by_projections).volume("reconstruct") == volume);
     // The middle row is dead, and a quick run reads only that one.
     let quick = bench.run("quick", OURS, 1, "--input scan.nxs --quick").succeeded();
-    let difference = quick.tiff("images_quick_reconstruct32bit_tif/00001.tif") - volume.index_axis(Axis(1), 12);
-    assert!(difference.slice(s![..100, ..]).iter().all(|error| error.abs() < 1e-6));
+    let difference = quick.tiff("images_quick_reconstruct32bit_tif/00012.tif") - volume.index_axis(Axis(1), 12);
+    assert!(difference.iter().all(|error| error.abs() < 1e-6));
 }
 
 #[test]

@@ -34,7 +34,8 @@ fn it_tells_of_the_run_and_its_pictures_ignore_the_split() {
         &["Horizontal, at row 4, 100 × 100", "Vertical, at x = 50, 100 × 9", "As loaded", "After correction"],
     );
     holds(&whole, &["The histogram", "agreement of opposite views", "<code>cor: 5", "`iterations` has no effect"]);
-    holds(&whole, &["<td>reconstruct (httomo_rs)<td>", "against a plan of", "Kak and Slaney"]);
+    holds(&whole, &["<td>Turns transmission into attenuation (minus_log)<td>", "against a plan of", "Kak and Slaney"]);
+    assert!(!whole.read("report.html").contains("report_pictures"));
     let split = bench.run("split", &pipeline, 3, "--max-cpu-slices 2").succeeded();
     assert!(pictures(&whole).len() == 5 && pictures(&whole) == pictures(&split));
 

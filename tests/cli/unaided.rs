@@ -94,11 +94,10 @@ fn a_quick_run_shows_rows_of_the_full_one() {
     assert_eq!(centre(&quick), centre(&full));
     assert!(!quick.files("").iter().any(|name| name.ends_with(".h5") || name.starts_with("images8")));
     let volume = full.volume("reconstruct");
-    for (index, row) in [20, 100, 179].into_iter().enumerate() {
+    for row in [20, 100, 179] {
         let difference: Array2<f64> =
-            quick.tiff(&format!("images_quick_reconstruct32bit_tif/{index:05}.tif")) - volume.index_axis(Axis(1), row);
-        // The last lines hold the label.
-        assert!(difference.slice(s![..80, ..]).iter().all(|error| error.abs() < 1e-5), "row {row}");
+            quick.tiff(&format!("images_quick_reconstruct32bit_tif/{row:05}.tif")) - volume.index_axis(Axis(1), row);
+        assert!(difference.iter().all(|error| error.abs() < 1e-5), "row {row}");
         assert!(quick.read("report.html").contains(&format!("Row {row}")));
     }
 }
@@ -121,4 +120,42 @@ fn a_half_acquisition_that_was_cut_short_gets_a_warning() {
         .succeeded();
     bench.call("init scan.nxs").succeeded().says(&["over 330°"]);
     bench.call("run pipeline.yaml").succeeded().says(&["30° short of a full turn"]);
+}
+
+#[test]
+fn a_quick_run_keeps_the_ring_filter_s_bits_and_the_percentiles_that_a_step_uses() {
+    let bench = Bench::new();
+    let pipeline = "\
+- {method: simulate, parameters: {angles: 64, rows: 70, columns: 64}}
+- method: flat_field
+- method: find_center
+- method: correct_rings
+- method: measure_rings
+- method: minus_log
+- method: reconstruct
+";
+    let full = bench.run("full", pipeline, 3, "--max-cpu-slices 5").succeeded().says(&["The rings that remain are"]);
+    assert!(full.results()["steps"][3]["side_outputs"]["rings"].as_f64().unwrap() < 0.03);
+    assert!(full.read("report.html").contains("With and without correct_rings"));
+    let quick = bench.run("quick", pipeline, 1, "--quick").succeeded();
+    assert!(
+        quick.tiff("images_quick_reconstruct32bit_tif/00035.tif") == full.volume("reconstruct").index_axis(Axis(1), 35)
+    );
+
+    let masked = format!(
+        "{pipeline}- method: find_percentiles\n- {{method: correct_hardening, parameters: {{coefficients: '{}'}}}}\n",
+        "${{percentiles.side_outputs.range}}"
+    );
+    bench.run("percentiles", &masked, 1, "--quick").succeeded();
+}
+
+#[test]
+fn strong_rings_are_warned_of_and_few_views_suggest_tv() {
+    let bench = Bench::new();
+    bench.call("simulate scan.nxs --angles 40 --rows 4 --columns 160 --stripes 30 --noise 0.1").succeeded();
+    bench.call("init scan.nxs").succeeded().says(&["Try `algorithm: tv`", "40 views are few for 160 columns"]);
+    let pipeline = std::fs::read_to_string(bench.path("pipeline.yaml")).unwrap();
+    let unfiltered =
+        pipeline.replace("- method: correct_rings", "").replace("#     algorithm: tv", "    algorithm: tv");
+    bench.run("rings", &unfiltered, 2, "").succeeded().says(&["strong rings remain", "reconstruct chose `smoothing`"]);
 }

@@ -2,14 +2,18 @@
 
 use ndarray::Zip;
 
-use super::arrays::{mean, median, median_of, scatter, sides};
+use super::arrays::{Line, mean, median, median_of, scatter, shifted, sides};
 use super::mirror::Mirror;
 use super::{Profile, SECTORS};
 
-/// The neighbours on each side that a column is compared with. Stripes up to half as wide count in full.
+/// The neighbours on each side that a column is compared with, and the widest stripe that then counts in full.
 const NEIGHBOURS: isize = 9;
-/// The variance of the median of the sectors, over that between them.
-const MEDIAN_VARIANCE: f32 = 1.57 / SECTORS as f32;
+const WIDEST: isize = 5;
+/// Up to this many times its median, the scatter of the sectors is noise.
+const USUAL_SCATTER: f32 = 1.5;
+/// A stripe counts if it exceeds this many times the scatter, and this many times more of what is not noise.
+const CLEAR_OF_NOISE: f32 = 1.25;
+const CLEAR_OF_SAMPLE: f32 = 1.5;
 /// The mean size of the difference of two values of Gaussian noise, over its standard deviation.
 const CHANGE_PER_SIGMA: f32 = 1.128;
 
@@ -33,24 +37,24 @@ impl Strength {
 
     pub(super) fn of(Profile { means, changes, .. }: &Profile, mirror: Mirror) -> Self {
         let residuals = means - median_of((1..NEIGHBOURS + 1).map(|distance| sides(means, distance)));
-        let stripes = median(residuals.clone());
-        let powers = Zip::from(&stripes)
-            .and(&scatter(&residuals, &stripes))
-            .and(&mirror.lacks_image(&stripes, 0.0))
-            .map_collect(
-                // Only what stands well clear of the moving sample and of the noise counts.
-                |stripe, scatter, &counts| {
-                    if counts && stripe.powi(2) > 16.0 * MEDIAN_VARIANCE * scatter.powi(2) {
-                        stripe.powi(2)
-                    } else {
-                        0.0
-                    }
-                },
-            );
+        let still = median(residuals.clone());
+        let scatter = scatter(&residuals, &still);
+        let around =
+            |line: &Line| (-WIDEST..WIDEST + 1).map(|by| shifted(line.view(), by)).collect::<Vec<_>>().into_iter();
+        // A bend of the sample is broader than a stripe.
+        let stripes = &still - median_of(around(&still));
         let at = |mut values: Vec<f32>, share: f32| {
             let index = (share * (values.len() - 1) as f32) as usize;
             *values.select_nth_unstable_by(index, f32::total_cmp).1
         };
+        // Where the sectors differ by more than noise, the sample passes nearby, and may linger.
+        let usual = USUAL_SCATTER * at(scatter.to_vec(), 0.5);
+        let most = around(&scatter)
+            .fold(scatter.clone(), |most, next| Zip::from(&most).and(&next).map_collect(|a, b| a.max(*b)));
+        let least = &scatter * CLEAR_OF_NOISE + most.mapv(|most| CLEAR_OF_SAMPLE * (most - usual).max(0.0));
+        let powers = Zip::from(&stripes).and(&least).and(&mirror.lacks_image(&stripes, 0.0));
+        let powers =
+            powers.map_collect(|stripe, &least, &counts| f32::from(counts && stripe.abs() > least) * stripe.powi(2));
         let [low, high] = [0.02, 0.98].map(|share| at(mean(means).to_vec(), share));
         Self {
             stripe_power: powers.mean().unwrap_or_default(),
