@@ -151,16 +151,14 @@ impl Step {
         Self { httomo_section, auto_axis, ..step }
     }
 
-    /// What it does, in the first words of its method's help, if it has any.
-    pub fn purpose(&self) -> Option<String> {
+    /// Its method's help on one line, if it has any.
+    pub fn help(&self) -> Option<String> {
         let schema = match &self.maker {
             Maker::Declared(declaration) => declaration.schema(),
             Maker::DeclaredOutput(output) => output.method.schema(),
             Maker::Inserted(_) => return None,
         };
-        let help = schema["description"].as_str()?.replace('\n', " ") + " ";
-        let end = [". ", ", ", ": ", "; "].into_iter().filter_map(|mark| help.find(mark)).min()?;
-        Some(help[..end].replace('`', ""))
+        Some(schema["description"].as_str()?.replace('\n', " ").replace('`', ""))
     }
 
     /// The ids of the steps whose side outputs it uses.

@@ -17,6 +17,7 @@ use crate::pipeline::Step;
 /// The ids of the two steps. No pipeline can have them, since they hold a `/`.
 pub const WITHOUT: &str = "report/without";
 pub const WITH: &str = "report/with";
+const CLOSE_DEGREES: f64 = 1.0;
 /// Less transmission than this counts as this.
 const LEAST_TRANSMISSION: f32 = 1e-4;
 
@@ -37,10 +38,14 @@ pub struct Slice {
 }
 
 impl Slice {
-    /// Views are binned only if they are in order, and else some are left out.
+    /// Views are binned only if each is close to the last, and else some are left out.
     pub fn grid(scan: &Scan) -> Grid {
         let grid = Grid::plane(scan.shape, 1, scan.shape[1] / 2, LONGEST_SIDE);
-        if scan.angles.is_sorted() || scan.angles.iter().rev().is_sorted() { grid } else { grid.with_single_views() }
+        if scan.angles.windows(2).all(|pair| (pair[1] - pair[0]).abs() < CLOSE_DEGREES.to_radians()) {
+            grid
+        } else {
+            grid.with_single_views()
+        }
     }
 
     /// The angles, the columns and the axis of that grid.

@@ -167,6 +167,9 @@ impl Report<'_> {
                 writeln!(f, "<code>{}: {}</code>", Escaped(name), Escaped(rounded(value)))?;
             }
             writeln!(f, "</p>")?;
+            if let Some(help) = step.help() {
+                writeln!(f, r#"<details class="aside"><summary>What they mean</summary>{}</details>"#, Escaped(help))?;
+            }
             if let Some(Curve { axes, points, chosen }) = &Curve::among(found) {
                 let chart = Chart { axes: axes.each_ref().map(String::as_str), points, marks: &[*chosen] };
                 writeln!(f, "<figure>{chart}<figcaption>The dashed line marks what it chose.</figcaption></figure>")?;
@@ -210,7 +213,7 @@ impl Report<'_> {
                 };
                 let (label, planned, resident) =
                     (Escaped(label), bytes(cost.planned_bytes), bytes(cost.resident_bytes));
-                writeln!(f, "<tr><td>{label}<td>{:.2}<td>{planned}<td>{resident}", cost.seconds)?;
+                writeln!(f, "<tr><td>{label}<td>{}<td>{planned}<td>{resident}", short(cost.seconds.max(0.001), 2))?;
             }
         }
         writeln!(f, r#"</table><p class="aside">Each figure is the highest of any rank. Reading and writing overlap"#)?;
@@ -239,10 +242,11 @@ fn list(f: &mut Formatter<'_>, class: &str, items: impl IntoIterator<Item = impl
     writeln!(f, "</ul>")
 }
 
-/// What a step does, and its name in the pipeline.
+/// What a step does, in the first words of its help, and its name in the pipeline.
 fn title(step: &Step) -> String {
-    let method = step.name.method;
-    step.purpose().map_or_else(|| method.to_owned(), |purpose| format!("{purpose} ({method})"))
+    let (method, help) = (step.name.method, step.help().unwrap_or_default() + " ");
+    let end = [". ", ", ", ": ", "; "].into_iter().filter_map(|mark| help.find(mark)).min();
+    end.map_or_else(|| method.to_owned(), |end| format!("{} ({method})", &help[..end]))
 }
 
 /// Fractions keep three digits, and numbers from 1 on two decimals.

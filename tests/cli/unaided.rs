@@ -152,7 +152,7 @@ fn a_quick_run_keeps_the_ring_filter_s_bits_and_the_percentiles_that_a_step_uses
 #[test]
 fn strong_rings_are_warned_of_and_few_views_suggest_tv() {
     let bench = Bench::new();
-    bench.call("simulate scan.nxs --angles 40 --rows 4 --columns 160 --stripes 30 --noise 0.1").succeeded();
+    bench.call("simulate scan.nxs --angles 40 --rows 4 --columns 160 --stripes 1 --noise 0.1").succeeded();
     bench.call("init scan.nxs").succeeded().says(&["Try `algorithm: tv`", "40 views are few for 160 columns"]);
     let pipeline = std::fs::read_to_string(bench.path("pipeline.yaml")).unwrap();
     let unfiltered =

@@ -14,7 +14,7 @@ const PIECE: usize = 1 << 13;
 ///
 /// A beam of many energies makes thick parts read too low, and so the middle of a slice too dark. The
 /// step follows `minus_log`, and turns `p` into `c1 p + c2 p² + …`. For one material, fit that to a
-/// wedge, or sweep `c2` until a slice of it is flat.
+/// wedge, or try `!Sweep [[1, 0], [1, 0.1], [1, 0.2]]` until a slice of it is flat.
 #[derive(Deserialize, JsonSchema)]
 pub struct CorrectHardening {
     /// `[c1, c2, …]`. For example, `[1, 0.1]` raises an attenuation of 2 by a fifth.

@@ -6,7 +6,7 @@ use httomo_api::device::{DeviceContext, DeviceForm};
 use httomo_api::*;
 use httomo_device::stripes::DefectKernels;
 use httomo_kernels::rings::{
-    BLEMISH_REACH, CORRECTION_LINES, Detector, Profile, REACH, SECTORS, SUMMARY_LINES, blemishes, summarise,
+    BLEMISH_REACH, CORRECTION_LINES, Detector, Profile, REACH, SECTORS, SUMMARY_LINES, blemishes, view_order,
 };
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
@@ -21,11 +21,11 @@ pub(super) const DEVICE_ROWS: usize = 8;
 
 /// Removes rings, whether narrow, broad or partial, and leaves a sound scan as it is.
 ///
-/// It finds what stands out from the rows and columns around it, stays in place through the scan,
-/// and has no mirror image across the axis, as a round sample would. The flats show it where
+/// It finds what stands out sharply from the rows and columns around it, stays in place through the
+/// scan, and has no mirror image across the axis, as a round sample would. The flats show it where
 /// blemishes are. Each such pixel gets an offset and a gain, and one that is stuck or flickers is
 /// filled from its neighbours. It belongs after `flat_field`, and before any step that blurs or
-/// moves the pixels. It takes a wire that is up to 3 pixels wide, and exactly on the axis, for a ring.
+/// moves the pixels. A soft stripe through all rows looks like a wall of the sample, and stays.
 #[derive(Deserialize, JsonSchema)]
 pub struct CorrectRings {
     #[serde(flatten)]
@@ -49,6 +49,7 @@ impl RingGeometry {
         let (centre, slope) = (self.center.unwrap_or((scan.shape[2] - 1) as f64 / 2.0), self.tilt.to_radians().tan());
         Detector {
             rows: scan.shape[1],
+            order: view_order(&scan.angles),
             axis: [centre - slope * middle_row(scan), slope],
             is_transmission: matches!(scan.quantity, Some(Quantity::Counts | Quantity::Transmission)),
             blemishes: None,
@@ -58,7 +59,7 @@ impl RingGeometry {
 
 /// Whether a scan has enough views and columns to tell a ring from the sample.
 pub fn can_show_rings(scan: &Scan) -> bool {
-    scan.shape[0] >= 2 * SECTORS && scan.shape[2] >= 4 * REACH
+    scan.angles.len() == scan.shape[0] && scan.shape[0] >= 2 * SECTORS && scan.shape[2] >= 4 * REACH
 }
 
 /// Whether the flats still have the pixels of the projections.
@@ -109,7 +110,7 @@ impl Method for CorrectRings {
             let (given, wanted) = (input.place.slices.clone(), output.place.slices.clone());
             let (sinograms, mut output) = (input.stack::<f32>()?, output.stack::<f32>()?);
             let sinogram = |row: usize| sinograms.index_axis(Axis(0), row - given.start);
-            let profile = |row: usize| detector.profile(row, summarise(sinogram(row)).view());
+            let profile = |row: usize| detector.profile(row, detector.summarise(sinogram(row)).view());
             let profiles: Vec<_> = given.clone().into_par_iter().map(profile).collect();
             let corrections = corrections(&detector, wanted.clone(), given.start, &profiles);
             let rows = output.outer_iter_mut().into_par_iter().zip(wanted).zip(corrections);
@@ -119,8 +120,8 @@ impl Method for CorrectRings {
     }
 
     fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
-        let (detector, kernels) =
-            (self.detector(&context), DefectKernels::new(target.device, DEVICE_ROWS, context.scan.shape[2])?);
+        let detector = self.detector(&context);
+        let kernels = DefectKernels::new(target.device, DEVICE_ROWS, context.scan.shape[2], &detector.order)?;
         Ok(Role::device_map(move |input, output| {
             // The profiles are those of the rows from `first` on. They move down the block with the corrections.
             let (mut first, mut profiles) = (input.place.slices.start, Vec::new());

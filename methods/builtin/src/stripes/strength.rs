@@ -6,7 +6,7 @@ use std::ops::Range;
 use httomo_api::device::{DeviceBlock, DeviceContext, DeviceForm, DeviceMeasure};
 use httomo_api::*;
 use httomo_device::stripes::DefectKernels;
-use httomo_kernels::rings::{Detector, SUMMARY_LINES, Strength, summarise};
+use httomo_kernels::rings::{Detector, SUMMARY_LINES, Strength};
 use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -23,7 +23,7 @@ const STRONG: [f64; 2] = [0.1, 0.7];
 ///
 /// `rings` estimates their root mean square over a slice, and `noise` that of the noise of plain
 /// filtered back-projection. Both are shares of the attenuation per pixel that the sample would have if
-/// it filled the field evenly. Rings up to 5 pixels wide count in full, and broader ones by their edges.
+/// it filled the field evenly. Sharp stripes count, and patterns in many columns. A few soft ones do not.
 #[derive(Deserialize, JsonSchema)]
 pub struct MeasureRings {
     #[serde(flatten)]
@@ -73,10 +73,8 @@ impl Method for MeasureRings {
 
     fn prepare_device(&self, Context { scan, .. }: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
         let rings = Rings { detector: self.geometry.detector(scan), scan: scan.clone() };
-        Ok(Role::DeviceMeasure(Box::new(DeviceRings(
-            rings,
-            DefectKernels::new(target.device, DEVICE_ROWS, scan.shape[2])?,
-        ))))
+        let kernels = DefectKernels::new(target.device, DEVICE_ROWS, scan.shape[2], &rings.detector.order)?;
+        Ok(Role::DeviceMeasure(Box::new(DeviceRings(rings, kernels))))
     }
 }
 
@@ -93,7 +91,10 @@ impl Rings {
 
 impl Measure for Rings {
     fn partial(&self, slice: Block<'_>) -> Result<Vec<u8>> {
-        Ok(self.of_summary(slice.place.slices.start, summarise(slice.stack()?.index_axis(Axis(0), 0)).view()))
+        Ok(self.of_summary(
+            slice.place.slices.start,
+            self.detector.summarise(slice.stack()?.index_axis(Axis(0), 0)).view(),
+        ))
     }
 
     fn finish(&self, partials: Vec<Vec<u8>>, report: &dyn Report) -> Result<SideOutputs> {

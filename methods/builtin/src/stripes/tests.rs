@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use httomo_api::Quantity;
 use httomo_api::testing::Sample;
-use ndarray::{Array2, Array3, s};
+use ndarray::{Array2, Array3, Axis, s};
 
 use crate::tests::{of, run, scatter};
 
@@ -12,10 +12,10 @@ const SHAPE: [usize; 3] = [160, 24, 140];
 const AXIS: f64 = 71.3;
 const AT_AXIS: &str = r#"{"center": 71.3}"#;
 
-/// `radius(row)` bounds a solid that is centred this far from the axis.
+/// `radius(row)` bounds a solid that is centred this far from the axis, where it lingers longest.
 fn solid(offset: f64, radius: impl Fn(f64) -> f64) -> Array3<f32> {
     Array3::from_shape_fn(SHAPE, |(view, row, column)| {
-        let across = column as f64 - AXIS - offset * (PI * view as f64 / SHAPE[0] as f64).cos();
+        let across = column as f64 - AXIS - offset * (PI * view as f64 / SHAPE[0] as f64).sin();
         (0.02 * (radius(row as f64).powi(2) - across.powi(2)).max(0.0).sqrt()) as f32
     })
 }
@@ -38,7 +38,9 @@ type Fault = fn(&mut Sample);
 
 #[test]
 fn each_kind_of_defect_is_removed_from_attenuation_and_from_transmission() {
-    let faults: [(&str, Fault, f64); 6] = [
+    let faults: [(&str, Fault, f64); 8] = [
+        ("a band on the axis", |scan| scan.data.slice_mut(s![.., .., 64..79]).mapv_inplace(|p| p + 0.1), 0.25),
+        ("a stripe that comes", |scan| scan.data.slice_mut(s![80.., .., 45]).mapv_inplace(|p| p + 0.1), 0.3),
         ("gains", |scan| scan.data.slice_mut(s![.., 1..;5, 30..110;13]).mapv_inplace(|p| 1.1 * p), 0.2),
         ("a stripe", |scan| scan.data.slice_mut(s![.., .., 50..54]).mapv_inplace(|p| p + 0.08), 0.25),
         (
@@ -79,10 +81,12 @@ fn each_kind_of_defect_is_removed_from_attenuation_and_from_transmission() {
 }
 
 #[test]
-fn samples_that_are_round_about_the_axis_are_left_alone() {
+fn round_samples_on_and_near_the_axis_are_left_alone() {
     let ball = |radius: f64| move |row: f64| (radius.powi(2) - (row - 12.0).powi(2)).max(0.0).sqrt();
     let samples = [
         ("tube", solid(0.0, |_| 50.0) - solid(0.0, |_| 47.0)),
+        ("tube beside the axis", solid(4.0, |_| 50.0) - solid(4.0, |_| 44.0)),
+        ("pin", solid(3.0, |_| 6.0) * 5.0),
         ("ball", solid(0.0, ball(30.0))),
         ("cone", solid(0.0, |row| 10.0 + row)),
         ("grain", solid(4.0, |_| 55.0) + solid(0.0, ball(6.0))),
@@ -99,9 +103,8 @@ fn samples_that_are_round_about_the_axis_are_left_alone() {
 #[test]
 fn the_measured_rings_and_noise_are_those_of_the_slices() {
     let clean = solid(5.0, |_| 60.0);
-    let stripes = Array2::from_shape_fn([SHAPE[1], SHAPE[2]], |(row, column)| {
-        0.04 * scatter(row * 999 + column + 7).powi(9) as f32
-    });
+    let stripes =
+        Array2::from_shape_fn([SHAPE[1], SHAPE[2]], |(row, column)| 0.02 * scatter(row * 999 + column + 7) as f32);
     let slices = |data: &Array3<f32>| {
         run("reconstruct", r#"{"center": 71.3, "filter": "ramp"}"#, &scan(data.clone())).unwrap().data
     };
@@ -114,4 +117,15 @@ fn the_measured_rings_and_noise_are_those_of_the_slices() {
         let ratio = found[name].as_f64().unwrap() / expected;
         assert!((0.6..1.6).contains(&ratio), "{name} is {ratio} times the {expected} of the slices");
     }
+}
+
+#[test]
+fn the_order_of_the_views_changes_nothing() {
+    let mut sorted = scan(noisy(solid(6.0, |_| 55.0)));
+    sorted.data.slice_mut(s![.., 7, 50]).mapv_inplace(|p| 1.1 * p);
+    let order: Vec<usize> = (0..SHAPE[0]).map(|view| view * 61 % SHAPE[0]).collect();
+    let mixed =
+        of(sorted.data.select(Axis(0), &order), &Vec::from_iter(order.iter().map(|&view| sorted.scan.angles[view])));
+    let [sorted, mixed] = [sorted, mixed].map(|scan| run("correct_rings", AT_AXIS, &scan).unwrap().data);
+    assert!(sorted.select(Axis(0), &order) == mixed);
 }

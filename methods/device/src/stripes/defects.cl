@@ -1,14 +1,14 @@
 // Sinograms are [slice][view][column]. Summaries and corrections are [slice][line][column], with the lines of the CPU's.
 
-KERNEL(THREADS) summarise_sectors(__global const float *restrict sinograms, __global float *restrict summaries, int first,
-                                  int views, int columns) {
+KERNEL(THREADS) summarise_sectors(__global const float *restrict sinograms, __global float *restrict summaries,
+                                  __global const int *restrict order, int first, int views, int columns) {
     const int column = get_global_id(0), sector = get_group_id(1), slice = get_group_id(2);
     if (column >= columns) return;
     const int start = sector * views / SECTORS, end = (sector + 1) * views / SECTORS;
     sinograms += (first + slice) * views * columns + column;
-    float sum = 0, change = 0, before = sinograms[start * columns];
-    for (int view = start; view < end; view++) {
-        const float value = sinograms[view * columns];
+    float sum = 0, change = 0, before = sinograms[order[start] * columns];
+    for (int rank = start; rank < end; rank++) {
+        const float value = sinograms[order[rank] * columns];
         sum += value;
         change += fabs(value - before);
         before = value;
@@ -25,16 +25,17 @@ INLINE float corrected(float value, __global const float *terms, int columns, fl
 
 // A work-item corrects BAND views of one column.
 KERNEL(THREADS) correct_defects(__global const float *restrict input, __global float *restrict output,
-                                __global const float *restrict corrections, int first_input, int first_output, int views,
-                                int columns, int multiplies) {
+                                __global const float *restrict corrections, __global const int *restrict order,
+                                int first_input, int first_output, int views, int columns, int multiplies) {
     const int column = get_global_id(0), start = get_group_id(1) * BAND, slice = get_group_id(2);
     if (column >= columns) return;
     input += (first_input + slice) * views * columns;
     output += (first_output + slice) * views * columns;
     corrections += slice * (SECTORS + 2) * columns;
     const int left = corrections[SECTORS * columns + column], right = corrections[(SECTORS + 1) * columns + column];
-    for (int view = start; view < min(start + BAND, views); view++) {
-        const float place = clamp(quotient((view + 0.5f) * SECTORS, views) - 0.5f, 0.0f, SECTORS - 1.0f);
+    for (int rank = start; rank < min(start + BAND, views); rank++) {
+        const int view = order[rank];
+        const float place = clamp(quotient((rank + 0.5f) * SECTORS, views) - 0.5f, 0.0f, SECTORS - 1.0f);
         const int sector = min((int)place, SECTORS - 2);
         __global const float *line = input + view * columns, *terms = corrections + sector * columns;
         float value = corrected(line[left], terms + left, columns, place - sector, multiplies);

@@ -17,26 +17,28 @@ pub struct DefectKernels {
     program: Program,
     /// The summaries of some sinograms, or their corrections.
     tables: Buffer,
+    order: Buffer,
 }
 
 impl DefectKernels {
     /// What it allocates for so many sinograms at once, unless they have more views than a launch can cover.
     pub fn bytes([slices, views, columns]: [usize; 3]) -> Option<usize> {
-        (views <= BAND * usize::from(u16::MAX)).then_some(slices * SUMMARY_LINES * columns * size_of::<f32>())
+        (views <= BAND * usize::from(u16::MAX)).then_some((slices * SUMMARY_LINES * columns + views) * size_of::<f32>())
     }
 
-    /// For up to `slices` sinograms at once.
-    pub fn new(device: &Device, slices: usize, columns: usize) -> Result<Self> {
+    /// For up to `slices` sinograms at once, whose views are taken in this `order`.
+    pub fn new(device: &Device, slices: usize, columns: usize, order: &[usize]) -> Result<Self> {
         let constants = [("THREADS", THREADS), ("BAND", BAND), ("SECTORS", SECTORS)];
         let program = device.program(&[ARITHMETIC, include_str!("defects.cl")], &constants)?;
-        Ok(Self { program, tables: device.buffer(slices * SUMMARY_LINES * columns * size_of::<f32>())? })
+        let order = device.table(&order.iter().map(|&view| view as u32).collect::<Vec<_>>())?;
+        Ok(Self { program, order, tables: device.buffer(slices * SUMMARY_LINES * columns * size_of::<f32>())? })
     }
 
     /// The summary of each of a block's `slices`. It waits for the device.
     pub fn summarise(&self, block: &DeviceBlock<'_>, slices: Range<usize>) -> Result<Array3<f32>> {
         let ([views, columns], first) = (block.place.slice_shape(), slices.start - block.place.slices.start);
         let launch = by_column("summarise_sectors", [slices.len(), SECTORS, columns], slices.len() * views * columns);
-        self.program.run(launch, &[block.buffer, &self.tables, &first, &views, &columns])?;
+        self.program.run(launch, &[block.buffer, &self.tables, &self.order, &first, &views, &columns])?;
         let mut summaries = Array3::zeros([slices.len(), SUMMARY_LINES, columns]);
         self.tables.read(0, summaries.as_slice_mut().unwrap_or_default())?;
         Ok(summaries)
@@ -57,7 +59,9 @@ impl DefectKernels {
         let [from, to] = [input, output].map(|block| first - block.place.slices.start);
         let launch =
             by_column("correct_defects", [slices, views.div_ceil(BAND), columns], 2 * slices * views * columns);
-        self.program
-            .run(launch, &[input.buffer, output.buffer, &self.tables, &from, &to, &views, &columns, &multiplies])
+        self.program.run(
+            launch,
+            &[input.buffer, output.buffer, &self.tables, &self.order, &from, &to, &views, &columns, &multiplies],
+        )
     }
 }

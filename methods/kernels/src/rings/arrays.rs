@@ -105,13 +105,18 @@ pub fn local_size(line: ArrayView1<'_, f32>, window: usize) -> Line {
     local_median(line.abs().view(), window) * SIGMA_PER_MEDIAN
 }
 
-/// At each place, the value that is nearest to 0, or 0 if the signs differ.
+/// The value that is nearer to 0, or 0 if the signs differ.
+pub fn agree(a: f32, b: f32) -> f32 {
+    a.min(b).max(0.0) + a.max(b).min(0.0)
+}
+
+/// What all the arrays [`agree`] on, at each place.
 pub fn agreed<D: Dimension>(arrays: impl IntoIterator<Item = Array<f32, D>>) -> Array<f32, D> {
-    let agree = |mut first: Array<f32, D>, next: Array<f32, D>| {
-        first.zip_mut_with(&next, |a, &b| *a = a.min(b).max(0.0) + a.max(b).min(0.0));
+    let join = |mut first: Array<f32, D>, next: Array<f32, D>| {
+        first.zip_mut_with(&next, |a, &b| *a = agree(*a, b));
         first
     };
-    arrays.into_iter().reduce(agree).expect("there is an array")
+    arrays.into_iter().reduce(join).expect("there is an array")
 }
 
 /// The mean of the sectors.

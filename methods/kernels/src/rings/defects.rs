@@ -3,11 +3,11 @@
 use ndarray::{Array1, ArrayView2, Axis, Zip, s};
 
 use super::arrays::{
-    Line, Sectors, agreed, local_median, local_size, mean, median, median_of, scatter, shifted, sides, smoothed, sorted,
+    Line, Sectors, agreed, local_median, local_size, mean, median, median_of, scatter, shifted, smoothed, sorted,
 };
 use super::mirror::Mirror;
 use super::profile::between;
-use super::{Profile, REACH, SECTORS};
+use super::{Profile, REACH, SECTORS, bands};
 
 /// Steps in rows and columns: across, down and along both diagonals.
 const DIRECTIONS: [[isize; 2]; 4] = [[0, 1], [1, 0], [1, 1], [1, -1]];
@@ -19,8 +19,8 @@ const WINDOW: usize = 128;
 const SIGNIFICANCE: f32 = 4.0;
 /// Within this many columns of the axis, a narrow feature is taken for a defect though it is its own mirror image.
 const CORE: f64 = 2.0;
-/// Stripes through all rows are looked for with these numbers of neighbours on each side. They may be half as wide.
-const STRIPE_NEIGHBOURS: [isize; 3] = [21, 9, 3];
+/// A narrow defect has to be this many times the roughness right beside it.
+const CLEAR_OF_EDGES: f32 = 2.0;
 /// The scales of the faint pattern, each twice as coarse as the last, and how many of them may be alike in all rows.
 const SCALES: usize = 5;
 const UPRIGHT_SCALES: usize = 2;
@@ -46,11 +46,13 @@ struct Response {
 }
 
 impl Response {
-    fn fit(residuals: Sectors, attenuation: &Sectors) -> Self {
+    fn fit(residuals: Sectors, measured: &Sectors) -> Self {
         /// A gain has to explain this share of the variance, and be less than this.
         const LEAST_EXPLAINED: f32 = 0.5;
         const LARGEST_GAIN: f32 = 0.5;
-        let (x, y) = (attenuation - &mean(attenuation), &residuals - &mean(&residuals));
+        // Against its own values, whatever passes a pixel would look like a gain.
+        let attenuation = measured - &residuals;
+        let (x, y) = (&attenuation - &mean(&attenuation), &residuals - &mean(&residuals));
         let [xx, xy, yy] = [(&x, &x), (&x, &y), (&y, &y)].map(|(a, b)| mean(&(a * b)));
         let gains = Zip::from(&xx).and(&xy).and(&yy).map_collect(|xx, xy, yy| match xy / xx {
             gain if gain * xy > LEAST_EXPLAINED * yy && gain.abs() < LARGEST_GAIN => gain,
@@ -78,18 +80,22 @@ impl Neighbourhood<'_> {
         let changed = mean(&(&row - measured).abs());
         let changed = (-NEAR..=NEAR).fold(Line::zeros(changed.len()), |sum, by| sum + shifted(changed.view(), by));
         let near = DIRECTIONS.map(|direction| self.expected(direction, 1, NEAR));
-        let narrow = self.narrow(&row, &near, &changed.mapv(|change| change == 0.0));
+        // Along an edge of the sample, whatever its slant, a run of columns misses what its neighbours expect.
+        let misses = mean(&(&row - &near[0]).pow2()).sqrt();
+        let edges = median_of((-NEAR - 1..NEAR + 2).map(|by| shifted(misses.view(), by))) * CLEAR_OF_EDGES;
+        let narrow = self.narrow(&row, &near, &edges, &changed.mapv(|change| change == 0.0));
         row -= &narrow;
-        let mut stripes = Sectors::zeros(row.dim());
-        for neighbours in STRIPE_NEIGHBOURS {
-            let found = self.stripes(&row, neighbours);
-            row -= &found;
-            stripes += &found;
-        }
+        // Through several rows, the grains of the sample hide less of a stripe.
+        let far = self.expected([1, 0], NEAR, REACH as isize);
+        let mut stripes = bands::stripes(&far, self.mirror);
+        let (own, usual) = (mean(&(&row - &far + &stripes)), mean(&stripes));
+        stripes *= &Zip::from(&own).and(&usual).map_collect(|own, usual| f32::from(own / usual > 0.5));
+        stripes += &bands::stripes(&(&row - &stripes), self.mirror);
+        row -= &stripes;
         let is_untouched = Zip::from(&changed).and(&mean(&narrow.abs())).map_collect(|&a, &b| a + b == 0.0);
-        row -= &self.passing(&row, &near, &stripes, &is_untouched);
+        row -= &self.passing(&row, &near, &stripes, &edges, &is_untouched);
         let [_, down, ..] = near;
-        let layers = [down - &stripes, self.expected([1, 0], NEAR, REACH as isize) - &stripes];
+        let layers = [down - &stripes, far - &stripes];
         row -= &self.faint_pattern(&row, layers);
         measured - row
     }
@@ -120,14 +126,20 @@ impl Neighbourhood<'_> {
     fn under_blemishes(&self) -> Sectors {
         /// The share of the scatter below which an error is not believed.
         const DOUBT: f32 = 0.3;
+        /// The same of the misfit beside the blemish.
+        const MISFIT_DOUBT: f32 = 3.0;
         let (measured, columns) = (self.at(0), self.at(0).ncols());
         let marked: Vec<usize> = (0..columns).filter(|&column| self.depth(self.row, column) > 0.0).collect();
-        let (mut residuals, mut is_compared) = (Sectors::zeros(measured.dim()), vec![false; columns]);
+        let (mut residuals, mut misfits) = (Sectors::zeros(measured.dim()), Line::zeros(columns));
         if marked.is_empty() {
             return residuals;
         }
         for run in marked.chunk_by(|a, b| a + 1 == *b) {
             let ends = [run[0].saturating_sub(1), (run[run.len() - 1] + 1).min(columns - 1)];
+            let band = run[0]..run[run.len() - 1] + 1;
+            let misfit = mean(
+                &measured.map_axis(Axis(1), |line| bands::misfit(line, &band, band.len() / 2 + 2)).insert_axis(Axis(1)),
+            )[0];
             for &column in run {
                 let bend =
                     |down: isize| self.at(down).map_axis(Axis(1), |line| line[column] - between(line, column, ends));
@@ -142,19 +154,20 @@ impl Neighbourhood<'_> {
                 let residual =
                     good.into_iter().flatten().fold(bend(0), |rest, down| rest - bend(down) * (weight(down) / total));
                 residuals.column_mut(column).assign(&residual);
-                is_compared[column] = total > 0.0;
+                // Without a good row, only the columns beside it can say that the sample is smooth there.
+                misfits[column] = if total > 0.0 { 0.0 } else { misfit };
             }
         }
         let (mut response, attenuation) = (Response::fit(residuals, measured), mean(measured));
-        let lacks_image = self.mirror.lacks_image(&response.offset, 0.0);
-        let weights = Line::from_shape_fn(columns, |at| match is_compared[at] || lacks_image[at] {
-            true => (1.0 - (DOUBT * response.scatter[at] / response.offset[at]).powi(2)).max(0.0),
-            false => 0.0,
+        let weights = Line::from_shape_fn(columns, |at| {
+            let doubt = (DOUBT * response.scatter[at]).max(MISFIT_DOUBT * misfits[at]);
+            (1.0 - (doubt / response.offset[at]).powi(2)).max(0.0)
         });
         // A blemish cannot do much more to the views than it does to the flats.
         for (at, offset) in response.offset.iter_mut().enumerate() {
             let most = self.depth(self.row, at) * attenuation[at].max(1.0);
             *offset = offset.min(most).max(-most);
+            response.varying.column_mut(at).mapv_inplace(|error| error.min(most).max(-most));
         }
         response.weighted(|at| weights[at])
     }
@@ -162,9 +175,13 @@ impl Neighbourhood<'_> {
     /// Broad defects that the flats do not show, such as dust that has moved. They stand out in all directions.
     fn spots(&self, row: &Sectors) -> Sectors {
         let far = REACH as isize;
-        let around = DIRECTIONS.into_iter().flat_map(|direction| [far, -far].map(|distance| (direction, distance)));
-        let height =
-            agreed(around.map(|(direction, distance)| median(row - self.neighbour(direction, distance)))).abs();
+        // Any ridge of the sample crosses the square around a pixel somewhere.
+        let own = mean(row);
+        let side = |down: isize| {
+            let (line, step) = (mean(self.at(down)), if down.abs() == far { 1 } else { 2 * REACH });
+            agreed((-far..=far).step_by(step).map(|across| &own - shifted(line.view(), across)))
+        };
+        let height = agreed((-far..=far).map(side)).abs();
         let response = Response::fit(row - self.expected([1, 0], far, far), self.at(0));
         let (usual, lacks_image) =
             (local_size(response.offset.view(), WINDOW), self.mirror.lacks_image(&response.offset, 0.0));
@@ -177,7 +194,7 @@ impl Neighbourhood<'_> {
     }
 
     /// Single pixels and small clusters. An edge of the sample does not stand out along its own direction.
-    fn narrow(&self, row: &Sectors, near: &[Sectors; 4], is_open: &Array1<bool>) -> Sectors {
+    fn narrow(&self, row: &Sectors, near: &[Sectors; 4], edges: &Line, is_open: &Array1<bool>) -> Sectors {
         const CLEARLY: [f32; 2] = [3.0, 1.5];
         let [mut response, others @ ..] = near.each_ref().map(|expected| Response::fit(row - expected, self.at(0)));
         let height = agreed([&response].into_iter().chain(&others).map(|response| response.offset.clone())).abs();
@@ -196,32 +213,26 @@ impl Neighbourhood<'_> {
         response.weighted(|at| {
             let least =
                 (CLEARLY[0] * usual[at]).max(CLEARLY[1] * response.scatter[at]).max(response.offset[at].abs() / 2.0);
-            f32::from(is_open[at] && lacks_image[at] && height[at] > least)
-        })
-    }
-
-    /// Defects that run through many rows. The slope on either side must miss them alike.
-    fn stripes(&self, row: &Sectors, neighbours: isize) -> Sectors {
-        let response =
-            Response::fit(row - median_of((1..neighbours + 1).map(|distance| sides(row, distance))), self.at(0));
-        let beyond = |by: isize| median(row - shifted(row.view(), by) * 1.5 + shifted(row.view(), 3 * by) * 0.5);
-        let height = agreed([1, -1].map(|sign| beyond(sign * (neighbours + 1) / 2)));
-        let lacks_image = self.mirror.lacks_image(&response.offset, if neighbours > NEAR { 0.0 } else { CORE });
-        let usual = local_size(response.offset.view(), WINDOW);
-        response.weighted(|at| {
-            let offset = response.offset[at];
-            let is_clear = offset.abs() > (SIGNIFICANCE * usual[at]).max(2.0 * response.scatter[at]);
-            f32::from(is_clear && lacks_image[at] && height[at] / offset > 0.5)
+            f32::from(is_open[at] && lacks_image[at] && height[at] > least.max(edges[at]))
         })
     }
 
     /// Narrow defects that come and go. They have to last for three sectors, in which a grain would have moved on.
-    fn passing(&self, row: &Sectors, near: &[Sectors; 4], stripes: &Sectors, is_open: &Array1<bool>) -> Sectors {
+    fn passing(
+        &self,
+        row: &Sectors,
+        near: &[Sectors; 4],
+        stripes: &Sectors,
+        edges: &Line,
+        is_open: &Array1<bool>,
+    ) -> Sectors {
         const TEXTURE_WINDOW: usize = 32;
         // The other rows still have their stripes.
         let striped = row + stripes;
+        // A slanted edge can linger for as long, so the directions in between are tried too.
+        let between = [[1, 2], [1, -2], [2, 1], [2, -1]].map(|direction| &striped - self.expected(direction, 1, NEAR));
         let mut heights =
-            agreed(near.iter().enumerate().map(|(index, near)| if index == 0 { row } else { &striped } - near));
+            agreed([row - &near[0]].into_iter().chain(near[1..].iter().map(|near| &striped - near)).chain(between));
         let mut texture = row - &near[0];
         for mut line in texture.rows_mut() {
             let size = local_size(line.view(), TEXTURE_WINDOW);
@@ -230,7 +241,8 @@ impl Neighbourhood<'_> {
         let lasting = agreed([0, 1, 2].map(|first| heights.slice(s![first..first + SECTORS - 2, ..]).to_owned())).abs();
         let lacks_image = self.mirror.lacks_image(&mean(&heights), CORE);
         for ((sector, at), height) in heights.indexed_iter_mut() {
-            let stands_out = |first: usize| lasting[[first, at]] > SIGNIFICANCE * texture[[first + 1, at]];
+            let stands_out =
+                |first: usize| lasting[[first, at]] > edges[at].max(SIGNIFICANCE * texture[[first + 1, at]]);
             let may_be_defect = is_open[at] && lacks_image[at] && height.abs() > 2.0 * texture[[sector, at]];
             if !may_be_defect || !(sector.saturating_sub(3)..(sector + 2).min(SECTORS - 2)).any(stands_out) {
                 *height = 0.0;

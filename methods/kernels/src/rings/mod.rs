@@ -2,9 +2,10 @@
 //!
 //! Each sinogram is reduced to its means over [`SECTORS`] parts of the scan. A defect shows in them as something that
 //! stands out from the pixels around it, stays in place, and has no mirror image across the axis. The sample fails one of
-//! those tests: it moves, or else it is round about the axis.
+//! those tests: it goes on into the pixels around, it moves, or it is round about the axis.
 
 mod arrays;
+mod bands;
 mod blemishes;
 mod defects;
 mod mirror;
@@ -17,7 +18,7 @@ use rayon::prelude::*;
 pub use self::blemishes::{BLEMISH_REACH, blemishes};
 use self::defects::Neighbourhood;
 use self::mirror::Mirror;
-pub use self::profile::{Profile, SUMMARY_LINES, summarise};
+pub use self::profile::{Profile, SUMMARY_LINES, view_order};
 pub use self::strength::Strength;
 
 /// The parts of the scan, each with at least two views.
@@ -34,6 +35,8 @@ const LARGEST_DIMMING: f32 = 2.0;
 pub struct Detector {
     /// Its rows.
     pub rows: usize,
+    /// See [`view_order`].
+    pub order: Vec<usize>,
     /// The column of the axis in row 0, and how far it moves for each row.
     pub axis: [f64; 2],
     /// Whether the values are transmission or counts, and not attenuation.
@@ -53,7 +56,12 @@ impl Detector {
         Mirror { axis: self.axis[0] + row as f64 * self.axis[1] }
     }
 
-    /// From the [summary](summarise) of a row.
+    /// The [`SUMMARY_LINES`] of `[view, column]`.
+    pub fn summarise(&self, sinogram: ArrayView2<'_, f32>) -> Array2<f32> {
+        profile::summarise(sinogram, &self.order)
+    }
+
+    /// From the summary of a row.
     pub fn profile(&self, row: usize, summary: ArrayView2<'_, f32>) -> Profile {
         Profile::new(summary, self.is_transmission, self.mirror(row))
     }
@@ -88,9 +96,11 @@ impl Detector {
     ) {
         let sources = |column| [SECTORS, SECTORS + 1].map(|line| correction[[line, column]] as usize);
         let dead: Vec<_> = (0..input.ncols()).filter(|&column| sources(column) != [column; 2]).collect();
+        let mut ranks = vec![0; self.order.len()];
+        self.order.iter().enumerate().for_each(|(rank, &view)| ranks[view] = rank);
         output.axis_iter_mut(Axis(0)).into_par_iter().enumerate().for_each(|(view, mut line)| {
-            let place =
-                ((view as f32 + 0.5) * SECTORS as f32 / input.nrows() as f32 - 0.5).clamp(0.0, (SECTORS - 1) as f32);
+            let place = ((ranks[view] as f32 + 0.5) * SECTORS as f32 / input.nrows() as f32 - 0.5)
+                .clamp(0.0, (SECTORS - 1) as f32);
             let sector = (place as usize).min(SECTORS - 2);
             let (share, terms) = (place - sector as f32, Zip::from(&mut line).and(input.row(view)));
             let terms = terms.and(correction.row(sector)).and(correction.row(sector + 1));

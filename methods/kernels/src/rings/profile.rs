@@ -1,6 +1,8 @@
 //! What is kept of a sinogram, and which of its pixels carry no signal.
 
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis, Zip, s};
+use std::f64::consts::TAU;
+
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis, Zip};
 use rayon::prelude::*;
 
 use super::SECTORS;
@@ -17,21 +19,28 @@ const FLICKERING: f32 = 4.0;
 /// The columns on each side that it is compared with.
 const COMPARED: isize = 4;
 
+/// The views in the order of their directions, so that each sector holds similar ones.
+pub fn view_order(angles: &[f64]) -> Vec<usize> {
+    let (least, mut order) = (angles.iter().copied().fold(f64::INFINITY, f64::min), Vec::from_iter(0..angles.len()));
+    let direction = |view: usize| (angles[view] - least) % TAU;
+    order.sort_by(|&a, &b| direction(a).total_cmp(&direction(b)));
+    order
+}
+
 /// The [`SUMMARY_LINES`] of `[view, column]`.
-pub fn summarise(sinogram: ArrayView2<'_, f32>) -> Array2<f32> {
-    let (views, columns) = sinogram.dim();
-    let mut summary = Array2::zeros([SUMMARY_LINES, columns]);
+pub(super) fn summarise(sinogram: ArrayView2<'_, f32>, order: &[usize]) -> Array2<f32> {
+    let mut summary = Array2::zeros([SUMMARY_LINES, sinogram.ncols()]);
     let (mut means, mut changes) = summary.view_mut().split_at(Axis(0), SECTORS);
     let sectors = means.outer_iter_mut().into_par_iter().zip(changes.outer_iter_mut()).enumerate();
     sectors.for_each(|(sector, (mut mean, mut change))| {
-        let lines = sinogram.slice(s![sector * views / SECTORS..(sector + 1) * views / SECTORS, ..]);
-        for (view, line) in lines.outer_iter().enumerate() {
-            Zip::from(&mut mean).and(&mut change).and(line).and(lines.row(view.saturating_sub(1))).for_each(
+        let views = &order[sector * order.len() / SECTORS..(sector + 1) * order.len() / SECTORS];
+        for (&view, &before) in views.iter().zip(views[..1].iter().chain(views)) {
+            Zip::from(&mut mean).and(&mut change).and(sinogram.row(view)).and(sinogram.row(before)).for_each(
                 |mean, change, value, before| (*mean, *change) = (*mean + value, *change + (value - before).abs()),
             );
         }
-        mean /= lines.nrows() as f32;
-        change /= (lines.nrows() - 1) as f32;
+        mean /= views.len() as f32;
+        change /= (views.len() - 1) as f32;
     });
     summary
 }

@@ -1,19 +1,17 @@
 //! How strong the rings of a row are.
 
-use ndarray::Zip;
-
-use super::arrays::{Line, mean, median, median_of, scatter, shifted, sides};
+use super::arrays::{Line, agreed, local_median, mean, median_of, sides, smoothed};
 use super::mirror::Mirror;
-use super::{Profile, SECTORS};
+use super::{Profile, SECTORS, bands};
 
-/// The neighbours on each side that a column is compared with, and the widest stripe that then counts in full.
+/// The neighbours on each side that a column is compared with.
 const NEIGHBOURS: isize = 9;
-const WIDEST: isize = 5;
-/// Up to this many times its median, the scatter of the sectors is noise.
-const USUAL_SCATTER: f32 = 1.5;
-/// A stripe counts if it exceeds this many times the scatter, and this many times more of what is not noise.
-const CLEAR_OF_NOISE: f32 = 1.25;
-const CLEAR_OF_SAMPLE: f32 = 1.5;
+/// The columns over which the power of a pattern is taken.
+const WINDOW: usize = 128;
+/// After this many sectors, the sample has moved on.
+const LAG: usize = 4;
+/// The median square of Gaussian noise, over its variance.
+const MEDIAN_SQUARE: f32 = 0.455;
 /// The mean size of the difference of two values of Gaussian noise, over its standard deviation.
 const CHANGE_PER_SIGMA: f32 = 1.128;
 
@@ -21,7 +19,7 @@ const CHANGE_PER_SIGMA: f32 = 1.128;
 #[derive(Debug, Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Strength {
-    /// The mean square of the stripes that stay in place and have no mirror image.
+    /// The mean square of what the detector adds.
     pub stripe_power: f32,
     /// The variance of one value.
     pub noise_power: f32,
@@ -32,32 +30,28 @@ pub struct Strength {
 impl Strength {
     /// The most that finding it allocates, with the summary and the profile.
     pub fn bytes(columns: usize) -> usize {
-        (NEIGHBOURS as usize + 6) * SECTORS * columns * size_of::<f32>()
+        (NEIGHBOURS as usize + 9) * SECTORS * columns * size_of::<f32>()
     }
 
     pub(super) fn of(Profile { means, changes, .. }: &Profile, mirror: Mirror) -> Self {
-        let residuals = means - median_of((1..NEIGHBOURS + 1).map(|distance| sides(means, distance)));
-        let still = median(residuals.clone());
-        let scatter = scatter(&residuals, &still);
-        let around =
-            |line: &Line| (-WIDEST..WIDEST + 1).map(|by| shifted(line.view(), by)).collect::<Vec<_>>().into_iter();
-        // A bend of the sample is broader than a stripe.
-        let stripes = &still - median_of(around(&still));
+        let stripes = bands::stripes(means, mirror);
+        let rest = means - &stripes;
+        let residuals = &rest - median_of((1..NEIGHBOURS + 1).map(|distance| sides(&rest, distance)));
+        // A bend of the sample is broader than a ring.
+        let residuals = &residuals - smoothed(&smoothed(&residuals, 2), 3);
+        // What many columns keep from sector to sector. Walls are too few to change its median.
+        let kept = |lines: &[Line]| median_of((LAG..SECTORS).map(|sector| &lines[sector] * &lines[sector - LAG]));
+        let lines: Vec<Line> = residuals.outer_iter().map(|line| line.to_owned()).collect();
+        let unlike_image: Vec<Line> = lines.iter().map(|line| line - mirror.image(line)).collect();
+        let pattern =
+            agreed([&lines, &unlike_image].map(|lines| local_median(kept(lines).view(), WINDOW))) / MEDIAN_SQUARE;
         let at = |mut values: Vec<f32>, share: f32| {
             let index = (share * (values.len() - 1) as f32) as usize;
             *values.select_nth_unstable_by(index, f32::total_cmp).1
         };
-        // Where the sectors differ by more than noise, the sample passes nearby, and may linger.
-        let usual = USUAL_SCATTER * at(scatter.to_vec(), 0.5);
-        let most = around(&scatter)
-            .fold(scatter.clone(), |most, next| Zip::from(&most).and(&next).map_collect(|a, b| a.max(*b)));
-        let least = &scatter * CLEAR_OF_NOISE + most.mapv(|most| CLEAR_OF_SAMPLE * (most - usual).max(0.0));
-        let powers = Zip::from(&stripes).and(&least).and(&mirror.lacks_image(&stripes, 0.0));
-        let powers =
-            powers.map_collect(|stripe, &least, &counts| f32::from(counts && stripe.abs() > least) * stripe.powi(2));
         let [low, high] = [0.02, 0.98].map(|share| at(mean(means).to_vec(), share));
         Self {
-            stripe_power: powers.mean().unwrap_or_default(),
+            stripe_power: (mean(&stripes.pow2()) + pattern.mapv(|power| power.max(0.0))).mean().unwrap_or_default(),
             noise_power: (at(changes.to_vec(), 0.5) / CHANGE_PER_SIGMA).powi(2),
             contrast: high - low.min(0.0),
         }
