@@ -6,7 +6,7 @@ use httomo_api::device::{DeviceContext, DeviceForm};
 use httomo_api::*;
 use httomo_device::stripes::DefectKernels;
 use httomo_kernels::rings::{
-    BLEMISH_REACH, CORRECTION_LINES, Detector, Profile, REACH, SECTORS, SUMMARY_LINES, blemishes, view_order,
+    BLEMISH_REACH, CORRECTION_LINES, Detector, Profile, REACH, SECTORS, blemishes, view_order,
 };
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
@@ -91,10 +91,10 @@ impl Method for CorrectRings {
         let ([views, rows, columns], line) = (input.shape, input.shape[2] * size_of::<f32>());
         // The blemishes, and two more images while they are found.
         let fixed = if matches_flats(input) { 3 * rows * line } else { 0 };
-        let per_slice = Profile::bytes(columns) + (SUMMARY_LINES + CORRECTION_LINES) * line;
+        let per_slice = Profile::bytes(columns) + CORRECTION_LINES * line;
         let memory = Memory { fixed, per_thread: Detector::correction_bytes(columns), per_slice };
         let form = DefectKernels::bytes([DEVICE_ROWS, views, columns]).map(|fixed| {
-            let host = memory.bytes(DEVICE_ROWS + 2 * REACH, DEVICE_ROWS);
+            let host = memory.bytes(DEVICE_ROWS + 2 * REACH, DEVICE_ROWS) + fixed;
             DeviceForm { fixed, host, ..DeviceForm::PLAIN }
         });
         let description = Description::map(input).cut(Pattern::Sinogram, Cut { halo: REACH, memory });

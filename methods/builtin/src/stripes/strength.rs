@@ -6,7 +6,7 @@ use std::ops::Range;
 use httomo_api::device::{DeviceBlock, DeviceContext, DeviceForm, DeviceMeasure};
 use httomo_api::*;
 use httomo_device::stripes::DefectKernels;
-use httomo_kernels::rings::{Detector, SUMMARY_LINES, Strength};
+use httomo_kernels::rings::{Detector, Strength};
 use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -17,7 +17,7 @@ use super::defects::{DEVICE_ROWS, RingGeometry, can_show_rings};
 use crate::convention;
 
 /// Rings are strong if they exceed this share of the sample's attenuation, and this share of the noise.
-const STRONG: [f64; 2] = [0.1, 0.7];
+pub(super) const STRONG: [f64; 2] = [0.1, 0.7];
 
 /// Measures the rings that the slices will have, and warns if they are strong.
 ///
@@ -50,10 +50,8 @@ impl Method for MeasureRings {
         if !can_show_rings(input) {
             return Ok(Description::pass(input).notice("it has no effect with fewer than 32 projections or columns"));
         }
-        // A thread that waits for others to sum a sinogram may start on another.
-        let memory = Memory::per_thread(Strength::bytes(columns))
-            + Memory::per_slice(SUMMARY_LINES * columns * size_of::<f32>());
-        let host = memory.bytes(DEVICE_ROWS, DEVICE_ROWS);
+        let memory = Memory::per_thread(Strength::bytes(columns));
+        let host = memory.bytes(0, DEVICE_ROWS);
         let form = DefectKernels::bytes([DEVICE_ROWS, views, columns]).map(|fixed| DeviceForm {
             fixed,
             host,

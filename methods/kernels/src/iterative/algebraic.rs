@@ -22,10 +22,12 @@ pub(super) struct Limit {
     pub least_gain: f64,
     /// Beyond this in all, they would fit the noise.
     pub most_gain: f64,
+    /// The steps that are taken even then.
+    pub fewest_steps: usize,
 }
 
 impl Limit {
-    pub const NONE: Self = Self { least_gain: 0.0, most_gain: f64::INFINITY };
+    pub const NONE: Self = Self { least_gain: 0.0, most_gain: f64::INFINITY, fewest_steps: 0 };
 }
 
 impl<B: Backend> Solver<B> {
@@ -74,7 +76,7 @@ impl<B: Backend> Solver<B> {
         let weighted = if filter.is_some() { spare } else { projected };
         self.backend.update(direction, Rule::Fill(0.0), &[])?;
         let (mut slopes, mut moving): (_, Vec<usize>) = (vec![0.0; self.slices], (0..self.slices).collect());
-        for _ in 0..iterations {
+        for taken in 1..=iterations {
             if moving.is_empty() {
                 break;
             }
@@ -97,7 +99,7 @@ impl<B: Backend> Solver<B> {
             moving.retain(|&slice| {
                 let (gain, limit) = (f64::from(step(slice)) * slopes[slice], &mut limits[slice]);
                 limit.most_gain -= gain;
-                gain > limit.least_gain && limit.most_gain > 0.0
+                gain > limit.least_gain && (limit.most_gain > 0.0 || taken < limit.fewest_steps)
             });
         }
         Ok(())

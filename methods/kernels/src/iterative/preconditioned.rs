@@ -18,7 +18,9 @@ use crate::gridding::ramp;
 const MEAN_RAY: f64 = 1.4;
 /// A slice has converged when a step of CGLS changes it by less than about this share.
 const CGLS_TOLERANCE: f64 = 3e-3;
-/// The same for TV, whose steps are shorter.
+/// Without padding the start lacks the tails of its filter, and its grey levels take this many steps to settle.
+const UNPADDED_STEPS: usize = 6;
+/// The tolerance of TV, whose steps are shorter.
 const TV_TOLERANCE: f64 = 3e-4;
 /// The primal step of TV, over the preconditioner's largest gain.
 const PRIMAL_STEP: f64 = 0.5;
@@ -67,10 +69,12 @@ impl<B: Backend> Solver<B> {
             let (squares, misfits) = (self.squares(x)?, self.backend.sums(Sum::Product, [weighted, residual])?);
             let gains = filter(&self.problem).map_or_else(Vec::new, |filter| (filter.gains)());
             let of_unit_noise = self.measured_values() * gains.iter().sum::<f64>() / gains.len() as f64;
+            let fewest_steps = if self.problem.padding.contains(&0) { UNPADDED_STEPS } else { 1 };
             for (slice, noise) in self.noise()?.into_iter().enumerate() {
                 // With this weight, a step lowers the misfit by about its own squared length.
                 let least_gain = CGLS_TOLERANCE.powi(2) * squares[slice];
-                limits[slice] = Limit { least_gain, most_gain: misfits[slice] - noise.powi(2) * of_unit_noise };
+                let most_gain = misfits[slice] - noise.powi(2) * of_unit_noise;
+                limits[slice] = Limit { least_gain, most_gain, fewest_steps };
             }
         }
         self.conjugate_gradients(iterations, NO_FLOOR, Some(self.preconditioner), limits)

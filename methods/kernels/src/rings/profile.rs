@@ -3,7 +3,6 @@
 use std::f64::consts::TAU;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, Zip};
-use rayon::prelude::*;
 
 use super::SECTORS;
 use super::arrays::{Line, Sectors, median, median_of, shifted};
@@ -31,7 +30,7 @@ pub fn view_order(angles: &[f64]) -> Vec<usize> {
 pub(super) fn summarise(sinogram: ArrayView2<'_, f32>, order: &[usize]) -> Array2<f32> {
     let mut summary = Array2::zeros([SUMMARY_LINES, sinogram.ncols()]);
     let (mut means, mut changes) = summary.view_mut().split_at(Axis(0), SECTORS);
-    let sectors = means.outer_iter_mut().into_par_iter().zip(changes.outer_iter_mut()).enumerate();
+    let sectors = means.outer_iter_mut().zip(changes.outer_iter_mut()).enumerate();
     sectors.for_each(|(sector, (mut mean, mut change))| {
         let views = &order[sector * order.len() / SECTORS..(sector + 1) * order.len() / SECTORS];
         for (&view, &before) in views.iter().zip(views[..1].iter().chain(views)) {

@@ -27,7 +27,9 @@ impl Reconstruct {
             Algorithm::Fbp => return None,
             Algorithm::Cgls => (iterative::Algorithm::RampCgls { stops }, MOST_CGLS_ITERATIONS),
             Algorithm::Sirt => (iterative::Algorithm::Sirt { nonnegative: false }, SIRT_ITERATIONS),
-            Algorithm::Tv => (iterative::Algorithm::RampTv { smoothing: self.smoothing, stops }, tv_iterations(scan)),
+            Algorithm::Tv => {
+                (iterative::Algorithm::RampTv { smoothing: self.smoothing, stops }, tv_iterations(scan, centre))
+            }
         };
         let mut padding = [pad; 2];
         if is_offset(&scan.angles, columns, centre) {
@@ -61,7 +63,9 @@ impl Reconstruct {
 }
 
 /// The total variation has to fill the gaps between the views, which takes longer the wider they are.
-fn tv_iterations(scan: &Scan) -> usize {
+/// A half acquisition starts further from its grey levels.
+fn tv_iterations(scan: &Scan, centre: f64) -> usize {
     let sparseness = PI / 2.0 * scan.shape[2] as f64 / scan.shape[0] as f64;
-    (2.0 * sparseness.powi(2)).clamp(TV_ITERATIONS[0], TV_ITERATIONS[1]) as usize
+    let fewest = TV_ITERATIONS[0] * if is_offset(&scan.angles, scan.shape[2], centre) { 2.0 } else { 1.0 };
+    (2.0 * sparseness.powi(2)).clamp(fewest, TV_ITERATIONS[1]) as usize
 }
