@@ -17,7 +17,7 @@ use super::defects::{DEVICE_ROWS, RingGeometry, can_show_rings};
 use crate::convention;
 
 /// Rings are strong if they exceed this share of the sample's attenuation, and this share of the noise.
-pub(super) const STRONG: [f64; 2] = [0.1, 0.7];
+pub(super) const STRONG: [f64; 2] = [0.15, 0.7];
 
 /// Measures the rings that the slices will have, and warns if they are strong.
 ///

@@ -19,8 +19,9 @@ const WINDOW: usize = 128;
 const SIGNIFICANCE: f32 = 4.0;
 /// Within this many columns of the axis, a narrow feature is taken for a defect though it is its own mirror image.
 const CORE: f64 = 2.0;
-/// A narrow defect has to be this many times the roughness right beside it.
-const CLEAR_OF_EDGES: f32 = 2.0;
+/// A narrow defect has to be this many times the roughness right beside it, beyond this many times the usual one.
+const CLEAR_OF_EDGES: f32 = 2.5;
+const USUAL_ROUGHNESS: f32 = 3.0;
 /// The scales of the faint pattern, each twice as coarse as the last, and how many of them may be alike in all rows.
 const SCALES: usize = 5;
 const UPRIGHT_SCALES: usize = 2;
@@ -82,7 +83,8 @@ impl Neighbourhood<'_> {
         let near = DIRECTIONS.map(|direction| self.expected(direction, 1, NEAR));
         // Along an edge of the sample, whatever its slant, a run of columns misses what its neighbours expect.
         let misses = mean(&(&row - &near[0]).pow2()).sqrt();
-        let edges = median_of((-NEAR - 1..NEAR + 2).map(|by| shifted(misses.view(), by))) * CLEAR_OF_EDGES;
+        let edges = median_of((-NEAR - 1..NEAR + 2).map(|by| shifted(misses.view(), by)));
+        let edges = (edges - local_median(misses.view(), WINDOW) * USUAL_ROUGHNESS) * CLEAR_OF_EDGES;
         let narrow = self.narrow(&row, &near, &edges, &changed.mapv(|change| change == 0.0));
         row -= &narrow;
         // Through several rows, the grains of the sample hide less of a stripe.
