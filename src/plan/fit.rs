@@ -284,7 +284,7 @@ impl Fitter<'_> {
         let pools = layout.buffers(length, self.in_flight(length, depth)).filter(|pool| pool.kind != PoolKind::Device);
         let buffers = pools.map(|pool| pool.bytes * pool.count);
         let methods = layout.workers().map(|(stage, input)| match self.section.device_form(&self.plan.stages, stage) {
-            Some(form) => form.host,
+            Some(form) => form.host_bytes(input.slices(length), threads),
             None => stages[stage].description.bytes(route.pattern, input.slices(length), threads),
         });
         let saves = layout.outputs().map(|it| it.output.memory_bytes(threads.min(length)));

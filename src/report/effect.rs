@@ -81,7 +81,7 @@ impl Method for Slice {
         let Some(memory) = self.memory(input) else { return Ok(Description::pass(input)) };
         let mut description = PictureStep::Slice(*self).describe(input)?;
         description.cuts = [None, description.cuts[1].map(|cut| (cut.memory + memory).into())];
-        description.device.iter_mut().flatten().for_each(|form| form.host += memory.bytes(0, 1));
+        description.device.iter_mut().flatten().for_each(|form| form.host_scratch = memory);
         Ok(description)
     }
 

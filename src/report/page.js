@@ -4,7 +4,7 @@ const CONTROLS = `<p class="controls">
   <label>Window <input name="window" type="range" min="-4" max="2" step="0.05" value="0"></label>
   <label>Zoom <input name="zoom" type="range" min="0" max="4" step="0.05" value="0"></label>
   <label><input name="own" type="checkbox"> A grey scale for each</label>
-  <button type="reset">Reset</button>
+  <input type="reset">
   <span class="aside">Click a picture to move that place to the middle, or drag for a line profile.</span></p>`;
 const PROFILE = `<svg class="profile" viewBox="0 0 400 120" role="img" aria-label="The values along the line">
   <polyline class="line"/><text class="up" x="2" y="12"></text><text class="up" x="2" y="118"></text></svg>`;

@@ -95,7 +95,7 @@ fn a_long_sweep_names_a_budget_for_its_dearest_value() {
         simulated([9, 2, 64]) + &format!("- {{method: reconstruct, parameters: {{center: 35, size: {size}}}}}\n");
     let bench = Bench::new();
     let (outcome, _) = run_in_least_budget(&bench, &pipeline, "");
-    assert_eq!(outcome.read("report.html").matches("After reconstruct").count(), 2 * 50);
+    assert_eq!(outcome.read("report.html").matches("<figcaption>After reconstruct. ").count(), 50);
 }
 
 #[test]

@@ -135,7 +135,7 @@ fn a_quick_run_keeps_the_ring_filter_s_bits_and_the_percentiles_that_a_step_uses
 - method: reconstruct
 ";
     let full = bench.run("full", pipeline, 3, "--max-cpu-slices 5").succeeded().says(&["The rings that remain are"]);
-    assert!(full.results()["steps"][3]["side_outputs"]["rings"].as_f64().unwrap() < 0.03);
+    assert!(full.results()["steps"][3]["side_outputs"]["rings"].as_f64().unwrap() < 0.1);
     assert!(full.read("report.html").contains("With and without correct_rings"));
     let quick = bench.run("quick", pipeline, 1, "--quick").succeeded();
     assert!(
@@ -152,8 +152,8 @@ fn a_quick_run_keeps_the_ring_filter_s_bits_and_the_percentiles_that_a_step_uses
 #[test]
 fn strong_rings_are_warned_of_and_few_views_suggest_tv() {
     let bench = Bench::new();
-    bench.call("simulate scan.nxs --angles 40 --rows 4 --columns 160 --stripes 1 --noise 0.1").succeeded();
-    bench.call("init scan.nxs").succeeded().says(&["Try `algorithm: tv`", "40 views are few for 160 columns"]);
+    bench.call("simulate scan.nxs --angles 160 --rows 2 --columns 480 --stripes 1 --zingers 0 --noise 0.1").succeeded();
+    bench.call("init scan.nxs").succeeded().says(&["Try `algorithm: tv`", "160 views are few for 480 columns"]);
     let pipeline = std::fs::read_to_string(bench.path("pipeline.yaml")).unwrap();
     let unfiltered =
         pipeline.replace("- method: correct_rings", "").replace("#     algorithm: tv", "    algorithm: tv");

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Buffer, Device};
-use crate::{Place, Report, Result, SideOutputs};
+use crate::{Memory, Place, Report, Result, SideOutputs};
 
 /// No block on a device has more values than this, so a kernel can index one with an `int`.
 pub const MAX_BLOCK_VALUES: usize = i32::MAX as usize;
@@ -19,13 +19,21 @@ pub struct DeviceForm {
     pub batch: Option<usize>,
     /// The most bytes that it allocates on the host, for instance while it makes its tables.
     pub host: usize,
+    /// What it allocates there besides, if the host's threads do part of its work.
+    pub host_scratch: Memory,
     /// How far its result may lie from the CPU form's on the test sample, as a relative L2 error.
     pub tolerance: f64,
 }
 
 impl DeviceForm {
     /// A form that allocates nothing, and differs from the CPU's only by rounding.
-    pub const PLAIN: Self = Self { fixed: 0, per_slice: 0, batch: None, host: 0, tolerance: 1e-5 };
+    pub const PLAIN: Self =
+        Self { fixed: 0, per_slice: 0, batch: None, host: 0, host_scratch: Memory::fixed(0), tolerance: 1e-5 };
+
+    /// The bytes on the host for input blocks of up to `slices`, halo included.
+    pub fn host_bytes(&self, slices: usize, threads: usize) -> usize {
+        self.host.saturating_add(self.host_scratch.bytes(self.batch.map_or(slices, |batch| batch.min(slices)), threads))
+    }
 
     /// The bytes on the device for input blocks of up to `slices`, halo included.
     pub fn bytes(&self, slices: usize) -> usize {

@@ -93,9 +93,9 @@ impl Method for CorrectRings {
         let fixed = if matches_flats(input) { 3 * rows * line } else { 0 };
         let per_slice = Profile::bytes(columns) + CORRECTION_LINES * line;
         let memory = Memory { fixed, per_thread: Detector::correction_bytes(columns), per_slice };
-        let form = DefectKernels::bytes([DEVICE_ROWS, views, columns]).map(|fixed| {
-            let host = memory.bytes(DEVICE_ROWS + 2 * REACH, DEVICE_ROWS) + fixed;
-            DeviceForm { fixed, host, ..DeviceForm::PLAIN }
+        let form = DefectKernels::bytes([DEVICE_ROWS, views, columns]).map(|tables| {
+            let host_scratch = Memory { per_slice: Profile::bytes(columns), ..memory };
+            DeviceForm { fixed: tables, host: tables, host_scratch, ..DeviceForm::PLAIN }
         });
         let description = Description::map(input).cut(Pattern::Sinogram, Cut { halo: REACH, memory });
         Ok(description.row_reach(REACH + BLEMISH_REACH).on_device(|_| form))

@@ -6,7 +6,7 @@ use std::ops::Range;
 use httomo_api::device::{DeviceBlock, DeviceContext, DeviceForm, DeviceMeasure};
 use httomo_api::*;
 use httomo_device::stripes::DefectKernels;
-use httomo_kernels::rings::{Detector, Strength};
+use httomo_kernels::rings::{Detector, SUMMARY_LINES, Strength};
 use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -17,7 +17,7 @@ use super::defects::{DEVICE_ROWS, RingGeometry, can_show_rings};
 use crate::convention;
 
 /// Rings are strong if they exceed this share of the sample's attenuation, and this share of the noise.
-pub(super) const STRONG: [f64; 2] = [0.15, 0.7];
+pub(super) const STRONG: [f64; 2] = [0.1, 0.7];
 
 /// Measures the rings that the slices will have, and warns if they are strong.
 ///
@@ -51,10 +51,11 @@ impl Method for MeasureRings {
             return Ok(Description::pass(input).notice("it has no effect with fewer than 32 projections or columns"));
         }
         let memory = Memory::per_thread(Strength::bytes(columns));
-        let host = memory.bytes(0, DEVICE_ROWS);
+        let host_scratch = memory + Memory::per_slice(SUMMARY_LINES * columns * size_of::<f32>());
         let form = DefectKernels::bytes([DEVICE_ROWS, views, columns]).map(|fixed| DeviceForm {
             fixed,
-            host,
+            batch: Some(DEVICE_ROWS),
+            host_scratch,
             ..DeviceForm::PLAIN
         });
         let mut description = Description::measure(input, None, publish([0.0; 2])).cut(Pattern::Sinogram, memory);

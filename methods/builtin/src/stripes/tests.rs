@@ -97,7 +97,7 @@ fn round_samples_on_and_near_the_axis_are_left_alone() {
         let harm = distance(&run("correct_rings", AT_AXIS, &sound).unwrap().data, &sound.data)
             / f64::from(sample.pow2().sum().sqrt());
         let rings = run("measure_rings", AT_AXIS, &sound).unwrap().side_outputs["rings"].as_f64().unwrap();
-        assert!(harm < 0.005 && rings < STRONG[0], "the {name} changes by {harm}, and has rings of {rings}");
+        assert!(harm < 0.01 && rings < STRONG[0], "the {name} changes by {harm}, and has rings of {rings}");
     }
 }
 

@@ -79,6 +79,7 @@ impl GriddingPlan {
             // Sorting the rays takes room for a copy of them.
             host: stage + response + Spreader::BYTES + 2 * tiling.views * size_of::<Ray>(),
             tolerance: TOLERANCE,
+            ..DeviceForm::PLAIN
         }
     }
 

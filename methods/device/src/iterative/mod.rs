@@ -68,7 +68,7 @@ impl SolverPlan {
     /// Its memory and its batch.
     pub fn form(&self) -> DeviceForm {
         let (problem, [fixed, per_slice]) = (&self.problem, Arrays::bytes(&self.problem));
-        let mut form = DeviceForm { fixed, per_slice, batch: self.batch(), host: 0, tolerance: TOLERANCE };
+        let mut form = DeviceForm { fixed, per_slice, batch: self.batch(), tolerance: TOLERANCE, ..DeviceForm::PLAIN };
         for transform in &self.transforms {
             let Some(plan) = transform else {
                 form.fixed += LineProjector::table_bytes(problem.views());

@@ -48,7 +48,7 @@ pub struct Detector {
 impl Detector {
     /// The most that [`Self::correction`] allocates.
     pub fn correction_bytes(columns: usize) -> usize {
-        const ARRAYS: usize = 22;
+        const ARRAYS: usize = 20;
         ARRAYS * SECTORS * columns * size_of::<f32>()
     }
 
