@@ -35,6 +35,10 @@ fn tune_allocator() {
     const OWN_MAPPING_BYTES: i32 = 256 << 10;
     // SAFETY: this only sets a threshold, before any thread is started.
     unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, OWN_MAPPING_BYTES) };
+    // Handing back less than this after each small temporary array would cost more than the work on it.
+    const KEPT_BYTES: i32 = 4 << 20;
+    // SAFETY: as above.
+    unsafe { libc::mallopt(libc::M_TRIM_THRESHOLD, KEPT_BYTES) };
     if crate::cluster::address_space_limit().is_some() {
         // SAFETY: as above.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };

@@ -143,7 +143,7 @@ fn a_quick_run_keeps_the_ring_filter_s_bits_and_the_percentiles_that_a_step_uses
     );
 
     let masked = format!(
-        "{pipeline}- method: find_percentiles\n- {{method: correct_hardening, parameters: {{coefficients: '{}'}}}}\n",
+        "{pipeline}- {{method: find_percentiles, id: percentiles}}\n- {{method: correct_hardening, parameters: {{coefficients: '{}'}}}}\n",
         "${{percentiles.side_outputs.range}}"
     );
     bench.run("percentiles", &masked, 1, "--quick").succeeded();

@@ -40,7 +40,7 @@ pub fn write(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
     if pays && offset + bytes.len() as u64 <= file.metadata()?.len() && copy(file, offset, bytes).is_ok() {
         return Ok(());
     }
-    // An ordinary write also works on older kernels, and names the cause of any other failure.
+    // An ordinary write names the cause of a failure.
     file.write_all_at(bytes, offset)
 }
 
@@ -64,13 +64,9 @@ fn copy(file: &File, offset: u64, bytes: &[u8]) -> rustix::io::Result<()> {
     };
     let fill = |window: usize| {
         let (part, base) = (skipped.max(window)..end.min(window + WINDOW_BYTES), mapping.load(Ordering::Relaxed));
-        let first_page = part.start - part.start % rustix::param::page_size();
         // SAFETY: the part lies in the mapping, and no other thread writes it. Its room in the file is set aside, so
         // only a failing disk, or another program that shortens the file meanwhile, can end the process by SIGBUS.
         unsafe {
-            // Reading makes the page without the lock on all mappings. Populating reports why it cannot be written.
-            base.add(part.start).cast::<u8>().read_volatile();
-            madvise(base.add(first_page), part.end - first_page, Advice::LinuxPopulateWrite)?;
             base.add(part.start)
                 .cast::<u8>()
                 .copy_from_nonoverlapping(bytes[part.start - skipped..].as_ptr(), part.len());

@@ -39,7 +39,7 @@ pub struct Reconstruct {
     /// For `fbp`: the window of the ramp filter, from the sharpest to the smoothest. Null means `shepp-logan`.
     filter: Option<Filter>,
     /// The passes over the data. Null means 300 for `sirt`, and up to 30 for `cgls`, which then stops
-    /// before it fits the noise. For `tv` it means up to 10, 20 for a half acquisition, or 200 for very few views.
+    /// before it fits the noise. For `tv` it means up to 8, 16 for a half acquisition, or 200 for very few views.
     #[schemars(range(min = 1, max = MOST_ITERATIONS))]
     iterations: Option<usize>,
     /// For `tv`: the weight of the total variation against the misfit, in attenuation per pixel. Larger is

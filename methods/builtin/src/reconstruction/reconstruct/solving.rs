@@ -15,7 +15,7 @@ use crate::reconstruction::{Frame, windowed_ramp};
 const SIRT_ITERATIONS: usize = 300;
 const MOST_CGLS_ITERATIONS: usize = 30;
 /// The most iterations of `tv` when the views are plenty, and when they are very few.
-const TV_ITERATIONS: [f64; 2] = [10.0, 200.0];
+const TV_ITERATIONS: [f64; 2] = [8.0, 200.0];
 
 impl Reconstruct {
     /// None for `fbp`. The result is multiplied by `scale`.
