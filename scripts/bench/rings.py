@@ -1,6 +1,7 @@
 """The error that ring filters leave, ours beside algotom's."""
 
 import importlib
+import shutil
 from collections.abc import Callable, Iterator
 
 import h5py
@@ -65,7 +66,9 @@ def volume(program: Program, views: Array, flats: Array, filters: list[Step]) ->
     before = [step("standard_tomo", input="scan.h5"), step("flat_field"), step("minus_log")]
     folder = program.run([*before, *filters, step("reconstruct", center=AXIS)])
     with h5py.File(next(folder.glob("*.h5"))) as file:
-        return np.asarray(file["data"], np.float32)
+        found = np.asarray(file["data"], np.float32)
+    shutil.rmtree(folder)
+    return found
 
 
 def by_peer(views: Array, flats: Array, name: str, arguments: tuple[float, ...]) -> Array:

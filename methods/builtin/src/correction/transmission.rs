@@ -1,8 +1,8 @@
 //! Dark and flat correction that follows the beam through the scan.
 
-use httomo_api::device::{DeviceContext, DeviceForm};
+use httomo_api::device::{DeviceContext, DeviceForm, DeviceMap};
 use httomo_api::*;
-use httomo_device::pixel::DriftCorrection;
+use httomo_device::pixel::{AirLevelling, DriftCorrection};
 use httomo_kernels::pixel::{Blend, DriftingBeam, level_by_air};
 use httomo_kernels::simd::Level;
 use ndarray::{ArcArray2, s};
@@ -137,7 +137,10 @@ impl Method for FlatField {
                 .any_cut(|_| Memory::fixed(bytes))
                 .on_device(|_| DeviceForm { host: bytes + form.host, ..form })),
             Some([left, right]) if (1..=columns).contains(&left.max(right)) => {
-                Ok(description.any_cut(|_| Memory::fixed(bytes + rows * columns * size_of::<f32>())))
+                let bytes = bytes + rows * columns * size_of::<f32>();
+                Ok(description
+                    .any_cut(|_| Memory::fixed(bytes))
+                    .on_device(|_| DeviceForm { host: bytes + form.host, ..form }))
             }
             Some(_) => {
                 Err(Error::parameter("air", format!("one side needs 1 to {columns} columns, and none has more")))
@@ -169,7 +172,14 @@ impl Method for FlatField {
     fn prepare_device(&self, context: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
         let Tables { dark, flats, blends } = self.tables(&context)?;
         let flats: Vec<_> = flats.iter().map(|flat| flat.view()).collect();
-        let beam = DriftingBeam { dark: dark.view(), flats: &flats, blends: &blends, floor: self.floor };
-        Ok(Role::DeviceMap(Box::new(DriftCorrection::new(target.device, beam)?)))
+        let floor = if self.air.is_some() { f32::NEG_INFINITY } else { self.floor };
+        let beam = DriftingBeam { dark: dark.view(), flats: &flats, blends: &blends, floor };
+        let correction = DriftCorrection::new(target.device, beam)?;
+        let Some(air) = self.air else { return Ok(Role::DeviceMap(Box::new(correction))) };
+        let (levelling, floor) = (AirLevelling::new(target.device)?, self.floor);
+        Ok(Role::device_map(move |input, output| {
+            correction.apply(input, output.clone())?;
+            levelling.apply(air, floor, &output)
+        }))
     }
 }

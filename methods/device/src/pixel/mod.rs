@@ -1,5 +1,6 @@
 //! Operations on single values, and their statistics.
 
+mod air;
 mod copy;
 mod drift;
 mod flat_field;
@@ -8,6 +9,7 @@ mod quantise;
 mod summary;
 pub(crate) mod values;
 
+pub use air::AirLevelling;
 pub use copy::ByteCopy;
 pub use drift::DriftCorrection;
 pub use flat_field::FieldCorrection;
@@ -25,6 +27,7 @@ pub(crate) const VALUES: usize = 8;
 /// The kernels are small and most pipelines use most of them, so they are compiled together.
 fn program(device: &Device) -> Result<Program> {
     let sources = [
+        include_str!("air.cl"),
         include_str!("copy.cl"),
         include_str!("correction.cl"),
         include_str!("logarithm.cl"),

@@ -9,13 +9,15 @@ use std::ops::Range;
 use ndarray::{Array1, ArrayView1, Axis, s};
 
 use super::SECTORS;
-use super::arrays::{Line, Sectors, agree, local_median, mean, median_of, shifted, sorted};
+use super::arrays::{
+    Line, Sectors, agree, local_median, local_size, mean, median, median_of, scatter, shifted, sides, sorted,
+};
 use super::mirror::Mirror;
 use super::profile::between;
 
 /// The widest stripe, and the widest that is replaced by a line across it. A wider one is only raised or lowered.
 const WIDEST: usize = 48;
-const NARROW: usize = 5;
+const NARROW: usize = 7;
 /// A stripe has to show in this many sectors. A wire lingers in fewer where it turns.
 const LASTING: usize = 4;
 /// Its ends have to be this many times the usual step from column to column, within this many columns.
@@ -25,6 +27,8 @@ const WINDOW: usize = 128;
 const CLEAR: f32 = 2.0;
 /// The same if both its ends have a mirror image, as those of a centred wall or wire would.
 const CLEAR_IF_MIRRORED: f32 = 6.0;
+/// The share of the height of its ends that a band with mixed signs counts for.
+const MIXED: f32 = 0.6;
 
 /// How far `flank` columns on each side of a band miss the line across it.
 pub fn misfit(line: ArrayView1<'_, f32>, band: &Range<usize>, flank: usize) -> f32 {
@@ -67,7 +71,24 @@ pub fn stripes(row: &Sectors, mirror: Mirror) -> Sectors {
             ends.retain(|&end| end != band.start && end != band.end);
         }
     }
-    row - cleaned
+    row - &cleaned + spikes(&cleaned, mirror)
+}
+
+/// Single columns that other stripes nearby have hidden. The detector blurs the sample over more than one column, so
+/// a feature of it would raise a neighbour too, or lower both sides.
+fn spikes(row: &Sectors, mirror: Mirror) -> Sectors {
+    /// The share of its height that the columns beside it may have.
+    const BESIDE: f32 = 0.2;
+    let residuals = row - median_of((1..6).map(|distance| sides(row, distance)));
+    let heights = median(residuals.clone());
+    let (scatter, usual) = (scatter(&residuals, &heights), local_size(heights.view(), WINDOW));
+    let (lacks_image, [left, right, far_left, far_right]) =
+        (mirror.lacks_image(&heights, 0.0), [-1, 1, -2, 2].map(|by| shifted(heights.view(), by) / &heights));
+    let is_spike = |at: usize| {
+        let is_alone = left[at].abs().max(right[at].abs()) < BESIDE && far_left[at].max(far_right[at]) > -BESIDE / 2.0;
+        is_alone && lacks_image[at] && heights[at].abs() > 3.0 * usual[at].max(scatter[at] / 2.0)
+    };
+    Sectors::from_shape_fn(row.dim(), |(_, at)| if is_spike(at) { heights[at] } else { 0.0 })
 }
 
 /// A band that may be a stripe. All parts have a value for each sector.
@@ -95,7 +116,12 @@ fn narrow(row: &Sectors, band: &Range<usize>) -> Band {
     let added = Sectors::from_shape_fn([SECTORS, band.len()], |(sector, at)| {
         row[[sector, band.start + at]] - between(row.row(sector), band.start + at, [band.start - 1, band.end])
     });
-    let heights = added.map_axis(Axis(1), |line| line.fold(line[0], |a, &b| agree(a, b)));
+    // Stripes that lie close together make one band with mixed signs. Its ends have to be clearer, since a fringe has them too.
+    let height = |line: ArrayView1<'_, f32>| {
+        let of_ends = line[0].abs().min(line[line.len() - 1].abs()) * MIXED;
+        line.fold(line[0], |a, &b| agree(a, b)).abs().max(of_ends)
+    };
+    let heights = added.map_axis(Axis(1), height);
     Band { added, heights, roughness: row.map_axis(Axis(1), |line| misfit(line, band, 2)) }
 }
 
