@@ -27,7 +27,8 @@ def run(program: Program) -> None:
     cores = len(os.sched_getaffinity(0))
     counts = sorted({min(2**power, cores) for power in range(cores.bit_length() + 1)})
     ways: dict[str, Callable[[], object]] = {
-        f"{count} thread{'s' * (count > 1)}": partial(reconstruct, program, range(ROWS), threads=count) for count in counts
+        f"{count} thread{'s' * (count > 1)}": partial(reconstruct, program, range(ROWS), threads=count)
+        for count in counts
     }
     if cores > 1:
         half = cores // 2

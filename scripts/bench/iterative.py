@@ -8,15 +8,12 @@ from .table import print_table
 from .usage import ONE_CORE, simulate, traced
 
 ROWS = 4
-FEW, MANY = 1, 3
+FEW, MANY = 1, 4
 ITERATING: dict[str, Callable[[int], Step]] = {
     "`SIRT3d_tomobar`": lambda count: recon("SIRT3d_tomobar", iterations=count),
-    "`CGLS3d_tomobar`": lambda count: recon("CGLS3d_tomobar", iterations=count),
     "`FISTA3d_tomobar`, 6 subsets": lambda count: recon(
         "FISTA3d_tomobar", iterations=count, subsets_number=6, regularisation_iterations=10
     ),
-    "`reconstruct`, `cgls`": lambda count: recon("reconstruct", algorithm="cgls", iterations=count),
-    "`reconstruct`, `tv`": lambda count: recon("reconstruct", algorithm="tv", iterations=count),
 }
 
 
@@ -24,6 +21,10 @@ def run(program: Program) -> None:
     scan = simulate(program, "sinograms.nxs", (1801, ROWS, 2560))
 
     def cost(method: Step) -> tuple[float, int]:
+        """The better of two runs, since the first touch of gigabytes varies by seconds."""
+        return min(once(method), once(method))
+
+    def once(method: Step) -> tuple[float, int]:
         """The seconds for a slice, and the run's peak memory."""
         steps = [step("standard_tomo", input=str(scan)), step("flat_field"), step("minus_log"), method]
         usage, spans = traced(program, program.pipeline([*steps, step("calculate_stats")]), launcher=ONE_CORE)

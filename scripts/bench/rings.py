@@ -1,5 +1,7 @@
 """The error that ring filters leave, ours beside algotom's."""
 
+from __future__ import annotations
+
 import importlib
 import shutil
 from collections.abc import Callable, Iterator
