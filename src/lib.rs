@@ -32,11 +32,18 @@ pub use cli::main;
 #[doc(hidden)]
 pub mod engine {
     pub use crate::base::cancel::Cancel;
-    pub use crate::base::error::Error;
+    pub use crate::base::error::{Error, Problem, guarded};
     pub use crate::base::events::{Event, Events};
-    pub use crate::cluster::Alone;
-    pub use crate::pipeline::{Format, Text};
-    pub use crate::run::{DeviceChoice, Outcome, Resume, RunRequest, Runner};
+    pub use crate::base::size::parse as parse_size;
+    pub use crate::cli::declarations;
+    pub use crate::cluster::{Alone, process_memory};
+    pub use crate::execute::thread_pool;
+    pub use crate::pipeline::{Format, Origin, Text};
+    pub use crate::plugin::OwnFunctions;
+    pub use crate::run::{
+        DeviceChoice, Limits, Outcome, PlanOptions, PluginOptions, Resume, Returned, Reuse, RunRequest, Runner,
+    };
+    pub use crate::scan::{Array, Arrays, Frames};
 }
 
 #[doc(hidden)]

@@ -19,6 +19,7 @@ SECTIONS = [
     "serial",
     "storage",
     "plugins",
+    "calls",
     "device",
 ]
 

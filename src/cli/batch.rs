@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -17,12 +17,15 @@ use super::{print, process};
 use crate::base::error::Error;
 use crate::cluster::{self, Alone};
 use crate::pipeline::Text;
+use crate::report::Found;
 use crate::run::{BatchItem, BatchRequest, ItemOutcome, RunRequest, SubScans};
 
 /// Tells a child, which has the same options, which of the runs is its own.
 const ITEM_VARIABLE: &str = "HTTOMO_RS_BATCH_ITEM";
 /// It is more than any option takes, so a longer list of scans is never mistaken for an option's values.
 const SCANS_PASSED_ON: usize = 4;
+/// For each run in the table. Its `results.json` has them all.
+const WARNINGS_SHOWN: usize = 5;
 
 /// Run a pipeline over many scans, skipping those that are finished
 #[derive(clap::Args)]
@@ -59,7 +62,7 @@ impl Batch {
                     .unwrap_or_else(|error| ItemOutcome::Failed(format!("cannot start a process for it: {error}")))
             })?;
             if cluster.is_root() {
-                print(table(&outcomes));
+                print(table(&outcomes, &request.run.output));
             }
             match outcomes.iter().filter(|(_, outcome)| matches!(outcome, ItemOutcome::Failed(_))).count() {
                 0 => Ok(()),
@@ -128,12 +131,24 @@ fn reply(outcome: &ItemOutcome) {
     }
 }
 
-fn table(rows: &[(String, ItemOutcome)]) -> String {
+/// A line for each run, with the warnings of its folder in `parent` below it.
+fn table(rows: &[(String, ItemOutcome)], parent: &Path) -> String {
     let width = rows.iter().map(|(name, _)| name.chars().count()).fold("Run folder".len(), usize::max);
-    let line = |(name, outcome): &(String, ItemOutcome)| match outcome {
-        ItemOutcome::Done { seconds } => format!("{name:width$}  done in {seconds:.1} s"),
-        ItemOutcome::Skipped => format!("{name:width$}  skipped: it was finished before"),
-        ItemOutcome::Failed(reason) => format!("{name:width$}  FAILED: {reason}"),
-    };
-    format!("\n{:width$}  Outcome\n{}", "Run folder", rows.iter().map(line).collect::<Vec<_>>().join("\n"))
+    let mut lines = vec![format!("\n{:width$}  {:>8}  Warnings  Outcome", "Run folder", "Centre")];
+    for (name, outcome) in rows {
+        // The folder of a run that was refused may hold an earlier one's results.
+        let found = Found::in_folder(&parent.join(name))
+            .filter(|found| found.is_finished != matches!(outcome, ItemOutcome::Failed(_)));
+        let centre = found.as_ref().and_then(Found::centre).map_or("-".to_owned(), |centre| format!("{centre:.2}"));
+        let count = found.as_ref().map_or("-".to_owned(), |found| found.warnings.len().to_string());
+        let outcome = match outcome {
+            ItemOutcome::Done { seconds } => format!("done in {seconds:.1} s"),
+            ItemOutcome::Skipped => "skipped: it was finished before".to_owned(),
+            ItemOutcome::Failed(reason) => format!("FAILED: {reason}"),
+        };
+        lines.push(format!("{name:width$}  {centre:>8}  {count:>8}  {outcome}"));
+        let warnings = found.iter().flat_map(|found| &found.warnings).take(WARNINGS_SHOWN);
+        lines.extend(warnings.map(|warning| format!("    Warning: {warning}")));
+    }
+    lines.join("\n")
 }

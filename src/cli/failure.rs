@@ -4,11 +4,12 @@ use std::fmt;
 use std::io::{IsTerminal, Write};
 
 use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, NamedSource, SourceCode};
+use serde_json::{Value, json};
 
 use super::process;
 use crate::base::error::{Error, Problem};
 use crate::cluster::Cluster;
-use crate::pipeline::Text;
+use crate::pipeline::{Origin, Text};
 
 /// More would hide the first, which is often the cause of the rest.
 const MAX_SHOWN: usize = 50;
@@ -39,6 +40,19 @@ impl Failure {
     pub fn headline(&self) -> String {
         let first = self.error.0.first().map(|problem| Report::new(problem, self.text.as_ref()).message);
         first.unwrap_or_default().lines().next().unwrap_or_default().to_owned()
+    }
+
+    /// Each problem with its place, for programs.
+    pub fn to_json(&self) -> Vec<Value> {
+        let problem = |Problem { message, span, help }: &Problem| {
+            let (line, setting) = match self.text.as_ref().zip(span.as_ref()).map(|(text, span)| text.origin(span)) {
+                Some(Origin::Line(line)) => (Some(line), None),
+                Some(Origin::Setting(setting)) => (None, Some(setting)),
+                None => (None, None),
+            };
+            json!({ "message": message, "line": line, "setting": setting, "help": help })
+        };
+        self.error.0.iter().map(problem).collect()
     }
 
     pub fn show(&self) {
@@ -82,8 +96,8 @@ impl Report {
     fn new(problem: &Problem, text: Option<&Text>) -> Self {
         let mut report = Self { message: problem.message.clone(), help: problem.help.clone(), excerpt: None };
         let Some((text, span)) = text.zip(problem.span.as_ref()) else { return report };
-        let (content, line) = (&text.content, text.line_of(span));
-        report.message = format!("line {line}: {}", problem.message);
+        report.message = text.headline(problem);
+        let (content, Origin::Line(line)) = (&text.content, text.origin(span)) else { return report };
         if content.lines().skip(line.saturating_sub(2)).take(3).all(|line| line.len() <= MAX_EXCERPT_BYTES) {
             let start = content.floor_char_boundary(span.start);
             let first_line =

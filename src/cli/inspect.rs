@@ -68,13 +68,21 @@ fn summary(scan: &Inspection) -> Vec<String> {
     });
     let quantity =
         |value: Option<f64>, scale: f64, unit: &str| value.map(|value| format!("{} {unit}", (value * scale) as f32));
-    let rows = [
+    let [lines, slices, columns] = scan.shape;
+    let contents = match scan.is_volume {
+        true => vec![("Volume", Some(format!("{slices} slices of {lines} x {columns} {}", scan.r#type)))],
+        false => vec![
+            ("Shape", Some(format!("{} {}", dimensions(&scan.shape), scan.r#type))),
+            ("Frames", Some(counts)),
+            ("Angles", angles),
+        ],
+    };
+    let file = [
         ("Layout", Some(scan.layout.clone())),
         ("Data", Some(scan.data.clone())),
-        ("Shape", Some(format!("{} {}", dimensions(&scan.shape), scan.r#type))),
         ("Storage", Some(stored(&scan.storage))),
-        ("Frames", Some(counts)),
-        ("Angles", angles),
+    ];
+    let physics = [
         ("Pixel size", quantity(scan.pixel_size, 1e6, "µm")),
         ("Energy", quantity(scan.energy, 1.0, "keV")),
         ("Distance", quantity(scan.distance, 1e3, "mm")),
@@ -82,7 +90,7 @@ fn summary(scan: &Inspection) -> Vec<String> {
     let notes = scan.notes.iter().map(|note| ("Note", Some(note.clone())));
     let warnings = scan.warnings.iter().map(|warning| ("Warning", Some(warning.clone())));
     let line = |(name, value): (&str, Option<String>)| format!("{name:<12}{}", value.as_deref().unwrap_or("unknown"));
-    rows.into_iter().chain(notes).chain(warnings).map(line).collect()
+    file.into_iter().chain(contents).chain(physics).chain(notes).chain(warnings).map(line).collect()
 }
 
 /// An entry and its attributes, indented by their depth.

@@ -1,7 +1,7 @@
 //! A method's manual page, made from its declaration.
 
 use httomo_api::Info;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::pipeline::{expectation, is_required, properties};
 use crate::registry::{Name, Registry};
@@ -20,6 +20,7 @@ pub struct Page {
     pub name: Name,
     schema: Value,
     is_loader: bool,
+    writes_files: bool,
 }
 
 /// By package, in the order in which bare names are looked up.
@@ -27,11 +28,16 @@ pub fn pages(registry: &Registry) -> Vec<Page> {
     let loaders = registry.loaders.iter().map(|loader| (loader.info, (loader.schema)(), true));
     let all = loaders.chain(registry.methods.iter().map(|method| (method.info, method.schema(), false)));
     let page = |(info, schema, is_loader)| {
-        Some(Page { name: Name::all(&info).min_by_key(|name| name.precedence())?, info, schema, is_loader })
+        let name = Name::all(&info).min_by_key(|name| name.precedence())?;
+        Some(Page { name, info, schema, is_loader, writes_files: registry.output(name).is_some() })
     };
     let mut pages: Vec<Page> = all.filter_map(page).collect();
     pages.sort_by_key(|page| page.name.precedence());
     pages
+}
+
+pub fn as_json(pages: &[Page]) -> Value {
+    pages.iter().map(Page::to_json).collect()
 }
 
 pub fn whole_manual(pages: &[Page]) -> String {
@@ -121,6 +127,26 @@ impl Page {
             self.parameters().map(entry).collect::<String>(),
             self.snippet()
         )
+    }
+
+    /// For programs, such as the Python package. docs/scripts.md has the format.
+    fn to_json(&self) -> Value {
+        let parameter = |Parameter { name, takes, meaning, .. }| {
+            let (schema, is_required) = (&self.schema["properties"][name], is_required(&self.schema, name));
+            json!({ "name": name, "required": is_required, "takes": takes, "meaning": meaning, "schema": schema })
+        };
+        json!({
+            "name": self.info.name,
+            "modules": self.info.modules,
+            "kind": if self.is_loader { "loader" } else if self.writes_files { "writer" } else { "method" },
+            "description": self.description(),
+            "citation": self.info.citation,
+            "side_outputs": self.info.side_outputs,
+            "gives_data": self.info.side_outputs.is_empty() || self.info.parts.is_some(),
+            "angles": self.info.angles,
+            "darks_and_flats": self.info.fields,
+            "parameters": self.parameters().map(parameter).collect::<Vec<_>>(),
+        })
     }
 
     fn markdown(&self) -> String {

@@ -1,6 +1,6 @@
 //! `methods`: what there is, and how to write it in a pipeline.
 
-use super::manual::{Page, pages, whole_manual};
+use super::manual::{Page, as_json, pages, whole_manual};
 use super::plugins::Plugins;
 use super::print;
 use crate::base::error::{Problem, Result, did_you_mean};
@@ -13,6 +13,9 @@ pub struct Methods {
     /// Print the reference of all methods, as Markdown
     #[arg(long, conflicts_with = "name")]
     markdown: bool,
+    /// Print the same as JSON
+    #[arg(long, conflicts_with_all = ["name", "markdown"])]
+    json: bool,
     #[command(flatten)]
     plugins: Plugins,
 }
@@ -23,6 +26,7 @@ impl Methods {
         match &self.name {
             Some(name) => show(name, &pages)?,
             None if self.markdown => print(whole_manual(&pages).trim_end()),
+            None if self.json => print(format_args!("{:#}", as_json(&pages))),
             None => list(&pages),
         }
         Ok(())

@@ -22,6 +22,7 @@ mod run;
 mod shell;
 mod simulate;
 mod terminal;
+mod verdict;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -66,6 +67,11 @@ enum Command {
     },
     Completions(shell::Completions),
     Man(shell::Man),
+}
+
+/// What `methods --json` says of the built-in methods.
+pub fn declarations() -> serde_json::Value {
+    manual::as_json(&manual::pages(&crate::registry::Registry::builtin()))
 }
 
 /// Runs the command that the process was started with.

@@ -37,8 +37,8 @@ const API: &Files = &files!("api/src/" => "httomo-api/src/":
     "abi/export.rs", "abi/growth.rs", "abi/mod.rs", "abi/wire.rs",
     "block.rs", "calibration.rs", "declaration.rs", "description.rs",
     "device/driver.rs", "device/form.rs", "device/memory.rs", "device/mod.rs", "device/program.rs", "element.rs",
-    "error.rs", "grid.rs", "info.rs", "lib.rs", "method.rs", "parameters.rs", "region.rs", "role.rs", "scan.rs",
-    "testing/allocator.rs", "testing/device.rs", "testing/mod.rs", "testing/sample.rs", "testing/trial.rs");
+    "error.rs", "grid.rs", "info.rs", "lib.rs", "method.rs", "needs.rs", "parameters.rs", "region.rs", "role.rs",
+    "scan.rs", "testing/allocator.rs", "testing/device.rs", "testing/mod.rs", "testing/sample.rs", "testing/trial.rs");
 
 /// Write a folder with a working method of your own, to load with --plugin
 #[derive(clap::Args)]

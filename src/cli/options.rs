@@ -15,7 +15,6 @@ use crate::output::ResultFormat;
 use crate::pipeline::{Format, Text};
 use crate::run::{DeviceChoice, DeviceRequest, Limits, PlanOptions, Saving};
 
-const MAX_THREADS: u64 = 4096;
 pub const MAX_RANKS: u64 = 1 << 16;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -33,7 +32,7 @@ pub struct LimitArguments {
     #[arg(long, value_name = "N", value_parser = count(u32::MAX.into()), help_heading = "Resources")]
     max_cpu_slices: Option<usize>,
     /// Threads for each rank [default: the rank's share of the cores]
-    #[arg(long, value_name = "N", value_parser = count(MAX_THREADS), help_heading = "Resources")]
+    #[arg(long, value_name = "N", value_parser = count(Limits::MOST_THREADS), help_heading = "Resources")]
     threads: Option<usize>,
 }
 
@@ -77,6 +76,9 @@ pub struct Options {
     #[arg(long, value_name = "BITS", value_parser = clap::builder::PossibleValuesParser::new(["8", "16", "32"]).try_map(|bits| bits.parse::<usize>()), help_heading = "Results")]
     bits_sweep_images: Option<usize>,
 
+    /// Change a parameter, such as reconstruct.center=81.5; STEP is an id or a method, and VALUE is YAML; may be repeated
+    #[arg(long = "set", value_name = "STEP.PARAMETER=VALUE")]
+    settings: Vec<String>,
     /// Whether PIPELINE is the path of a file or JSON text
     #[arg(long, value_name = "FORMAT", default_value = "yaml", ignore_case = true)]
     pipeline_format: Format,
@@ -104,10 +106,11 @@ impl LimitArguments {
 
 impl Options {
     pub fn text(&self, pipeline: &Path) -> Result<Text> {
-        match self.pipeline_format {
-            Format::Yaml => Text::read(pipeline),
-            Format::Json => Text::new(pipeline.as_os_str().as_encoded_bytes(), Format::Json),
-        }
+        let text = match self.pipeline_format {
+            Format::Yaml => Text::read(pipeline)?,
+            Format::Json => Text::new(pipeline.as_os_str().as_encoded_bytes(), Format::Json)?,
+        };
+        Ok(Text { settings: self.settings.clone(), ..text })
     }
 
     /// Fails on all ranks or on none.
@@ -132,6 +135,7 @@ impl Options {
             saving: Saving {
                 quick: self.quick,
                 all: self.save_all,
+                last: false,
                 snapshots: self.save_snapshots,
                 reconstruction_stem: self.recon_filename_stem.clone(),
                 sweep_bits: self.bits_sweep_images,

@@ -3,8 +3,11 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
+use serde_json::{Value, json};
+
 use super::failure::Failure;
 use super::options::{MAX_RANKS, Options, count};
+use super::verdict::print_json;
 use super::{print, print_notes};
 use crate::base::size;
 use crate::plan::Plan;
@@ -27,6 +30,9 @@ pub struct ShowPlan {
     /// How many of them share a node like this one [default: all, up to one for each core]
     #[arg(long, value_name = "N", value_parser = count(4096))]
     ranks_per_node: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -46,7 +52,12 @@ impl ShowPlan {
             self.input.as_ref().or(files.get(1)).map(PathBuf::as_path),
             &self.options,
             [self.ranks, on_node],
-        )?;
+        );
+        if self.json {
+            print_json(job.as_ref().map(|job| (&job.notes[..], to_json(job))));
+            return job.map(drop);
+        }
+        let job = job?;
         print_notes(&job.notes);
         match &job.mode {
             RunMode::Full(plan) => print_plan(plan),
@@ -84,6 +95,23 @@ pub fn planned_job(
 ) -> Result<Job, Failure> {
     let text = options.text(pipeline)?;
     run::plan_job(&text, input, &options.resolve(), ranks, on_node).map_err(Failure::about(&text))
+}
+
+fn to_json(job: &Job) -> Value {
+    let (mode, plans) = match &job.mode {
+        RunMode::Full(_) => ("full", job.plans()),
+        RunMode::Quick(_) => ("quick", job.plans()),
+        RunMode::Sweep(sweep) => {
+            ("sweep", sweep.ahead.plan.iter().chain([&sweep.shared]).chain(sweep.variants.first()).collect())
+        }
+    };
+    json!({
+        "mode": mode,
+        "peak_bytes": job.plans().into_iter().map(Plan::peak_bytes).max(),
+        "device_peak_bytes": job.plans().into_iter().map(Plan::device_peak_bytes).max(),
+        "outputs": job.results(),
+        "plans": plans.into_iter().map(Plan::to_json).collect::<Vec<_>>(),
+    })
 }
 
 fn print_plan(plan: &Plan) {

@@ -6,8 +6,6 @@ use crate::base::error::Result;
 use crate::registry::Registry;
 use crate::run::PluginOptions;
 
-const VARIABLE: &str = "HTTOMO_RS_PLUGINS";
-
 #[derive(clap::Args)]
 pub struct Plugins {
     /// Load methods from a library, a Python file, an installed Python package or a folder; may be repeated,
@@ -26,8 +24,6 @@ impl Plugins {
     }
 
     pub fn resolve(&self) -> PluginOptions {
-        let listed = std::env::var_os(VARIABLE).unwrap_or_default();
-        let listed = std::env::split_paths(&listed).filter(|name| !name.as_os_str().is_empty());
-        PluginOptions { names: self.names.iter().cloned().chain(listed).collect(), python: self.python.clone() }
+        PluginOptions::with_listed(&self.names, &self.python)
     }
 }

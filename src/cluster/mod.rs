@@ -16,7 +16,7 @@ pub use self::launcher::{disown, end_mpirun, is_launched, launcher_has_terminal}
 #[cfg(feature = "mpi")]
 pub use self::mpi::join;
 pub use self::node::{Share, address_space_limit};
-pub use self::process::process_memory;
+pub use self::process::{process_memory, program_file};
 use crate::base::error::{Error, Result};
 
 #[cfg(not(feature = "mpi"))]

@@ -8,7 +8,8 @@ use std::sync::mpsc::Sender;
 use httomo_api::{Block, Error as MethodError, Measure, Region, Role};
 use rayon::prelude::*;
 
-use super::pool::{BufferPool, Lease, misplaced};
+use super::pool::{Lease, Lender, misplaced};
+use super::reader::SourceReader;
 use super::section::SectionRun;
 use super::values::{ValueCheck, to_float};
 use super::write::WriteRequest;
@@ -16,6 +17,7 @@ use crate::base::error::Result;
 use crate::base::timing::{Activity, Track};
 use crate::plan::{BlockState, Producer, Space};
 use crate::record::{Partials, Tally};
+use crate::scan::Source;
 
 /// What the checks and the measures have found in some blocks, by stage.
 #[derive(Default)]
@@ -45,8 +47,13 @@ pub struct BlockInFlight<'a> {
 }
 
 impl<'a> BlockInFlight<'a> {
-    pub fn new(owned: Range<usize>, input: Lease<'a>) -> Self {
-        Self { owned, leases: [(0, Arc::new(input))].into(), results: BlockResults::default() }
+    /// There is no `input` if the section's first stage reads that itself.
+    pub fn new(owned: Range<usize>, input: Option<Lease<'a>>) -> Self {
+        Self {
+            owned,
+            leases: input.map(|input| (0, Arc::new(input))).into_iter().collect(),
+            results: BlockResults::default(),
+        }
     }
 
     /// Takes the block through the states of one phase.
@@ -54,18 +61,22 @@ impl<'a> BlockInFlight<'a> {
         &mut self,
         run: &'a SectionRun<'a>,
         phase: usize,
-        pools: &'a [BufferPool<'a>],
+        input: &dyn Source,
+        lender: &Lender<'a>,
         to_write: &Sender<WriteRequest<'a>>,
     ) -> Result<()> {
         let layout = &run.section.layout;
         for (index, state) in layout.states.iter().enumerate().filter(|(_, state)| state.phase == phase) {
-            let lease = match state.source {
-                None => self.lease(index)?,
-                Some(source) => {
-                    let mut lease = pools[state.pool].lend(state.place.at(self.owned.clone()).with_halo(state.halo))?;
-                    self.produce(run, state, &*self.lease(source)?, &mut lease)?;
-                    Arc::new(lease)
+            let lease = if state.producer == Producer::Input {
+                self.lease(index)?
+            } else {
+                let mut lease = lender.lend(state, self.owned.clone())?;
+                match (state.source, state.producer) {
+                    (Some(source), _) => self.produce(run, state, &*self.lease(source)?, &mut lease)?,
+                    (None, Producer::Assembly(stage)) => self.assemble(run, stage, state, input, &mut lease)?,
+                    (None, _) => return Err(misplaced().into()),
                 }
+                Arc::new(lease)
             };
             self.leases.insert(index, lease.clone());
             let is_to_come = |reader: usize| (layout.states[reader].phase, reader) > (phase, index);
@@ -98,7 +109,7 @@ impl<'a> BlockInFlight<'a> {
         let (owned, section) = (&self.owned, run.index);
         let place = state.place.at(owned.clone());
         match (state.producer, state.space) {
-            (Producer::Input, _) => {}
+            (Producer::Input | Producer::Assembly(_), _) => {}
             (Producer::Conversion, Space::Host) => {
                 run.workers.install(|| to_float(&input.block()?, output.block_mut()?))?
             }
@@ -131,6 +142,34 @@ impl<'a> BlockInFlight<'a> {
                 self.results.count(stage, tally);
             }
         }
+        Ok(())
+    }
+
+    /// Makes the first state with a stage that reads the section's input itself.
+    fn assemble(
+        &mut self,
+        run: &SectionRun<'_>,
+        index: usize,
+        state: &BlockState,
+        source: &dyn Source,
+        output: &mut Lease<'_>,
+    ) -> Result<()> {
+        let (stage, owned, place) = (&run.plan.stages[index], &self.owned, state.place.at(self.owned.clone()));
+        let (needs, check) = (stage.needs().ok_or_else(wrong_role)?, ValueCheck::of(&stage.description));
+        let needed = stage.input.place(needs.pattern).at(needs.of(place.with_halo(state.halo).slices));
+        let reader = SourceReader { source, needed, takes: stage.description.takes, stop: run.executor.stop };
+        let tally = run.as_stage(index, &place, || match run.roles.get(&index) {
+            Some(Role::Assemble(map)) => run.workers.install(|| {
+                map.apply(&reader, output.block_mut()?)?;
+                check.apply(output.block_mut()?, owned)
+            }),
+            Some(Role::DeviceAssemble(map)) => {
+                run.workers.install(|| map.apply(&reader, output.device_block()?))?;
+                run.device()?.check(check, &output.device_block()?, owned)
+            }
+            _ => Err(wrong_role()),
+        })?;
+        self.results.count(index, tally);
         Ok(())
     }
 

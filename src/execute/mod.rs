@@ -4,8 +4,10 @@ mod announce;
 mod compute;
 mod device;
 mod pool;
+mod reader;
 mod report;
 mod resume;
+mod roles;
 mod section;
 mod stop;
 mod stream;
@@ -17,12 +19,14 @@ mod write;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use httomo_api::Fields;
 use httomo_api::device::Device;
+use httomo_api::{Fields, Place};
+use httomo_kernels::buffer::Buffer;
 
 pub use self::device::compare_block_kernels;
 pub use self::report::Curve;
 use self::resume::Start;
+pub use self::roles::RoleCache;
 use self::section::SectionRun;
 pub use self::stop::{Cause, Stop};
 pub use self::threads::thread_pool;
@@ -53,6 +57,8 @@ pub struct Executor<'a> {
     pub device: Option<&'a Device>,
     /// What earlier attempts have done, and where to note what this one does.
     pub record: Option<&'a Record>,
+    /// Where to keep the prepared methods for a later plan.
+    pub roles: Option<&'a RoleCache>,
     /// What results record of the run, given the side outputs so far.
     pub provenance: &'a (dyn Fn(&Findings) -> Provenance + Sync),
 }
@@ -65,9 +71,17 @@ pub struct CarriedState {
     pub findings: Findings,
 }
 
+/// What a plan or a section leaves of its result, beside files.
+#[derive(Default)]
+pub struct Kept {
+    pub store: Option<Store>,
+    /// For a plan that returns its result: the whole of it, one slice after another.
+    pub array: Option<(Place, Buffer<u8>)>,
+}
+
 impl Executor<'_> {
-    /// Runs a plan on all ranks of the cluster. Gives the store that the plan keeps, if any.
-    pub fn run(&self, plan: &Plan, source: &dyn Source, state: &mut CarriedState) -> Result<Option<Store>> {
+    /// Runs a plan on all ranks of the cluster.
+    pub fn run(&self, plan: &Plan, source: &dyn Source, state: &mut CarriedState) -> Result<Kept> {
         let starts = resume::survey(self, plan, &mut state.findings)?;
         self.announce_side_outputs(plan, &state.findings);
         let mut folders = BTreeMap::new();
@@ -76,7 +90,7 @@ impl Executor<'_> {
             let path = if keeps_files { path } else { self.folder.partial_folder(name, self.cluster)? };
             folders.insert(name.to_owned(), path);
         }
-        let (mut plan, mut store, mut filled_by) = (plan.clone(), None, None);
+        let (mut plan, mut kept, mut filled_by) = (plan.clone(), Kept::default(), None);
         for (index, Start { is_finished, earlier }) in starts.into_iter().enumerate() {
             self.check_stop()?;
             // Only side outputs change a plan, and planning again for every section would take quadratic time.
@@ -96,7 +110,7 @@ impl Executor<'_> {
             };
             let route = &plan.sections[index].route;
             let saved;
-            let input: &dyn Source = match (route.input, &store) {
+            let input: &dyn Source = match (route.input, &kept.store) {
                 _ if run.section.is_done() => source,
                 (Input::Source, _) => source,
                 (Input::Store(_), Some(store)) => store,
@@ -114,10 +128,10 @@ impl Executor<'_> {
             }
             if route.probe.is_none() {
                 self.release(std::mem::replace(&mut filled_by, route.output.map(|_| index)))?;
-                store = filled;
+                kept = filled;
             }
         }
-        Ok(store)
+        Ok(kept)
     }
 
     /// Stops the run. The thread that fails calls this at once, since the others may be waiting for a peer.

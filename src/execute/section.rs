@@ -7,15 +7,17 @@ use std::time::Instant;
 
 use httomo_api::device::DeviceContext;
 use httomo_api::{Choices, Context, Fields, Kind, Place, Role};
+use httomo_kernels::buffer::Buffer;
 use rayon::ThreadPool;
 
 use super::device::SectionDevice;
 use super::pool::misplaced;
 use super::report::MethodReport;
 use super::resume::Earlier;
-use super::threads::thread_pool;
+use super::roles::RoleKey;
+use super::threads::stoppable_pool;
 use super::write::Writer;
-use super::{Executor, stream};
+use super::{Executor, Kept, stream};
 use crate::base::chunks::chunk;
 use crate::base::error::{Result, guarded};
 use crate::base::events::Event;
@@ -24,7 +26,6 @@ use crate::pipeline::Findings;
 use crate::plan::{Plan, Section, Space, Stage, add_grid};
 use crate::record::Tally;
 use crate::scan::Source;
-use crate::store::Store;
 
 pub struct SectionRun<'a> {
     pub executor: &'a Executor<'a>,
@@ -34,6 +35,8 @@ pub struct SectionRun<'a> {
     /// By stage.
     pub roles: BTreeMap<usize, Role>,
     choices: BTreeMap<usize, Choices>,
+    /// By stage, for the roles that are kept afterwards.
+    keys: BTreeMap<usize, RoleKey>,
     /// The threads that compute.
     pub workers: ThreadPool,
     device: Option<SectionDevice<'a>>,
@@ -49,7 +52,7 @@ impl<'a> SectionRun<'a> {
         fields: &mut Fields,
     ) -> Result<Self> {
         let section = &plan.sections[index];
-        let workers = thread_pool(section.sizing.threads.min(executor.threads))?;
+        let workers = stoppable_pool(section.sizing.threads.min(executor.threads), executor.stop)?;
         let device = match executor.device {
             Some(device) if section.layout.uses_device() => Some(SectionDevice::new(device)?),
             _ => None,
@@ -61,6 +64,7 @@ impl<'a> SectionRun<'a> {
             section,
             roles: BTreeMap::new(),
             choices: BTreeMap::new(),
+            keys: BTreeMap::new(),
             workers,
             device,
             folders,
@@ -75,12 +79,18 @@ impl<'a> SectionRun<'a> {
                 scan.dtype = stage.description.takes;
                 let context = Context::new(&scan, section.route.pattern, fields, run.folder_of(stage));
                 run.choices.insert(index, context.choices.clone());
-                let prepare = || match input {
-                    Some(input) if input.space == Space::Device => {
-                        let (device, slices) = (run.device()?.device, input.slices(section.sizing.block_length));
-                        stage.method.prepare_device(context, DeviceContext { device, slices })
+                let slices = input.map_or(0, |input| input.slices(section.sizing.block_length));
+                let is_on_device = input.is_some_and(|input| input.space == Space::Device);
+                let threads = run.workers.current_num_threads();
+                let key = executor.roles.and_then(|_| RoleKey::of(stage, &context, threads, slices, is_on_device));
+                let kept = executor.roles.zip(key.as_ref()).and_then(|(roles, key)| roles.take(key));
+                run.keys.extend(key.map(|key| (index, key)));
+                let prepare = || match kept {
+                    Some(role) => Ok(role),
+                    None if is_on_device => {
+                        stage.method.prepare_device(context, DeviceContext { device: run.device()?.device, slices })
                     }
-                    _ => stage.method.prepare(context),
+                    None => stage.method.prepare(context),
                 };
                 let role = run.once(format!("prepare {}", stage.step.name.method), || {
                     run.workers.install(|| in_step(stage, prepare))
@@ -91,13 +101,15 @@ impl<'a> SectionRun<'a> {
         Ok(run)
     }
 
-    /// Runs the section, and gives the store that it filled, if any. Results keep their `.partial` names.
-    pub fn run(mut self, input: &dyn Source, earlier: Earlier, findings: &mut Findings) -> Result<Option<Store>> {
+    /// Runs the section. Results keep their `.partial` names.
+    pub fn run(mut self, input: &dyn Source, earlier: Earlier, findings: &mut Findings) -> Result<Kept> {
         let cluster = self.executor.cluster;
         let blocks = self.section.blocks(cluster.rank(), cluster.size());
         self.executor.announce_section(self.plan, self.index, blocks.iter().map(Range::len).sum());
         let mut writer = self.once("make the files".to_owned(), || Writer::open(&self, findings))?;
-        stream::stream(&self, &blocks, input, &mut writer)?;
+        let returned = self.section.layout.states.iter().find(|state| state.returned);
+        let mut array = returned.map(|state| (state.place.clone(), Buffer::zeroed(state.place.bytes())));
+        stream::stream(&self, &blocks, input, &mut writer, array.as_mut().map_or(&mut [], |(_, values)| values))?;
         let (fresh, store) = self.once("sync the files".to_owned(), || writer.finish(earlier.parts))?;
         let mut results = earlier.results;
         results.add(fresh);
@@ -107,7 +119,9 @@ impl<'a> SectionRun<'a> {
         }
         self.announce_choices()?;
         for (index, role) in std::mem::take(&mut self.roles) {
-            if let Role::Measure(_) | Role::DeviceMeasure(_) = role {
+            if let Some((roles, key)) = self.executor.roles.zip(self.keys.remove(&index)) {
+                roles.put(key, role);
+            } else if let Role::Measure(_) | Role::DeviceMeasure(_) = role {
                 let (stage, started) = (&self.plan.stages[index], Instant::now());
                 let partials = self.gather(stage, results.partials.remove(&index).unwrap_or_default())?;
                 let report = MethodReport::new(&stage.step, self.folder_of(stage), self.executor.events);
@@ -128,7 +142,7 @@ impl<'a> SectionRun<'a> {
         self.executor
             .events
             .send(&Event::SectionFinished(self.device.as_ref().map(SectionDevice::usage).unwrap_or_default()));
-        Ok(store)
+        Ok(Kept { store, array })
     }
 
     /// On rank 0, the partials of all ranks in the order of their slices. `own` lacks the empty ones.
@@ -162,14 +176,17 @@ impl<'a> SectionRun<'a> {
     fn announce_choices(&self) -> Result<()> {
         let Executor { cluster, events, swept_value, .. } = self.executor;
         let ranks = cluster.collect(&self.choices.values().map(Choices::ranges).collect::<Vec<_>>())?;
-        for (index, &stage) in self.choices.keys().enumerate().filter(|_| swept_value.is_none()) {
+        let context = swept_value.map(|value| format!(", {value}")).unwrap_or_default();
+        for (index, &stage) in self.choices.keys().enumerate() {
             let all = Choices::default();
             for (parameter, range) in ranks.iter().flat_map(|stages| &stages[index]) {
                 range.iter().for_each(|&value| all.note(parameter, value));
             }
             for (parameter, [low, high]) in all.ranges() {
                 let method = self.plan.stages[stage].step.name.method;
-                events.info(format!("{method} chose `{parameter}` from the data: {low:.2e} to {high:.2e}, by slice"));
+                events.info(format!(
+                    "{method} chose `{parameter}` from the data: {low:.2e} to {high:.2e}, by slice{context}"
+                ));
             }
         }
         Ok(())
@@ -217,7 +234,8 @@ impl<'a> SectionRun<'a> {
             error.during(format_args!("at {}s {start} to {}", place.pattern, end.saturating_sub(1).max(start)))
         });
         self.record(activity, track, place, started);
-        outcome
+        // A solver leaves its work unfinished when the run stops.
+        if track == Track::Writing { outcome } else { self.executor.stop.check().and(outcome) }
     }
 
     fn record(&self, activity: Activity, track: Track, place: &Place, started: Instant) {

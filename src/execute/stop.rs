@@ -1,6 +1,6 @@
 //! The first reason to stop a run, which all of its threads can see.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use crate::base::cancel::Cancel;
 use crate::base::error::{Error, Result};
@@ -14,14 +14,16 @@ pub enum Cause {
     SilentPeer,
 }
 
+/// All clones share one state.
+#[derive(Clone)]
 pub struct Stop {
     cancel: Cancel,
-    first: OnceLock<(Cause, Error)>,
+    first: Arc<OnceLock<(Cause, Error)>>,
 }
 
 impl Stop {
     pub fn new(cancel: Cancel) -> Self {
-        Self { cancel, first: OnceLock::new() }
+        Self { cancel, first: Arc::default() }
     }
 
     /// False if the run is already stopping for another error.

@@ -26,6 +26,17 @@ pub enum Argument {
     Sweep(Vec<Value>),
 }
 
+impl Argument {
+    /// As a pipeline has it. A sweep is the list of its values.
+    pub fn written(&self) -> Value {
+        match self {
+            Self::Value(value) => value.clone(),
+            Self::Reference { id, published, .. } => format!("${{{{{id}.side_outputs.{published}}}}}").into(),
+            Self::Sweep(values) => values.clone().into(),
+        }
+    }
+}
+
 /// What an earlier entry offers to references.
 #[derive(Debug, Clone)]
 pub struct Publisher {

@@ -19,7 +19,7 @@ pub struct Remarks<'a> {
 
 impl Remarks<'_> {
     pub fn warn(&mut self, span: &Span, warning: impl std::fmt::Display) {
-        self.warnings.push(format!("line {}: {warning}", self.text.line_of(span)));
+        self.warnings.push(format!("{}: {warning}", self.text.origin(span)));
     }
 }
 

@@ -12,7 +12,7 @@ use super::node::{Content, Node};
 use super::schema::properties;
 use super::step::{LoaderStep, Maker, Site, Step};
 use super::text::{Format, Text};
-use super::{advice, meaning};
+use super::{advice, meaning, setting};
 use crate::base::error::{Problem, Span, near_miss};
 use crate::base::paths::is_plain_name;
 use crate::registry::{Miss, Name, Registry};
@@ -71,7 +71,13 @@ fn entries(remarks: &mut Remarks<'_>) -> Result<Vec<Node>, Problem> {
         Some(Node { content: Content::List(nodes), .. }) if nodes.len() > MAX_STEPS => {
             Err(Problem::at(&nodes[MAX_STEPS].span, format!("the pipeline is over the limit of {MAX_STEPS} steps")))
         }
-        Some(Node { content: Content::List(nodes), .. }) if !nodes.is_empty() => Ok(nodes),
+        Some(Node { content: Content::List(mut nodes), .. }) if !nodes.is_empty() => {
+            for (index, text) in remarks.text.settings.iter().enumerate() {
+                let applied = setting::apply(text, &remarks.text.span_of_setting(index), &mut nodes);
+                remarks.problems.extend(applied.err());
+            }
+            Ok(nodes)
+        }
         Some(Node { content: Content::List(_), .. }) | None => Err(Problem::new("the pipeline is empty").help(help)),
         Some(Node { span, .. }) => Err(Problem::at(&span, "the pipeline is not a list").help(help)),
     }

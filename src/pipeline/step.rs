@@ -1,5 +1,6 @@
 //! The steps of a pipeline, and their methods once every parameter has a value.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use httomo_api::{Declaration, Info, Method, Pattern};
@@ -169,6 +170,19 @@ impl Step {
         })
     }
 
+    /// Whether it writes a volume or images.
+    pub fn writes_itself(&self) -> bool {
+        matches!(self.maker, Maker::DeclaredOutput(_))
+    }
+
+    /// The files that its parameters name.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.arguments.iter().filter_map(|(_, argument)| match argument {
+            Argument::Value(value) => value.as_str().map(Path::new).filter(|path| path.is_file()),
+            _ => None,
+        })
+    }
+
     /// A parameter that is set to a plain value.
     pub fn value(&self, parameter: &str) -> Option<&Value> {
         self.arguments.iter().find_map(|(name, argument)| match argument {
@@ -251,4 +265,9 @@ impl std::fmt::Display for Step {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} ({})", self.name.method, self.name.package())
     }
+}
+
+/// The id of the pipeline's entry that a step stands for. Those of its later parts go on after a `/`.
+pub fn entry_id(id: &str) -> &str {
+    id.split_once('/').filter(|(_, part)| part.parse::<usize>().is_ok()).map_or(id, |(entry, _)| entry)
 }

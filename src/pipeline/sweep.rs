@@ -8,7 +8,7 @@ use super::text::Format;
 use crate::base::error::suggest;
 
 const MAX_VALUES: usize = 1000;
-const LIST_TAG: &str = "!Sweep";
+pub const LIST_TAG: &str = "!Sweep";
 const RANGE_TAG: &str = "!SweepRange";
 
 /// The values, each fitted to `schema`, if the node is a sweep.

@@ -27,6 +27,27 @@ pub struct Text {
     pub format: Format,
     /// None for text from the command line.
     pub path: Option<PathBuf>,
+    /// Each is `STEP.PARAMETER=VALUE`, and a later one wins. Their spans lie beyond the content.
+    pub settings: Vec<String>,
+}
+
+/// Where a span lies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin<'a> {
+    /// Counted from 1.
+    Line(usize),
+    Setting(&'a str),
+}
+
+impl std::fmt::Display for Origin<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Line(line) => write!(f, "line {line}"),
+            Self::Setting(setting) => {
+                write!(f, "--set {}", setting.split('=').next().unwrap_or_default().escape_debug())
+            }
+        }
+    }
 }
 
 impl Text {
@@ -52,7 +73,7 @@ impl Text {
         if bytes.len() > MAX_BYTES {
             return Err(Error::new(format!("the pipeline is over the limit of {}", size::show(MAX_BYTES))));
         }
-        Ok(Self { content: decode(bytes)?, format, path: None })
+        Ok(Self { content: decode(bytes)?, format, path: None, settings: Vec::new() })
     }
 
     pub fn folder(&self) -> &Path {
@@ -60,12 +81,25 @@ impl Text {
     }
 
     pub fn name(&self) -> &Path {
-        self.path.as_deref().unwrap_or(Path::new("pipeline.json"))
+        let unnamed = if self.format == Format::Json { "pipeline.json" } else { "pipeline.yaml" };
+        self.path.as_deref().unwrap_or(Path::new(unnamed))
     }
 
-    /// Counted from 1.
-    pub fn line_of(&self, span: &Span) -> usize {
-        1 + self.content.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
+    pub(super) fn span_of_setting(&self, index: usize) -> Span {
+        let start = self.content.len() + 1 + index;
+        start..start + 1
+    }
+
+    pub fn origin(&self, span: &Span) -> Origin<'_> {
+        let line = || Origin::Line(1 + self.content.bytes().take(span.start).filter(|&byte| byte == b'\n').count());
+        let setting = span.start.checked_sub(self.span_of_setting(0).start).and_then(|index| self.settings.get(index));
+        setting.map_or_else(line, |setting| Origin::Setting(setting))
+    }
+
+    /// The message of a problem, after its place if it has one.
+    pub fn headline(&self, problem: &Problem) -> String {
+        let place = problem.span.as_ref().map(|span| format!("{}: ", self.origin(span)));
+        place.unwrap_or_default() + &problem.message
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use httomo_api::device::{DeviceForm, MAX_BLOCK_VALUES};
 use httomo_device::blocks::BlockKernels;
 
-use super::{BlockState, DeviceBudget, Input, Plan, PoolKind, PoolSize, Resources, Section, Space, bookkeeping};
+use super::{BlockState, DeviceBudget, Input, Plan, PoolKind, PoolSize, Resources, Section, Space, Stage, bookkeeping};
 use crate::base::error::Result;
 use crate::base::size::MIB;
 use crate::output::mapped_bytes;
@@ -29,6 +29,8 @@ const FEWEST_SLICES_PER_HALO_SLICE: usize = 3;
 const LARGE_BLOCK_BYTES: usize = 512 * MIB;
 /// A halo of one slice that only the first step needs is read twice, but not computed twice.
 const SLICES_PER_READ_HALO: usize = 4;
+/// This many keep the threads busy, and the lists of their lines small.
+const ASSEMBLY_READ_SLICES: usize = 16;
 /// The stacks and allocator arenas of a thread in each of the three pools.
 const THREAD_BYTES: usize = MIB / 2;
 /// A store that is kept leaves the rest of the budget to the work that reads it.
@@ -122,6 +124,11 @@ pub fn averaging_bytes(plan: &Plan, threads: usize) -> usize {
     let scratch = plan.work.averaging.bytes(1, threads).saturating_sub(plan.work.scan.field_bytes());
     let process = [plan.resources.held, bookkeeping::lasting_bytes(plan), threads * THREAD_BYTES];
     process.into_iter().fold(scratch, usize::saturating_add)
+}
+
+/// The most slices that are read at once for a stage that reads its input itself.
+pub fn slices_in_a_read(access: Access) -> usize {
+    ASSEMBLY_READ_SLICES.next_multiple_of(access.granule.max(1))
 }
 
 /// The last number for which `holds` is true, given that it is true up to some number and false from there on.
@@ -271,7 +278,7 @@ impl Fitter<'_> {
 
     fn access(&self) -> Access {
         match self.section.route.input {
-            Input::Source => self.plan.work.access[self.section.route.pattern.axis()],
+            Input::Source => self.plan.work.access[self.section.route.read_as(&self.plan.stages).axis()],
             Input::Store(store) => self.plan.stores[store].access(),
             Input::Saved(_) => scan::result_access(),
         }
@@ -295,7 +302,15 @@ impl Fitter<'_> {
             .filter(|store| store.location == Location::Ram)
             .map(|store| store.bytes(resources.ranks));
         let exchange = route.output.map(|store| stores[store].writer_memory().bytes(0, threads));
-        let reading = self.access().memory.bytes(layout.first().slices(length), threads);
+        let reading = match route.needs(stages) {
+            None => self.access().memory.bytes(layout.first().slices(length), threads),
+            Some(needs) => {
+                let (Stage { input, description, .. }, access) = (&stages[route.stages.start], self.access());
+                let converted =
+                    if input.dtype == description.takes { 0 } else { input.place(needs.pattern).slice_bytes() };
+                access.memory.bytes(slices_in_a_read(access), threads) + converted
+            }
+        };
         let shares_memory = resources.device.as_ref().is_some_and(|device| device.shares_host_memory);
         let device = if shares_memory { self.device_bytes(length, depth) } else { 0 };
         let process =

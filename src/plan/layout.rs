@@ -24,6 +24,8 @@ pub enum Producer {
     /// A copy from the other space.
     Transfer,
     Map(usize),
+    /// A map that reads the section's input itself.
+    Assembly(usize),
 }
 
 /// An output, and the stage that it belongs to.
@@ -39,7 +41,7 @@ pub struct StageOutput {
 #[derive(Clone)]
 pub struct BlockState {
     pub producer: Producer,
-    /// The earlier state that it is made from. The input has none.
+    /// The earlier state that it is made from. The first has none.
     pub source: Option<usize>,
     pub space: Space,
     /// The whole dataset in this state.
@@ -51,6 +53,8 @@ pub struct BlockState {
     pub outputs: Vec<StageOutput>,
     /// Whether it goes into the section's store.
     pub stored: bool,
+    /// Whether it is made in the array that the caller gets, and not in a pool's buffer.
+    pub returned: bool,
     /// Each phase has a thread, which hands a block on to the next. Without a device there is one phase. With one,
     /// an upload ends a phase and a download starts one, so that both overlap with the kernels.
     pub phase: usize,
@@ -69,6 +73,7 @@ impl BlockState {
             measures: Vec::new(),
             outputs: Vec::new(),
             stored: false,
+            returned: false,
             phase: 0,
             pool: 0,
         }
@@ -124,7 +129,14 @@ impl Layout {
             let stage = &stages[index];
             let is_probed = route.probed.contains(&index);
             let is_before_probe = route.probe.is_some() && index + 1 < route.stages.end;
-            if stage.is_map() || !(is_probed || is_before_probe) {
+            if stage.needs().is_some() {
+                let has_form = resources.device.is_some() && stage.description.device[route.pattern.axis()].is_some();
+                chain.states[0] = BlockState {
+                    producer: Producer::Assembly(index),
+                    space: if has_form { Space::Device } else { Space::Host },
+                    ..BlockState::input(stage.description.output.place(route.pattern))
+                };
+            } else if stage.is_map() || !(is_probed || is_before_probe) {
                 chain.add_stage(index, stage, route, resources.device.is_some());
             }
             if let (Some(name), None) = (&stage.step.result_file, &route.probe) {
@@ -136,6 +148,9 @@ impl Layout {
         }
         if route.output.is_some() {
             chain.on_host().stored = true;
+        }
+        if route.returns {
+            chain.on_host().returned = true;
         }
         let mut layout = Self { states: chain.states, pools: Vec::new() };
         layout.set_halos(route, stages);
@@ -220,10 +235,11 @@ impl Layout {
         })
     }
 
-    /// Each stage that works in this section, with the state that it reads.
+    /// Each stage that works in this section, with the state that it reads, or else with the one that it assembles.
     pub fn workers(&self) -> impl Iterator<Item = (usize, &BlockState)> {
         let maps = self.states.iter().filter_map(|state| match state.producer {
             Producer::Map(stage) => Some((stage, &self.states[state.source?])),
+            Producer::Assembly(stage) => Some((stage, state)),
             _ => None,
         });
         maps.chain(self.states.iter().flat_map(|state| {

@@ -2,6 +2,7 @@
 
 mod bookkeeping;
 mod fit;
+mod json;
 mod layout;
 mod needs;
 mod outline;
@@ -16,10 +17,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use httomo_api::device::DeviceForm;
-use httomo_api::{Memory, Pattern, Place, Region, Scan};
+use httomo_api::{Memory, Needs, Pattern, Place, Region, Scan};
 
 pub use self::bookkeeping::opened_bytes;
-pub use self::fit::Sizing;
+pub use self::fit::{Sizing, slices_in_a_read};
 pub use self::layout::{BlockState, Layout, PoolKind, PoolSize, Producer, Space, StageOutput};
 pub use self::needs::needed;
 pub use self::positions::add_grid;
@@ -42,6 +43,8 @@ pub struct Work {
     pub averaging: Memory,
     /// Leaves the whole result on every rank, stored for reading in this pattern.
     pub keep: Option<Pattern>,
+    /// Gives the whole result to the caller, as one array. It is for a lone process.
+    pub returns: bool,
 }
 
 #[derive(Clone)]
@@ -75,9 +78,21 @@ pub struct Route {
     pub probe: Option<Region>,
     /// The measures among its stages that a probe has already served.
     pub probed: Vec<usize>,
+    /// Whether its result goes to the caller.
+    pub returns: bool,
 }
 
 impl Route {
+    /// What its first stage needs, if that reads the input itself.
+    pub fn needs<'a>(&self, stages: &'a [Stage]) -> Option<&'a Needs> {
+        stages[self.stages.clone()].first()?.needs()
+    }
+
+    /// The pattern in which its input is read.
+    pub fn read_as(&self, stages: &[Stage]) -> Pattern {
+        self.needs(stages).map_or(self.pattern, |needs| needs.pattern)
+    }
+
     /// The stores that it reads and fills.
     pub fn stores(&self) -> impl Iterator<Item = usize> + use<> {
         let read = if let Input::Store(store) = self.input { Some(store) } else { None };
@@ -142,12 +157,16 @@ impl Plan {
         let sections: Vec<Section> = routes.into_iter().map(section).collect();
         let store = |(index, writer): (usize, &Section)| {
             let readers = || sections.iter().filter(|section| section.route.input == Input::Store(index));
-            let pattern =
-                readers().map(|reader| reader.route.pattern).next().or(work.keep).unwrap_or(writer.route.pattern);
+            let pattern = readers()
+                .map(|reader| reader.route.read_as(&stages))
+                .next()
+                .or(work.keep)
+                .unwrap_or(writer.route.pattern);
             let written = &writer.layout.last().place;
             StorePlan {
                 place: Place { pattern, slices: 0..written.whole[pattern.axis()], ..*written },
                 halo: readers().map(|reader| reader.layout.first().halo).max(),
+                needs: readers().find_map(|reader| reader.route.needs(&stages)).cloned(),
                 location: earlier.get(index).map_or(Location::Ram, |store| store.location),
             }
         };

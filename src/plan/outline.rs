@@ -26,31 +26,48 @@ pub fn routes(stages: &[Stage], work: &Work, results: ResultFormat) -> Vec<Route
         efficient => efficient,
     };
     let groups = groups(stages, readable);
-    let patterns = choose_patterns(&groups);
+    let patterns = choose_patterns(&groups, work);
     let (mut routes, mut input, mut stores) = (Vec::new(), Input::Source, 0);
     for (index, (Group { stages: group, .. }, &pattern)) in groups.iter().zip(&patterns).enumerate() {
-        let next_pattern = patterns.get(index + 1).copied();
+        // The stage that starts the next group, if it reads its input itself.
+        let assembling = stages.get(group.end).and_then(|next| Some((next, next.needs()?.pattern)));
+        let next_pattern = assembling.map(|(_, read_as)| read_as).or(patterns.get(index + 1).copied());
         let is_read_later = next_pattern.is_some() || work.keep.is_some();
+        let returns = work.returns && next_pattern.is_none();
         // A store serves only the pattern that it was made for.
         let probe_patterns = if index == 0 { readable } else { only(pattern) };
         let consumers = consumers(stages, group);
-        if !is_read_later && probes_suffice(stages, group, &consumers, probe_patterns) {
+        if !is_read_later && !returns && probes_suffice(stages, group, &consumers, probe_patterns) {
             routes.extend(probes(stages, group, &consumers, pattern, input));
             break;
         }
 
         // A measure has to run ahead if a later step of the same group uses its side outputs.
         let is_used = |&measure: &usize| stages[measure..group.end].iter().any(|later| uses(later, &stages[measure]));
-        let probed: Vec<usize> = consumers.into_iter().filter(is_used).collect();
+        let probed: Vec<usize> = consumers.iter().copied().filter(is_used).collect();
         routes.extend(probes(stages, group, &probed, pattern, input));
 
+        let route = Route { stages: group.clone(), pattern, input, output: None, probe: None, probed, returns };
+        let is_unchanged = input == Input::Source && !stages[group.clone()].iter().any(Stage::is_map);
+        if is_unchanged && assembling.is_some_and(|(_, read_as)| readable[read_as.axis()]) {
+            routes.extend((!consumers.is_empty()).then_some(route));
+            continue;
+        }
         // A saved result can stand in for the store, if the next section reads it in the same pattern.
         let can_read_result = next_pattern == Some(pattern) && results.is_cheap_to_read();
         let saved = if can_read_result { saved_output(stages, group) } else { None };
         let output = (is_read_later && saved.is_none()).then_some(stores);
-        routes.push(Route { stages: group.clone(), pattern, input, output, probe: None, probed });
+        let is_late = |next: &Stage| group.clone().any(|it| uses(next, &stages[it]) && !route.probed.contains(&it));
+        let moves_again = output.is_some() && assembling.is_some_and(|(next, _)| is_late(next));
+        routes.push(Route { output, ..route });
         input = saved.map_or(Input::Store(stores), Input::Saved);
         stores += usize::from(output.is_some());
+        if moves_again {
+            // Which rank needs which slices is known only now that the store is filled.
+            let (stages, output) = (group.end..group.end, Some(stores));
+            routes.push(Route { stages, pattern, input, output, probe: None, probed: Vec::new(), returns: false });
+            (input, stores) = (Input::Store(stores), stores + 1);
+        }
     }
     routes
 }
@@ -82,6 +99,7 @@ fn probes(stages: &[Stage], group: &Range<usize>, measures: &[usize], pattern: P
             output: None,
             probe,
             probed: measures[..count].to_vec(),
+            returns: false,
         }
     };
     measures.iter().enumerate().map(route).collect()
@@ -105,6 +123,9 @@ fn groups(stages: &[Stage], readable: Patterns) -> Vec<Group> {
 /// the group that reads the source.
 fn extended(group: &Group, stages: &[Stage], readable: Option<Patterns>) -> Option<Patterns> {
     let (earlier, next) = (&stages[group.stages.clone()], &stages[group.stages.end]);
+    if next.needs().is_some() {
+        return None;
+    }
     let mut patterns = both(group.patterns, patterns_of(next));
     for measure in group.stages.clone().filter(|&measure| uses(next, &stages[measure])) {
         let pattern = probe_pattern(stages, group.stages.start, measure)?;
@@ -116,7 +137,8 @@ fn extended(group: &Group, stages: &[Stage], readable: Option<Patterns>) -> Opti
     }
     // A halo makes the earlier stages compute some slices twice.
     let is_costly = |pattern| {
-        earlier.iter().any(|stage| stage.step.info.reconstruction || stage.description.halo(pattern) > CHEAP_HALO)
+        let is_long = |stage: &Stage| stage.step.info.reconstruction || stage.needs().is_some();
+        earlier.iter().any(|stage| is_long(stage) || stage.description.halo(pattern) > CHEAP_HALO)
     };
     let patterns =
         both(patterns, Pattern::ALL.map(|pattern| next.description.halo(pattern) == 0 || !is_costly(pattern)));
@@ -143,9 +165,10 @@ fn probe_pattern(stages: &[Stage], start: usize, measure: usize) -> Option<Patte
 }
 
 /// A group that could go either way follows its neighbours, which saves a re-slice.
-fn choose_patterns(groups: &[Group]) -> Vec<Pattern> {
+fn choose_patterns(groups: &[Group], work: &Work) -> Vec<Pattern> {
     let forced = |group: &Group| Pattern::ALL.into_iter().find(|&pattern| group.patterns == only(pattern));
-    let first = groups.iter().find_map(forced).unwrap_or(Pattern::Projection);
+    let lent = || Pattern::ALL.into_iter().find(|pattern| work.access[pattern.axis()].is_lent);
+    let first = groups.iter().find_map(forced).or_else(lent).unwrap_or(Pattern::Projection);
     let follow = |previous: &mut Pattern, group: &Group| {
         *previous = forced(group).unwrap_or(*previous);
         Some(*previous)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use httomo_api::{DataType, Description, Kind, Method, Pattern, Region, Scan};
+use httomo_api::{Cut, DataType, Description, Kind, Method, Needs, Pattern, Region, Scan};
 
 use super::positions::{Referred, add_grid};
 use crate::base::error::{Error, Problem, Result};
@@ -35,6 +35,11 @@ impl Stage {
     /// What it measures, if that is a few slices.
     pub fn region(&self) -> Option<&Region> {
         self.description.region()
+    }
+
+    /// What its output rows are made from, if it reads its input itself.
+    pub fn needs(&self) -> Option<&Needs> {
+        self.description.needs.as_ref()
     }
 
     pub fn can_cut(&self, pattern: Pattern) -> bool {
@@ -84,10 +89,21 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
     let shape = description.output.shape;
     let values = shape.iter().try_fold(1usize, |product, &length| product.checked_mul(length));
     let resized = |pattern: Pattern| {
-        description.cuts[pattern.axis()].is_some() && shape[pattern.axis()] != scan.shape[pattern.axis()]
+        let is_cut = description.needs.is_none() && description.cuts[pattern.axis()].is_some();
+        is_cut && shape[pattern.axis()] != scan.shape[pattern.axis()]
+    };
+    let are_sound = |needs: &Needs| {
+        let fits = |&[start, end]: &[usize; 2]| start <= end && end <= scan.shape[needs.pattern.axis()];
+        let is_cut_by_rows = matches!(description.cuts, [None, Some(Cut { halo: 0, .. })]);
+        description.kind == Kind::Map
+            && is_cut_by_rows
+            && needs.slices.len() == shape[1]
+            && needs.slices.iter().all(fits)
     };
     let fault = if !values.is_some_and(|values| (1..=MAX_VALUES).contains(&values)) {
         Some(format!("its result would have the shape {shape:?}"))
+    } else if description.needs.as_ref().is_some_and(|needs| !are_sound(needs)) {
+        Some("its `needs` must give slices of the input for each row of a map by sinograms, with no halo".to_owned())
     } else if description.cuts == [None; 2] || Pattern::ALL.into_iter().any(resized) {
         Some("it needs the whole dataset at once, which a method cannot have".to_owned())
     } else {

@@ -21,9 +21,15 @@ fn work(methods: &str, shape: [usize; 3], by_rows: bool) -> Work {
     Work {
         steps: crate::run::Saving::default().apply(&parsed.steps, &mut Vec::new()),
         scan: Scan::new(shape, DataType::U16, angles),
-        access: [true, by_rows].map(|efficient| Access { efficient, granule: 1, memory: Memory::default() }),
+        access: [true, by_rows].map(|efficient| Access {
+            efficient,
+            is_lent: false,
+            granule: 1,
+            memory: Memory::default(),
+        }),
         averaging: Memory::default(),
         keep: None,
+        returns: false,
     }
 }
 

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 
 use self::locate::Source;
 pub use self::log::PluginLog;
-pub use self::python::{DECORATOR, Function, Python, STEP_KEYS, step_keys_schema};
+pub use self::python::{DECORATOR, Function, OwnFunctions, Python, STEP_KEYS, step_keys_schema};
 use crate::base::error::{Error, FileResult, Problem, Result};
 use crate::base::paths::is_plain_name;
 use crate::cluster::Cluster;
@@ -38,6 +38,7 @@ pub struct Plugin {
 pub struct Request<'a> {
     pub names: Vec<PathBuf>,
     pub python: &'a Path,
+    pub own_functions: Option<&'a OwnFunctions>,
     /// Each `module_path` and `method` of a pipeline, so that only those parts of a Python package
     /// are imported. None asks for all that there is.
     pub wanted: Option<Vec<(String, String)>>,
@@ -57,22 +58,20 @@ pub struct Loaded {
     pub bytes: usize,
 }
 
-/// The Python worker, if some plugins need one. It is ended when this is dropped, since the process may live on.
+/// The Python workers that some plugins need. They are ended when this is dropped, since the process may live on.
 #[derive(Default)]
-pub struct PythonGuard(Option<&'static Python>);
+pub struct PythonGuard(Vec<&'static Python>);
 
 impl PythonGuard {
-    /// What the worker holds apart from blocks.
+    /// What the workers hold apart from blocks.
     pub fn bytes(&self) -> usize {
-        self.0.map_or(0, Python::bytes)
+        self.0.iter().map(|python| python.bytes()).sum()
     }
 }
 
 impl Drop for PythonGuard {
     fn drop(&mut self) {
-        if let Some(python) = self.0 {
-            python.end();
-        }
+        self.0.iter().for_each(|python| python.end());
     }
 }
 
@@ -82,16 +81,17 @@ pub fn load(request: &Request<'_>) -> Result<(Vec<Loaded>, PythonGuard)> {
         let outcome = match &source {
             Source::Library(path) => library::load(path, &request.log),
             Source::Python(target) => {
-                let worker = match python.0 {
-                    Some(worker) => worker,
-                    None => *python
-                        .0
-                        .insert(Python::start(request.python, request.budget, &request.log).map_err(about(&source))?),
-                };
-                worker.load(target, request.wanted.as_deref())
+                if python.0.is_empty() {
+                    python.0.push(Python::start(request.python, request.budget, &request.log).map_err(about(&source))?);
+                }
+                python.0[0].load(Some(target), request.wanted.as_deref())
             }
         };
         loaded.push(outcome.and_then(with_sound_names).map_err(about(&source))?);
+    }
+    if let Some(functions) = request.own_functions {
+        let worker = python.0.push_mut(Python::attach(functions, &request.log)?);
+        loaded.push(worker.load(None, None).and_then(with_sound_names)?);
     }
     Ok((loaded, python))
 }

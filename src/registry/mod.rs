@@ -132,11 +132,22 @@ impl Registry {
         let mut others = self.origins.iter().map(|&(other, _)| other).filter(|_| module.is_none());
         match others.find(|other| other.method == name.method && !modules.contains(&other.module)) {
             None => Ok((self.methods[index], name)),
-            Some(other) => Err(Miss {
-                message: format!("`{}` is {}, and also {}", name.method, self.place(name), self.place(other)),
-                help: Some(format!("Add `module_path: {}` or `module_path: {}`.", name.module, other.module)),
-                in_module: false,
-            }),
+            Some(other) if self.methods[index].info.yields_name => {
+                let plugin = self.origin(other);
+                match others.find(|&third| third.method == name.method && self.origin(third) != plugin) {
+                    None => self.method(other.method, Some(other.module)),
+                    Some(third) => Err(self.ambiguity(other, third)),
+                }
+            }
+            Some(other) => Err(self.ambiguity(name, other)),
+        }
+    }
+
+    fn ambiguity(&self, name: Name, other: Name) -> Miss {
+        Miss {
+            message: format!("`{}` is {}, and also {}", name.method, self.place(name), self.place(other)),
+            help: Some(format!("Add `module_path: {}` or `module_path: {}`.", name.module, other.module)),
+            in_module: false,
         }
     }
 

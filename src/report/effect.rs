@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use httomo_api::device::DeviceContext;
-use httomo_api::{Context, Declaration, Description, Info, Memory, Method, Quantity, Result, Role, Scan};
+use httomo_api::{Context, Declaration, Description, Info, Memory, Method, Result, Role, Scan};
 use httomo_builtin::{sketch, sketch_memory};
 use ndarray::{Array2, ArrayView2};
 use schemars::JsonSchema;
@@ -66,8 +66,8 @@ impl Slice {
     /// From the means of its grid, in attenuation per pixel of the scan.
     pub fn reconstruct(self, scan: &Scan, means: ArrayView2<'_, f32>) -> Result<Array2<f32>> {
         let ((angles, _, centre), binned) = (self.geometry(scan), Self::grid(scan).cells(2)[0].len() as f32);
-        let is_transmission = matches!(scan.quantity, Some(Quantity::Counts | Quantity::Transmission));
-        let attenuation = means.mapv(|mean| if is_transmission { -mean.max(LEAST_TRANSMISSION).ln() } else { mean });
+        let attenuation =
+            means.mapv(|mean| if scan.is_intensity() { -mean.max(LEAST_TRANSMISSION).ln() } else { mean });
         Ok(sketch(attenuation.view(), &angles, centre)? / binned)
     }
 }

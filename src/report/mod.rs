@@ -29,7 +29,7 @@ pub use self::monitor::Monitor;
 pub use self::picture_step::{with_sinograms, with_slices, with_snapshots};
 pub use self::preview::held_bytes;
 pub use self::recorder::Recorder;
-pub use self::results::{RESULTS_FILE, Status, refuse_foreign_results, says_finished, write_results};
+pub use self::results::{Found, RESULTS_FILE, Status, refuse_foreign_results, says_finished, write_results};
 pub use self::spool::Spooled;
 pub use self::summary::Summary;
 pub use self::timeline::Timeline;
@@ -46,6 +46,8 @@ pub const TIMINGS_STARTS: [&str; 3] = [trace::TRACE_START, monitor::BENCH_COLUMN
 pub struct Report<'a> {
     pub text: &'a Text,
     pub steps: &'a [Step],
+    /// Whether the input has been reconstructed already.
+    pub starts_as_volume: bool,
     /// What the user was told before the work started.
     pub notes: &'a [(Importance, String)],
     /// The memory budget of a rank.

@@ -15,7 +15,7 @@ use super::{Report, Series, Strip};
 use crate::base::diagnosis::Diagnosis;
 use crate::base::size;
 use crate::execute::Curve;
-use crate::pipeline::Step;
+use crate::pipeline::{Step, entry_id};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -118,7 +118,7 @@ impl Report<'_> {
 
     fn result(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Some(preview) = Preview::of(self.findings, RESULT) else { return Ok(()) };
-        let (title, names) = match self.steps.iter().any(|step| step.info.reconstruction) {
+        let (title, names) = match self.starts_as_volume || self.steps.iter().any(|step| step.info.reconstruction) {
             true => ("The volume", ["Horizontal, at row", "Vertical, at y =", "Vertical, at x ="]),
             false => ("The result", ["Row", "Frame", "Column"]),
         };
@@ -184,7 +184,8 @@ impl Report<'_> {
         if previews.iter().all(Option::is_none) {
             return Ok(());
         }
-        writeln!(f, r#"<h2>The middle sinogram</h2><section class="viewer"><div class="row sinograms">"#)?;
+        let slice = if self.starts_as_volume { "slice" } else { "sinogram" };
+        writeln!(f, r#"<h2>The middle {slice}</h2><section class="viewer"><div class="row sinograms">"#)?;
         for (preview, name) in previews.iter().flatten() {
             preview.slices.iter().try_for_each(|(_, picture)| figure(f, picture, preview.greys, name))?;
         }
@@ -205,7 +206,7 @@ impl Report<'_> {
             let resident = bytes(section.costs.iter().filter_map(|cost| cost.resident_bytes).max());
             writeln!(f, r#"<tr class="section"><td>{title}<td><td>{planned}<td>{resident}"#)?;
             for cost in section.costs.iter().filter(|cost| cost.seconds > 0.0) {
-                let label = match cost.step().map(|id| self.steps.iter().find(|step| step.id == id)) {
+                let label = match cost.step().map(|id| self.steps.iter().find(|step| step.id == entry_id(id))) {
                     // The program has inserted it.
                     Some(None) => continue,
                     Some(Some(step)) => self::title(step),
@@ -227,7 +228,8 @@ impl Report<'_> {
         let papers: BTreeSet<String> = cited.map(|(paper, method)| format!("{method}: {paper}")).collect();
         writeln!(f, "<h2>What to cite</h2>")?;
         list(f, "papers", papers.iter().map(String::as_str).chain([HTTOMO]))?;
-        writeln!(f, "<h2>The pipeline</h2><pre>{}</pre>", Escaped(&self.text.content))
+        writeln!(f, "<h2>The pipeline</h2><pre>{}</pre>", Escaped(&self.text.content))?;
+        self.text.settings.iter().try_for_each(|setting| writeln!(f, "<pre>--set {}</pre>", Escaped(setting)))
     }
 }
 

@@ -74,7 +74,7 @@ pub fn write_results(folder: &Path, status: Status<'_>, summary: &Summary) -> Re
 /// Refuses a folder in which a run would replace a file or folder of that name which no run has written.
 pub fn refuse_foreign_results(folder: &Path) -> Result<()> {
     let path = folder.join(RESULTS_FILE);
-    if path.symlink_metadata().is_err() || read_status(folder).is_some() || is_cut_short(&path) {
+    if path.symlink_metadata().is_err() || Found::in_folder(folder).is_some() || is_cut_short(&path) {
         return Ok(());
     }
     let problem = Problem::new(format!("the run would replace {}, which no run has written", path.display()));
@@ -89,13 +89,33 @@ fn is_cut_short(path: &Path) -> bool {
 
 /// A signal can mark a run as interrupted while it closes its record. A resume must then write the file again.
 pub fn says_finished(folder: &Path) -> bool {
-    read_status(folder).is_some_and(|status| status == "finished")
+    Found::in_folder(folder).is_some_and(|found| found.is_finished)
 }
 
-/// None unless the folder has a `results.json` that a run has written.
-fn read_status(folder: &Path) -> Option<String> {
-    let path = Some(folder.join(RESULTS_FILE)).filter(|path| path.is_file())?;
-    let json: Value = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
-    let is_ours = json["format_version"].is_u64() && json["sections"].is_array();
-    is_ours.then(|| json["status"].as_str().map(str::to_owned))?
+/// What the `results.json` of a run folder says.
+pub struct Found {
+    pub is_finished: bool,
+    pub warnings: Vec<String>,
+    json: Value,
+}
+
+impl Found {
+    /// None unless the folder has a `results.json` that a run has written.
+    pub fn in_folder(folder: &Path) -> Option<Self> {
+        let path = Some(folder.join(RESULTS_FILE)).filter(|path| path.is_file())?;
+        let json: Value = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+        let is_ours = json["format_version"].is_u64() && json["sections"].is_array();
+        let is_finished = json["status"].as_str().filter(|_| is_ours)? == "finished";
+        Some(Self { is_finished, warnings: serde_json::from_value(json["warnings"].clone()).unwrap_or_default(), json })
+    }
+
+    /// The side output of that name, from the last step that has it.
+    pub fn side_output(&self, name: &str) -> Option<&Value> {
+        self.json["steps"].as_array()?.iter().rev().find_map(|step| step["side_outputs"].get(name))
+    }
+
+    /// The centre of rotation, if a step has found one.
+    pub fn centre(&self) -> Option<f64> {
+        self.side_output("cor")?.as_f64()
+    }
 }

@@ -7,7 +7,7 @@ use crate::base::diagnosis::Diagnosis;
 use crate::base::events::{CPU, DeviceUsage, Event, KernelSummary, SectionInfo};
 use crate::base::timing::{Activity, Timing};
 use crate::cluster::process_memory;
-use crate::pipeline::Step;
+use crate::pipeline::{Step, entry_id};
 
 /// A plugin may warn of every slice. Later warnings are only in the logs.
 const MOST_WARNINGS: usize = 1000;
@@ -157,12 +157,13 @@ impl Summary {
     }
 
     fn step(&mut self, id: &str) -> Option<&mut StepSummary> {
-        self.steps.iter_mut().find(|step| step.id == id)
+        self.steps.iter_mut().find(|step| step.id == entry_id(id))
     }
 
     fn set_devices(&mut self, section: &SectionInfo) {
         for planned in &section.steps {
-            if let Some(step) = self.step(&planned.id) {
+            // A step of several parts has run on a device if any of them has.
+            if let Some(step) = self.step(&planned.id).filter(|step| step.id == planned.id || planned.device != CPU) {
                 step.device = planned.device.clone();
             }
         }

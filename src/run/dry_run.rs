@@ -39,5 +39,5 @@ pub fn check(text: &Text, input: Option<&Path>, options: &PlanOptions) -> Result
 
 fn plan_only(options: &PlanOptions, spec: &JobSpec<'_>, registry: &Registry, share: &Share) -> Result<Job> {
     let plan = |spec: &JobSpec<'_>| Job::new(spec.parse(registry), spec);
-    plan_for_device(&options.device, spec, plan, &Alone, share, false).map(|planned| planned.job)
+    plan_for_device(&options.device, spec, plan, &Alone, share, None::<fn(_, &Job) -> _>).map(|planned| planned.job)
 }

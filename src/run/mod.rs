@@ -1,8 +1,9 @@
-//! The [`Runner`]: one call from a request to an outcome, for a run, a batch, `init` or `rechunk`.
+//! The [`Runner`]: one call from a request to an outcome, for a run, a batch, `init`, `rechunk` or one method on arrays.
 //!
 //! Nothing here prints, exits or changes a setting of the process.
 
 mod batch;
+mod call;
 mod device;
 mod dry_run;
 mod init;
@@ -22,6 +23,7 @@ mod workspace;
 use std::sync::Arc;
 
 pub use self::batch::{BatchItem, BatchRequest, ItemOutcome, SubScans};
+pub use self::call::{Returned, Reuse};
 pub use self::device::{DeviceChoice, DeviceRequest, OpenDevice, Rates, SelfTest};
 pub use self::dry_run::{check, plan_job};
 pub use self::init::InitRequest;
@@ -42,6 +44,6 @@ use crate::cluster::Cluster;
 pub struct Runner<'a> {
     pub cluster: &'a dyn Cluster,
     pub events: Arc<dyn Events>,
-    /// A cancelled run stops as soon as each busy step has finished its block.
+    /// A cancelled run stops as soon as each busy step has finished its block or its iteration.
     pub cancel: Cancel,
 }

@@ -12,7 +12,7 @@ use crate::cluster::{Share, is_launched};
 use crate::output::ResultFormat;
 use crate::pipeline::{Text, method_names};
 use crate::plan::Resources;
-use crate::plugin::{PluginLog, Request};
+use crate::plugin::{OwnFunctions, PluginLog, Request};
 use crate::registry::Registry;
 
 /// What MPI adds, and what it adds for each peer.
@@ -47,6 +47,16 @@ pub struct PluginOptions {
     pub names: Vec<PathBuf>,
     /// The interpreter that runs Python plugins.
     pub python: PathBuf,
+    /// Functions of the Python program that has called the engine.
+    pub own_functions: Option<OwnFunctions>,
+    /// What that program holds, which the budget does not cover.
+    pub caller_bytes: usize,
+}
+
+impl Default for PluginOptions {
+    fn default() -> Self {
+        Self { names: Vec::new(), python: Self::DEFAULT_PYTHON.into(), own_functions: None, caller_bytes: 0 }
+    }
 }
 
 impl Default for PlanOptions {
@@ -57,7 +67,7 @@ impl Default for PlanOptions {
             saving: Saving::default(),
             results: DEFAULT_RESULT_FORMAT,
             frames: None,
-            plugins: PluginOptions { names: Vec::new(), python: PluginOptions::DEFAULT_PYTHON.into() },
+            plugins: PluginOptions::default(),
         }
     }
 }
@@ -84,6 +94,7 @@ impl PlanOptions {
         JobSpec {
             text,
             input,
+            arrays: None,
             overrides,
             saving: self.saving.clone(),
             resources: Resources { results: self.results, held: resources.held + registry.plugin_bytes, ..resources },
@@ -93,6 +104,8 @@ impl PlanOptions {
 }
 
 impl Limits {
+    pub const MOST_THREADS: u64 = 4096;
+
     pub(super) fn resources(&self, share: &Share, ranks: usize) -> Resources {
         let (budget, budget_origin) = match self.memory {
             Some(cap) if cap <= share.memory => (cap, "--max-memory".to_owned()),
@@ -119,12 +132,21 @@ impl Limits {
 impl PluginOptions {
     pub const DEFAULT_PYTHON: &str = "python3";
 
+    /// These plugins, and those that `HTTOMO_RS_PLUGINS` lists.
+    pub fn with_listed(names: &[PathBuf], python: &Path) -> Self {
+        let listed = std::env::var_os("HTTOMO_RS_PLUGINS").unwrap_or_default();
+        let listed = std::env::split_paths(&listed).filter(|name| !name.as_os_str().is_empty());
+        Self { names: names.iter().cloned().chain(listed).collect(), python: python.to_owned(), ..Self::default() }
+    }
+
     /// Every method that there is.
     pub fn all_methods(&self) -> Result<Registry> {
         self.load(None, usize::MAX, PluginLog::default())
     }
 
     fn load(&self, wanted: Option<Vec<(String, String)>>, budget: usize, log: PluginLog) -> Result<Registry> {
-        Registry::with_plugins(&Request { names: self.names.clone(), python: &self.python, wanted, budget, log })
+        let (names, python, own_functions) = (self.names.clone(), &*self.python, self.own_functions.as_ref());
+        let budget = budget.saturating_add(self.caller_bytes);
+        Registry::with_plugins(&Request { names, python, own_functions, wanted, budget, log })
     }
 }

@@ -40,9 +40,15 @@ impl Runner<'_> {
     fn plan<'r>(&self, request: &'r RunRequest, share: Share, registry: &Registry) -> Result<PlannedRun<'r>> {
         let (cluster, text) = (self.cluster, &request.pipeline);
         let spec = request.options.job_spec(text, request.input.as_deref(), &share, cluster.size(), registry);
+        let spec = JobSpec { arrays: request.arrays.as_ref(), ..spec };
+        let open =
+            |info, job: &Job| OpenDevice::open(info).and_then(|open| open.try_allocation(&job.plans()).map(|()| open));
         let plan = |spec: &JobSpec<'_>| Job::new(spec.parse(registry), spec);
-        let PlannedJob { job, device } = plan_for_device(&request.options.device, &spec, plan, cluster, &share, true)?;
-        let seen = cluster.share(&(crc32c::crc32c(text.content.as_bytes()), job.opened.scan.shape))?;
+        let PlannedJob { job, device } =
+            plan_for_device(&request.options.device, &spec, plan, cluster, &share, Some(open))?;
+        let pipeline = [&text.content].into_iter().chain(&text.settings);
+        let checksum = pipeline.fold(0, |sum, part| crc32c::crc32c_append(sum, part.as_bytes()));
+        let seen = cluster.share(&(checksum, job.opened.scan.shape))?;
         if let Some(rank) = seen.iter().position(|other| *other != seen[0]) {
             return Err(Error::new(format!("rank {rank} sees another pipeline or scan than rank 0 does")));
         }
@@ -69,6 +75,7 @@ impl Runner<'_> {
             record: Some(record),
             resume: request.resume,
             recorder: Some(recorder),
+            roles: None,
         };
         let monitor_text = self.execute(&setup, |executor| run.execute(executor, record, recorder))?;
         Ok(Outcome { folder, was_finished_before: false, monitor_text })
@@ -89,7 +96,7 @@ impl Runner<'_> {
         {
             warnings.push(format!("the log is not sent to {host}:{port}: {error}"));
         }
-        recorder.start(folder, logs, &job.pipeline.steps, request.monitoring.needs_timings(job));
+        recorder.start(folder, logs, &job.pipeline.written, request.monitoring.needs_timings(job));
         let events: &dyn Events = recorder;
         events.send(&Event::RunStarted { folder: folder.to_owned() });
         if let Some(diagnosis) = &job.diagnosis {
@@ -133,7 +140,8 @@ impl PlannedRun<'_> {
         let mut summary = recorder.gather_summary(cluster)?;
         let report = Report {
             text: &request.pipeline,
-            steps: &job.pipeline.steps,
+            steps: &job.pipeline.written,
+            starts_as_volume: job.opened.scan.is_volume(),
             notes: &job.notes,
             budget: job.plans().first().map(|plan| plan.resources.budget),
             findings: &findings,

@@ -57,6 +57,7 @@ impl Runner<'_> {
             provenance: &|_| Provenance::of_input(Some(&request.input)),
             record: None,
             recorder: None,
+            roles: None,
             resume: Resume::Never,
         };
         self.execute(&setup, |executor| {
@@ -104,6 +105,7 @@ impl RechunkRequest {
             access: Pattern::ALL.map(|pattern| input.source.access(pattern)),
             averaging: Default::default(),
             keep: None,
+            returns: false,
         };
         let plan = Plan::new(work, &Findings::new(), self.limits.resources(share, ranks))?;
         Ok((input, volume, plan))

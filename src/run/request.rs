@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::{Monitoring, PlanOptions};
 use crate::pipeline::Text;
 use crate::report::Spooled;
+use crate::scan::Arrays;
 
 /// In seconds.
 pub const DEFAULT_PEER_TIMEOUT: u32 = 60;
@@ -14,6 +15,8 @@ pub struct RunRequest {
     pub pipeline: Text,
     /// The scan. By default it is the one that the loader names.
     pub input: Option<PathBuf>,
+    /// A scan in memory, in place of that.
+    pub arrays: Option<Arrays>,
     /// Where to make the run folder.
     pub output: PathBuf,
     /// The run folder's name. By default it is named for the time.
@@ -37,6 +40,7 @@ impl RunRequest {
         Self {
             pipeline,
             input: None,
+            arrays: None,
             output: PathBuf::new(),
             folder_name: None,
             resume: Resume::Never,

@@ -12,7 +12,7 @@ use super::{Resume, Runner};
 use crate::base::error::{Error, Problem, Result, guarded};
 use crate::base::events::{Event, Events};
 use crate::cluster;
-use crate::execute::{Cause, Executor, Stop};
+use crate::execute::{Cause, Executor, RoleCache, Stop};
 use crate::output::{Provenance, RunFolder};
 use crate::pipeline::Findings;
 use crate::record::Record;
@@ -42,6 +42,7 @@ pub struct Setup<'a> {
     /// Only the run of a pipeline can be resumed, and has logs and a `results.json`.
     pub record: Option<&'a Record>,
     pub recorder: Option<&'a Recorder>,
+    pub roles: Option<&'a RoleCache>,
     /// What the caller asked for, which decides the advice on how to go on.
     pub resume: Resume,
 }
@@ -49,7 +50,8 @@ pub struct Setup<'a> {
 impl Runner<'_> {
     /// Does `work` on this thread. All ranks call this.
     pub(super) fn execute<T>(&self, setup: &Setup<'_>, work: impl FnOnce(&Executor<'_>) -> Result<T>) -> Result<T> {
-        let &Setup { folder, scratch, threads, device, peer_timeout, provenance, record, recorder, resume } = setup;
+        let &Setup { folder, scratch, threads, device, peer_timeout, provenance, record, recorder, roles, resume } =
+            setup;
         let events = recorder.map_or(&*self.events, |recorder| recorder as &dyn Events);
         let (cluster, stop) = (self.cluster, &Stop::new(self.cancel.clone()));
         let executor = &Executor {
@@ -62,6 +64,7 @@ impl Runner<'_> {
             threads,
             device,
             record,
+            roles,
             provenance,
         };
         let supervisor = &Supervisor { executor, recorder, resume };

@@ -78,7 +78,7 @@ impl PlannedRun<'_> {
     /// Writes `results.json` for a run that has taken its folder but cannot start, unless an earlier run's is there.
     pub fn write_failed_results(&self, folder: &Path, error: &Error, cluster: &dyn Cluster) {
         if cluster.is_root() && !folder.join(RESULTS_FILE).exists() {
-            write_results(folder, Status::Failed(error), &Summary::of(&self.job.pipeline.steps)).ok();
+            write_results(folder, Status::Failed(error), &Summary::of(&self.job.pipeline.written)).ok();
         }
     }
 

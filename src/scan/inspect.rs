@@ -21,6 +21,8 @@ pub struct Inspection {
     pub data: String,
     /// `[frames, rows, columns]` as stored, with any darks and flats among them.
     pub shape: [usize; 3],
+    /// Whether it has been reconstructed. Its shape is then `[y, z, x]`, and it has no frames and no angles.
+    pub is_volume: bool,
     /// The stored type.
     pub r#type: String,
     /// How the frames are stored.
@@ -86,7 +88,7 @@ pub fn inspect(path: &Path) -> Result<Inspection> {
     let survey = loader.survey(&Request::of_file(path), &mut notes)?;
     let (mut angles, mut health) = (None, None);
     let loaded = loader.load(&survey, [0; 2], &mut notes).and_then(|mut opened| {
-        angles = Angles::of(&opened.scan.angles);
+        angles = Angles::of(&opened.scan.angles).filter(|_| !survey.is_volume());
         notes.0 = std::mem::take(&mut opened.notes);
         let levelling = Levelling { exposure: true, ..Levelling::default() };
         if !opened.is_processed {
@@ -98,14 +100,15 @@ pub fn inspect(path: &Path) -> Result<Inspection> {
     let lines = |wanted: Importance| {
         notes.0.iter().filter(|(importance, _)| *importance == wanted).map(|(_, line)| line.clone()).collect()
     };
-    let [projections, invalid, alignment] =
-        [Kind::Projection, Kind::Invalid, Kind::Alignment].map(|kind| survey.keys.frames(kind).len());
+    let [projections, invalid, alignment] = [Kind::Projection, Kind::Invalid, Kind::Alignment]
+        .map(|kind| if survey.is_volume() { 0 } else { survey.keys.frames(kind).len() });
     let [darks, flats] = survey.fields.each_ref().map(|field| field.frames.len());
     let form = survey.stack.form();
     Ok(Inspection {
         layout: survey.layout.clone(),
         data: form.name.clone(),
         shape: form.shape,
+        is_volume: survey.is_volume(),
         r#type: form.sample.to_string(),
         storage: form.storage.clone(),
         frames: Counts { projections, flats, darks, invalid, alignment },

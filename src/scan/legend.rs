@@ -1,10 +1,12 @@
 //! What a file of ours says of its array, so that it means the same when it is loaded again.
 
 use std::array::from_fn;
+use std::path::Path;
 
 use httomo_api::{Error, Result, Scan};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tiff::tags::Tag;
 
 use crate::base::h5::{nexus_group, set_text, write_text};
 
@@ -12,6 +14,8 @@ use crate::base::h5::{nexus_group, set_text, write_text};
 pub const FORMAT_VERSION: u32 = 1;
 /// In Zarr, all of them are members of this one.
 pub const ZARR_ATTRIBUTE: &str = "httomo_rs";
+/// In a TIFF file, all of them are the JSON in this private tag of the first page.
+pub const TIFF_TAG: Tag = Tag::Unknown(65121);
 
 pub(super) const MICROMETRES_PER_METRE: f64 = 1e6;
 
@@ -102,6 +106,11 @@ impl Legend {
         Self { is_volume: true, spacing: [rows, lines, columns], ..self }
     }
 
+    /// From all the attributes of the file at `path`, as one JSON object.
+    pub(super) fn in_document(document: &Value, path: &Path) -> Result<Self> {
+        Self::read(document["format_version"].as_f64(), document["legend"].clone(), &path.display().to_string())
+    }
+
     /// From the attributes of the file `name`.
     pub(super) fn read(version: Option<f64>, legend: Value, name: &str) -> Result<Self> {
         if version.is_some_and(|version| version > FORMAT_VERSION.into()) {
@@ -120,6 +129,17 @@ impl Legend {
     pub fn voxel_size(&self) -> Option<[f64; 3]> {
         let pixel = self.pixel_size?;
         Some(self.known_spacing()?.map(|spacing| spacing * pixel))
+    }
+
+    /// For data in the order in which a pipeline holds it: by axis, the distance between neighbours if it is known.
+    pub fn sides_in_micrometres(&self) -> [Option<f64>; 3] {
+        let aspects = [1.0, self.pixel_aspect.unwrap_or(1.0), 1.0];
+        from_fn(|axis| Some(tidy(self.pixel_size? * self.spacing[axis]? * aspects[axis] * MICROMETRES_PER_METRE)))
+    }
+
+    /// Whether it has been reconstructed, in whichever order it is stored. Only then do its lines have a spacing.
+    pub(super) fn is_reconstructed(&self) -> bool {
+        self.is_volume || self.spacing[0].is_some()
     }
 
     /// For a volume, in pixel widths.
@@ -151,8 +171,6 @@ impl Legend {
 
     /// For a volume.
     pub fn placing(&self) -> Placing {
-        // Changing units leaves noise in the last digits.
-        let tidy = |length: f64| format!("{length:.11e}").parse().unwrap_or(length);
         let physical = self.voxel_size().map(|sides| sides.map(|side| tidy(side * MICROMETRES_PER_METRE)));
         let step = physical.or(self.known_spacing()).unwrap_or([1.0; 3]);
         let first = self.first_voxel();
@@ -187,4 +205,9 @@ impl Legend {
             columns.map_or(0.0, |columns| shift(self.corner[1], columns, scan.origin[1])),
         ];
     }
+}
+
+/// Changing units leaves noise in the last digits.
+fn tidy(length: f64) -> f64 {
+    format!("{length:.11e}").parse().unwrap_or(length)
 }

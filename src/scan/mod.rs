@@ -1,7 +1,9 @@
 //! Files become a [`Scan`] and a [`Source`] of blocks.
 
+mod arrays;
 mod codec;
 mod fields;
+mod frames;
 pub mod fuzz;
 mod hdf;
 mod health;
@@ -25,16 +27,18 @@ mod zarr;
 use std::ops::Range;
 use std::path::Path;
 
-use httomo_api::{BlockMut, Declaration, Importance, Info, Memory, Pattern, Result};
+use httomo_api::{BlockMut, Declaration, Importance, Info, Memory, Pattern, Place, Result};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use arrays::{Array, Arrays};
+pub use frames::Frames;
 pub use hdf::watch::{Call as Hdf5Call, advice as damage_advice};
 pub use hdf::{Entry, Suspects, tree};
 pub use health::Treatment;
 pub use inspect::{Inspection, inspect};
-pub use legend::{FORMAT_VERSION, Legend, Views, ZARR_ATTRIBUTE};
+pub use legend::{FORMAT_VERSION, Legend, TIFF_TAG, Views, ZARR_ATTRIBUTE};
 pub use opened::Opened;
 pub use result::{open_result, result_access};
 pub use simulate::Simulation;
@@ -74,6 +78,8 @@ pub trait Loader: Sync {
 pub struct Request<'a> {
     /// The scan named on the command line, which wins over the `input` parameter.
     pub input: Option<&'a Path>,
+    /// The scan that the calling program holds, which wins over both.
+    pub arrays: Option<&'a Arrays>,
     /// What the `input` parameter is relative to.
     pub pipeline_folder: &'a Path,
     /// The rows to load above and below the preview, up to [`Opened::rows_beyond`].
@@ -83,7 +89,7 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// For all of a scan, outside any pipeline.
     fn of_file(path: &'a Path) -> Self {
-        Self { input: Some(path), pipeline_folder: Path::new(""), margin: [0; 2] }
+        Self { input: Some(path), arrays: None, pipeline_folder: Path::new(""), margin: [0; 2] }
     }
 }
 
@@ -94,6 +100,14 @@ pub trait Source: Send + Sync {
 
     /// Fills a block. Gets one block at a time, in a rayon pool of its own.
     fn read(&self, block: BlockMut<'_>) -> Result<()>;
+
+    /// Fills `values` with some `lines` of the slices of `place`. There is at least one of each.
+    fn read_lines(&self, place: &Place, lines: Range<usize>, values: &mut [u8]) -> Result<()>;
+
+    /// The bytes of a block, if they already lie in memory as the block would have them.
+    fn lend(&self, _place: &Place) -> Option<&[u8]> {
+        None
+    }
 
     /// Fills a block of a pass that goes on with the slices `next`, so that whatever is decoded
     /// of those can be kept. The last block goes to [`read`](Self::read), which keeps nothing.
@@ -107,6 +121,8 @@ pub trait Source: Send + Sync {
 pub struct Access {
     /// False if each block would decode most of the data again, so that a re-slice is cheaper.
     pub efficient: bool,
+    /// Whether blocks of it may be used where they lie.
+    pub is_lent: bool,
     /// Blocks read best when their length is a multiple of this.
     pub granule: usize,
     /// Caches, decoders and staging.

@@ -78,14 +78,15 @@ impl Projections {
         }
     }
 
+    /// The frames and the rows of the stack in which some lines of some slices lie.
+    pub fn extent(&self, pattern: Pattern, slices: Range<usize>, lines: Range<usize>) -> (&[usize], Range<usize>) {
+        let (views, rows) = if pattern == Pattern::Projection { (slices, lines) } else { (lines, slices) };
+        (&self.frames[views], self.crop.rows.start + rows.start..self.crop.rows.start + rows.end)
+    }
+
     fn selection(&self, pattern: Pattern, slices: Range<usize>) -> Selection {
-        let Crop { rows, columns } = self.crop.clone();
-        match pattern {
-            Pattern::Projection => Selection::new(&self.frames[slices], rows, columns, pattern),
-            Pattern::Sinogram => {
-                Selection::new(&self.frames, rows.start + slices.start..rows.start + slices.end, columns, pattern)
-            }
-        }
+        let (frames, rows) = self.extent(pattern, slices, 0..self.len(pattern.other()));
+        Selection::new(frames, rows, self.crop.columns.clone(), pattern)
     }
 }
 
@@ -104,6 +105,7 @@ impl Source for Projections {
         };
         Access {
             efficient: self.is_efficient(pattern),
+            is_lent: self.stack.in_memory(pattern).is_some(),
             granule: self.granule(pattern),
             memory: Memory { fixed: self.fixed_bytes, per_thread: form.cost.per_thread, per_slice },
         }
@@ -113,6 +115,20 @@ impl Source for Projections {
         let read = self.read_before(block, 0..0);
         *self.kept.lock() = Kept::default();
         read
+    }
+
+    fn read_lines(&self, place: &Place, lines: Range<usize>, values: &mut [u8]) -> Result<()> {
+        let ((frames, rows), columns) = (self.extent(place.pattern, place.slices.clone(), lines), &self.crop.columns);
+        let lines = Lines::new([values], columns.len() * place.dtype.size());
+        let target = Target { lines, number: place.dtype.into(), scratch: &self.kept.lock().scratch };
+        self.stack.read(&Selection::new(frames, rows, columns.clone(), place.pattern), &target)
+    }
+
+    fn lend(&self, place: &Place) -> Option<&[u8]> {
+        let form = self.stack.form();
+        let is_whole = [self.frames.len(), self.crop.rows.len(), self.crop.columns.len()] == form.shape;
+        let bytes = self.stack.in_memory(place.pattern).filter(|_| is_whole && form.sample.is(place.dtype.into()))?;
+        bytes.get(place.slices.start * place.slice_bytes()..)?.get(..place.bytes())
     }
 
     fn read_before(&self, block: BlockMut<'_>, next: Range<usize>) -> Result<()> {

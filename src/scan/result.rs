@@ -21,5 +21,10 @@ pub fn open_result(path: &Path) -> Result<Box<dyn Source>> {
 
 /// What reading a result costs in either pattern, for slices of up to 16384 lines.
 pub fn result_access() -> Access {
-    Access { efficient: true, granule: 1, memory: Memory { fixed: 2 << 20, per_thread: STAGING, per_slice: 384 << 10 } }
+    Access {
+        efficient: true,
+        is_lent: false,
+        granule: 1,
+        memory: Memory { fixed: 2 << 20, per_thread: STAGING, per_slice: 384 << 10 },
+    }
 }

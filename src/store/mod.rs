@@ -13,7 +13,7 @@ use std::io::IoSliceMut;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use httomo_api::{Block, BlockMut, Memory, Pattern, Place};
+use httomo_api::{Block, BlockMut, Memory, Needs, Pattern, Place};
 use rayon::prelude::*;
 
 pub use self::medium::{Location, Medium};
@@ -38,15 +38,23 @@ pub struct StorePlan {
     pub place: Place,
     /// What a rank holds on each side of its chunk. With none, every rank holds everything.
     pub halo: Option<usize>,
+    /// If the chunks are those of a result that is assembled from it, what the rows of that result need.
+    pub needs: Option<Needs>,
     pub location: Location,
 }
 
 impl StorePlan {
     fn held_by(&self, rank: usize, ranks: usize) -> Place {
-        match self.halo {
-            Some(halo) => self.place.at(chunk(self.place.slices.end, rank, ranks)).with_halo(halo),
-            None => self.place.clone(),
-        }
+        self.halo.map_or(self.place.clone(), |halo| self.needed_by(rank, ranks, halo))
+    }
+
+    /// What a rank's chunk with this halo is made from.
+    fn needed_by(&self, rank: usize, ranks: usize, halo: usize) -> Place {
+        let Some(needs) = &self.needs else {
+            return self.place.at(chunk(self.place.slices.end, rank, ranks)).with_halo(halo);
+        };
+        let rows = Place { whole: [1, needs.slices.len(), 1], pattern: Pattern::Sinogram, ..self.place.at(0..0) };
+        self.place.at(needs.of(rows.at(chunk(needs.slices.len(), rank, ranks)).with_halo(halo).slices))
     }
 
     /// The most that any rank holds.
@@ -64,7 +72,7 @@ impl StorePlan {
         let [angles, rows, _] = self.place.whole;
         let per_slice = angles.max(rows) * LINE_OVERHEAD;
         let memory = Memory { fixed: per_slice, per_slice, per_thread: 0 };
-        Access { efficient: true, granule: 1, memory }
+        Access { efficient: true, is_lent: false, granule: 1, memory }
     }
 
     /// The medium for a rank's part, when no later attempt is to find it.
@@ -96,7 +104,7 @@ impl StorePlan {
             let (path, checksum) = file_of(rank);
             Some(Part { medium: Medium::left(&path, end, checksum)?, tiles })
         };
-        let owned_by = |rank| self.place.at(chunk(self.place.slices.end, rank, ranks));
+        let owned_by = |rank| self.needed_by(rank, ranks, 0);
         (0..ranks).filter(|&rank| Tile::overlap(&wanted, &owned_by(rank)).lines() > 0).map(recover_part).collect()
     }
 
@@ -206,10 +214,12 @@ impl Store {
         &tiles[starting_before(place.slices.start.saturating_sub(self.longest_tile))..starting_before(place.slices.end)]
     }
 
-    /// Cuts the bytes of the one slice of `place` into pieces, and adds them to `pieces` with their sources.
+    /// Cuts the bytes of the `wanted` lines of the one slice of `place` into pieces, and adds them to `pieces` with
+    /// their sources.
     fn cut<'a>(
         &self,
         place: &Place,
+        wanted: &Range<usize>,
         mut unfilled: &'a mut [u8],
         pieces: &mut Vec<Piece<'a>>,
     ) -> httomo_api::Result<()> {
@@ -222,12 +232,12 @@ impl Store {
         }
         runs.sort_unstable_by_key(|(lines, ..)| lines.start);
         // The parts of earlier attempts may overlap, so each run gives only the lines that are still missing.
-        let mut filled = 0;
+        let mut filled = wanted.start;
         for (lines, part, offset) in runs {
             if !lines.contains(&filled) {
                 continue;
             }
-            for piece in blocks(filled..lines.end, self.plan.piece_lines()) {
+            for piece in blocks(filled..lines.end.min(wanted.end), self.plan.piece_lines()) {
                 let bytes = unfilled.split_off_mut(..piece.len() * line_bytes).unwrap_or_default();
                 pieces.push(Piece { part, offset: offset + (piece.start - lines.start) * line_bytes, bytes });
             }
@@ -253,9 +263,14 @@ impl Source for Store {
     }
 
     fn read(&self, block: BlockMut<'_>) -> httomo_api::Result<()> {
-        let (place, mut pieces) = (block.place.clone(), Vec::new());
-        for (bytes, slice) in block.bytes().chunks_mut(place.slice_bytes()).zip(place.slices.clone()) {
-            self.cut(&place.at(slice..slice + 1), bytes, &mut pieces)?;
+        let place = block.place.clone();
+        self.read_lines(&place, 0..place.slice_shape()[0], block.bytes())
+    }
+
+    fn read_lines(&self, place: &Place, lines: Range<usize>, values: &mut [u8]) -> httomo_api::Result<()> {
+        let mut pieces = Vec::new();
+        for (bytes, slice) in values.chunks_mut(lines.len() * self.plan.line_bytes()).zip(place.slices.clone()) {
+            self.cut(&place.at(slice..slice + 1), &lines, bytes, &mut pieces)?;
         }
         // What is stored together is read at once, up to the size of a message.
         pieces.sort_unstable_by_key(|piece| (piece.part, piece.offset));

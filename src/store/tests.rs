@@ -25,8 +25,12 @@ fn every_rank_reads_back_its_chunk_and_halo_for_any_split() {
             Place { whole, dtype: DataType::U32, pattern, slices: 0..whole[pattern.axis()] }
         });
         let halo = random.random_bool(0.8).then(|| random.random_range(0..5));
-        let plan =
-            StorePlan { place: read, halo, location: *[Location::Ram, Location::Disk].choose(&mut random).unwrap() };
+        let plan = StorePlan {
+            place: read,
+            halo,
+            needs: None,
+            location: *[Location::Ram, Location::Disk].choose(&mut random).unwrap(),
+        };
         let (ranks, length) = (random.random_range(1..7), random.random_range(1..6));
         threads::launch(ranks, |cluster| {
             let mut writer = StoreWriter::new(&plan, plan.medium(cluster, scratch.path()).unwrap(), cluster);
@@ -60,7 +64,7 @@ fn every_rank_reads_back_its_chunk_and_halo_for_any_split() {
 #[test]
 fn slices_that_were_never_written_are_an_error() {
     let place = Place { whole: [2, 2, 2], dtype: DataType::U8, pattern: Pattern::Projection, slices: 0..2 };
-    let plan = StorePlan { place: place.clone(), halo: Some(0), location: Location::Ram };
+    let plan = StorePlan { place: place.clone(), halo: Some(0), needs: None, location: Location::Ram };
     let store = StoreWriter::new(&plan, plan.medium(&Alone, Path::new("")).unwrap(), &Alone).finish(Vec::new());
     assert!(store.read(BlockMut::new(place, &mut [0; 8]).unwrap()).is_err());
 }

@@ -18,12 +18,16 @@ fn a_batch_goes_on_past_a_bad_scan_and_skips_finished_ones() {
         bench.call("simulate c.nxs --angles 12 --rows 2 --columns 16").succeeded();
         let batch =
             || bench.finish(bench.command(ranks).args("batch p.yaml a.nxs b.nxs c.nxs --output out".split(' ')), "");
-        batch().refused(&["a_output    done", "b_output    FAILED", "not an HDF5 file", "c_output    done", "1 of 3"]);
+        let outcomes = |run: Outcome| -> Vec<String> {
+            let rows = run.text.lines().filter(|line| line.get(1..8) == Some("_output"));
+            rows.filter_map(|row| Some(row.split_whitespace().nth(3)?.to_owned())).collect()
+        };
+        assert_eq!(outcomes(batch().refused(&["not an HDF5 file", "1 of 3"])), ["done", "FAILED:", "done"]);
         assert_eq!(in_folder(&bench, "out/c_output").volume("minus_log").dim(), (12, 2, 16));
         bench.call("simulate b.nxs --force --angles 11 --rows 2 --columns 16").succeeded();
-        batch().succeeded().says(&["a_output    skipped", "b_output    done", "c_output    skipped"]);
+        assert_eq!(outcomes(batch().succeeded()), ["skipped:", "done", "skipped:"]);
         bench.write("p.yaml", PIPELINE.to_owned() + "- method: calculate_stats\n");
-        batch().succeeded().says(&["a_output    done"]);
+        assert_eq!(outcomes(batch().succeeded())[0], "done");
     }
 }
 
@@ -52,4 +56,16 @@ fn a_batch_spares_the_results_of_another_scan_of_the_same_name() {
     let kept = in_folder(&bench, "1_output");
     assert_eq!(kept.volume("minus_log").dim(), (10, 2, 16));
     assert!(kept.read("t.json").contains("minus_log") && kept.read("p.yaml").contains("/mon/1.nxs"));
+}
+
+#[test]
+fn the_table_gives_each_run_s_centre_and_warnings() {
+    let bench = Bench::new();
+    bench.write("p.yaml", "- method: standard_tomo\n- {method: find_center_vo, parameters: {smin: -9, smax: 9}}\n");
+    bench.call("simulate a.nxs --angles 181 --rows 2 --columns 96").succeeded();
+    let text = bench.call("batch p.yaml a.nxs").succeeded().text;
+    let table: Vec<&str> = text.lines().skip_while(|line| !line.starts_with("Run folder")).collect();
+    let row: Vec<&str> = table[1].split_whitespace().collect();
+    assert!((row[1].parse::<f64>().unwrap() - 51.0).abs() < 1.0 && row[2] == (table.len() - 2).to_string(), "{text}");
+    assert!(table.iter().any(|line| line.contains("Warning: find_center_vo sees raw counts")), "{text}");
 }

@@ -23,6 +23,8 @@ mod reference;
 mod report;
 mod results;
 mod resume;
+mod scripts;
 mod sweeps;
 mod unaided;
+mod viewers;
 mod volumes;

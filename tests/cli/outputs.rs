@@ -114,7 +114,9 @@ fn httomos_form_takes_json_text_and_names_the_folder_for_the_time() {
     let name = outcome.files("").remove(0);
     assert!(jiff::civil::DateTime::strptime("%d-%m-%Y_%H_%M_%S_output", &name).is_ok(), "{name}");
     outcome.folder.push(name);
-    assert_eq!(outcome.read("pipeline.json"), json);
+    let copy: serde_json::Value = serde_json::from_str(&outcome.read("pipeline.json")).unwrap();
+    assert_eq!(copy[0]["parameters"]["continuous_scan_subset"]["start"], 30);
+    assert_eq!(copy[2]["parameters"]["center"], 35);
     assert_eq!(outcome.result("sample.h5").dataset("angles").unwrap().size(), 40);
 }
 

@@ -1,4 +1,7 @@
-use crate::{Pattern, Position};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::{Declaration, Pattern, Position};
 
 /// What the values of the data stand for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -11,6 +14,23 @@ pub enum Quantity {
     /// The negative logarithm of that.
     Attenuation,
 }
+
+/// How much a method depends on something that comes with the data.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[doc(hidden)]
+pub enum Use {
+    Never,
+    /// It does better with it, or checks more.
+    Optional,
+    Required,
+}
+
+/// From a step's parameters as they are written, the methods that do its work in turn, or none if it does that itself.
+///
+/// Each takes those of the step's parameters that it declares, and the side outputs of earlier parts under their names.
+#[doc(hidden)]
+pub type Parts = fn(&Map<String, Value>) -> Vec<Declaration>;
 
 /// A method's name, and what is known of it without its parameters or any data.
 #[derive(Debug, Clone, Copy)]
@@ -82,6 +102,21 @@ pub struct Info {
     /// Whether the report shows a slice with and without it. Its parameter `center` gives the axis.
     #[doc(hidden)]
     pub shows_effect: bool,
+    /// Whether it reads the angles.
+    #[doc(hidden)]
+    pub angles: Use,
+    /// Whether its result depends on the dark and the flat.
+    #[doc(hidden)]
+    pub fields: Use,
+    /// Whether it treats counts, transmission and attenuation differently.
+    #[doc(hidden)]
+    pub minds_quantity: bool,
+    /// Whether it came after the first release. A plugin's method of the same name then keeps its meaning.
+    #[doc(hidden)]
+    pub yields_name: bool,
+    /// For a method that may need several passes over the data.
+    #[doc(hidden)]
+    pub parts: Option<Parts>,
 }
 
 impl Info {
@@ -113,6 +148,11 @@ impl Info {
             wants_repairs: false,
             shows_effect: false,
             reads_beyond_preview: false,
+            angles: Use::Never,
+            fields: Use::Never,
+            minds_quantity: false,
+            yields_name: false,
+            parts: None,
         }
     }
 
@@ -130,6 +170,7 @@ impl Info {
     pub const fn reconstruction(self) -> Self {
         Self {
             reconstruction: true,
+            angles: Use::Required,
             centre_parameter: Some("center"),
             variant_parameter: Some("algorithm"),
             ..self.pattern(Pattern::Sinogram)
@@ -222,6 +263,31 @@ impl Info {
     /// Sets [`axis_sets_pattern`](Self::axis_sets_pattern).
     pub const fn axis_sets_pattern(self) -> Self {
         Self { axis_sets_pattern: true, ..self }
+    }
+
+    /// Sets [`angles`](Self::angles).
+    pub const fn angles(self, angles: Use) -> Self {
+        Self { angles, ..self }
+    }
+
+    /// Sets [`fields`](Self::fields).
+    pub const fn fields(self, fields: Use) -> Self {
+        Self { fields, ..self }
+    }
+
+    /// Sets [`minds_quantity`](Self::minds_quantity).
+    pub const fn minds_quantity(self) -> Self {
+        Self { minds_quantity: true, ..self }
+    }
+
+    /// Sets [`yields_name`](Self::yields_name).
+    pub const fn yields_name(self) -> Self {
+        Self { yields_name: true, ..self }
+    }
+
+    /// Sets [`parts`](Self::parts).
+    pub const fn parts(self, parts: Parts) -> Self {
+        Self { parts: Some(parts), ..self }
     }
 
     /// Sets [`passive`](Self::passive).

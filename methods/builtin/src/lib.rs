@@ -56,6 +56,7 @@ fn own_methods() -> Vec<Declaration> {
         Declaration::of::<geometry::tilt::CorrectTilt>(),
         Declaration::of::<stripes::rings::RemoveRings>(),
         Declaration::of::<reconstruction::reconstruct::Reconstruct>(),
+        Declaration::of::<geometry::crop::Crop>(),
         Declaration::of::<intensity::percentiles::FindPercentiles>(),
         Declaration::of::<intensity::percentiles::Rescale>(),
     ]

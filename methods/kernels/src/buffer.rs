@@ -18,12 +18,26 @@ pub struct Buffer<T> {
 impl<T: Pod> Buffer<T> {
     /// `len` zeros. Pages count towards the process's memory only once they are used.
     pub fn zeroed(len: usize) -> Self {
-        let bytes = len * size_of::<T>();
-        let mut memory = vec![0u8; bytes + CACHE_LINE];
+        Self::within(vec![0u8; len * size_of::<T>() + CACHE_LINE])
+    }
+
+    /// The same, or none if the system refuses so much memory.
+    pub fn try_zeroed(len: usize) -> Option<Self> {
+        let bytes = len.checked_mul(size_of::<T>())?.checked_add(CACHE_LINE)?;
+        bytemuck::try_zeroed_vec(bytes).ok().map(Self::within)
+    }
+
+    fn within(mut memory: Vec<u8>) -> Self {
+        let bytes = memory.len() - CACHE_LINE;
         let start = memory.as_ptr().align_offset(CACHE_LINE);
         memory.truncate(start + bytes);
         ask_for_huge_pages(&mut memory);
         Self { memory, start, element: PhantomData }
+    }
+
+    /// Its memory, and the byte at which the values start.
+    pub fn into_bytes(self) -> (Vec<u8>, usize) {
+        (self.memory, self.start)
     }
 
     /// The first `len` values, which hold whatever was there. Too short a buffer is freed first

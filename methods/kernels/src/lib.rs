@@ -19,6 +19,7 @@ pub mod pixel;
 pub mod rank;
 pub mod rings;
 pub mod simd;
+pub mod stop;
 pub mod stripes;
 pub mod unshuffle;
 pub mod workspaces;

@@ -11,7 +11,7 @@ use crate::base::size::MIB;
 
 /// Fewer threads rarely wait for the lock, and a mapping may cost them more.
 const FEWEST_THREADS: usize = 8;
-/// What a thread maps at once, which is a huge page.
+/// What a thread fills of its mapping at once, which is a huge page.
 const WINDOW_BYTES: usize = if cfg!(test) { 64 << 10 } else { 2 * MIB };
 
 /// The memory that the mappings of so many threads count for.

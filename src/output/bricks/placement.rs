@@ -21,7 +21,7 @@ pub struct Placement {
     pub paths: Vec<PathBuf>,
     /// Where the first brick of a file lies.
     pub(super) start: u64,
-    /// The checksum of what HDF5 has written around the bricks.
+    /// The checksum of what lies around the bricks.
     pub(super) structure: Checksum,
 }
 
@@ -40,11 +40,19 @@ impl Placement {
 
     /// In a dataset of a file from [`create_hdf5`](crate::output::files::create_hdf5). All ranks call this.
     pub fn in_hdf5(path: &Path, dataset: &str, grid: Grid, cluster: &dyn Cluster) -> Result<Self> {
-        let (start, structure) = cluster.on_root(|| {
+        let start = || {
             let data = h5::options().open(path).and_then(|file| file.dataset(dataset));
             let data = data.map_err(|error| h5::reason(&error)).cannot("write", path)?;
             let start = if data.is_chunked() { h5::first_chunk_offset(&data) } else { data.offset() };
-            let start = start.ok_or("this HDF5 library has not laid the chunks out in order").cannot("write", path)?;
+            start.ok_or("this HDF5 library has not laid the chunks out in order").cannot("write", path)
+        };
+        Self::within(path, start, grid, cluster)
+    }
+
+    /// In a file of some format, in which rank 0 finds their `start`. All ranks call this.
+    pub fn within(path: &Path, start: impl FnOnce() -> Result<u64>, grid: Grid, cluster: &dyn Cluster) -> Result<Self> {
+        let (start, structure) = cluster.on_root(|| {
+            let start = start()?;
             let around = |file: File| -> std::io::Result<_> {
                 let (end, length) = (start + grid.bytes() as u64, file.metadata()?.len());
                 Ok(Checksum::read(0, &file, 0..start)? + Checksum::read(length, &file, end..length)?)

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::writer::{Encoding, ImageFolder, Images, UNSYNCED_BYTES};
-use super::picture::{ImageFormat, JPEG_QUALITY};
+use super::picture::{ImageFormat, JPEG_QUALITY, TiffCalibration};
 use super::{Output, OutputMethod};
 use crate::base::paths::{is_inside_folder, normalised};
 
@@ -19,7 +19,7 @@ const ENCODER_LINES: usize = 8;
 
 /// Writes each slice as an image, with its values as they are, to
 /// `<subfolder_name><bits>bit_<file_format>/00000.<file_format>` and so on. Put `rescale_to_int`
-/// before it to get integers.
+/// before it to get integers. A TIFF file gives its pixel size, and the slope and offset of integers, as Fiji reads them.
 #[derive(Deserialize, JsonSchema)]
 pub struct SaveToImages {
     /// The start of the folder's name.
@@ -48,13 +48,15 @@ enum Watermark {
 }
 
 impl SaveToImages {
-    fn encoding(&self) -> Encoding {
+    fn encoding(&self, input: &Scan) -> Encoding {
         let text = |watermark: &Watermark| match watermark {
             Watermark::Number(number) => number.to_string(),
             Watermark::Text(text) => text.clone(),
         };
         let watermarks = self.watermark_vals.iter().flatten().map(text).collect();
-        Encoding { format: self.file_format, jpeg_quality: self.jpeg_quality, watermarks }
+        let pattern = Pattern::ALL.get(self.axis.resolve(input));
+        let calibration = pattern.map(|&pattern| TiffCalibration::of(input, pattern)).unwrap_or_default();
+        Encoding { format: self.file_format, jpeg_quality: self.jpeg_quality, calibration, watermarks }
     }
 
     fn folder(&self, input: &Scan) -> String {
@@ -112,13 +114,13 @@ impl Method for SaveToImages {
     /// This is the part of the writing that the contract test can run, since it needs no run folder.
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
         let folder = context.folder.ok_or_else(|| Error::new("there is no folder to write to"))?.to_owned();
-        Ok(Role::Sink(Box::new(Images::new(folder, self.encoding()))))
+        Ok(Role::Sink(Box::new(Images::new(folder, self.encoding(context.scan)))))
     }
 }
 
 impl OutputMethod for SaveToImages {
     fn output(&self, input: &Scan) -> Result<Arc<dyn Output>> {
         let bytes = input.place(Pattern::Projection).bytes();
-        Ok(Arc::new(ImageFolder { name: normalised(&self.folder(input)), encoding: self.encoding(), bytes }))
+        Ok(Arc::new(ImageFolder { name: normalised(&self.folder(input)), encoding: self.encoding(input), bytes }))
     }
 }

@@ -13,7 +13,7 @@ use crate::base::checksum::Checksum;
 use crate::base::chunks::blocks;
 use crate::base::error::{self, FileResult};
 use crate::output::files::start_writeback;
-use crate::output::picture::{ImageFormat, write_unsynced_image};
+use crate::output::picture::{ImageFormat, TiffCalibration, write_unsynced_image};
 use crate::output::{Output, OutputContext, OutputWriter, ReadBack, RunFolder, SyncTracker, label};
 
 /// The handles of the files that wait for their sync.
@@ -25,6 +25,7 @@ const BATCH: usize = 128;
 pub struct Encoding {
     pub format: ImageFormat,
     pub jpeg_quality: u8,
+    pub calibration: TiffCalibration,
     /// A text for each slice, or none at all.
     pub watermarks: Vec<String>,
 }
@@ -123,12 +124,12 @@ impl Images {
     }
 
     fn write_one<T: Element>(&self, slice: usize, image: ArrayView2<'_, T>) -> httomo_api::Result<Checksum> {
-        let (Encoding { format, jpeg_quality, watermarks }, path) = (&self.encoding, self.path(slice));
+        let (Encoding { format, jpeg_quality, calibration, watermarks }, path) = (&self.encoding, self.path(slice));
         let mut image = CowArray::from(image);
         if let Some(text) = watermarks.get(slice) {
             draw_watermark(&mut image, text);
         }
-        let file = write_unsynced_image(&path, image.view(), *format, *jpeg_quality)?;
+        let file = write_unsynced_image(&path, image.view(), *format, *jpeg_quality, calibration)?;
         let checksum = checksum(slice, &file)
             .map_err(|error| httomo_api::Error::new(format!("cannot read back {}: {error}", path.display())))?;
         start_writeback(&file, 0..0);
@@ -185,7 +186,12 @@ mod tests {
         let place = Place { whole: [count, 1, 1], dtype: DataType::U8, pattern: Pattern::Projection, slices: 0..count };
         let values = vec![7; count];
         let all = Block::new(place, &values).unwrap();
-        let encoding = Encoding { format: ImageFormat::Png, jpeg_quality: 1, watermarks: Vec::new() };
+        let encoding = Encoding {
+            format: ImageFormat::Png,
+            jpeg_quality: 1,
+            calibration: Default::default(),
+            watermarks: Vec::new(),
+        };
         let images = Images::new(folder.path().to_owned(), encoding);
         let tracked = Tracked::default();
         let mut writer = Box::new(ImageWriter { images, tracker: &tracked, _folder: None });

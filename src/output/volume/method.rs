@@ -20,13 +20,13 @@ const METRES_PER_MICROMETRE: f64 = 1e-6;
 /// from `rescale_to_int`, and how it was made.
 #[derive(Deserialize, JsonSchema)]
 pub struct SaveVolume {
-    /// The file's name without its ending, which is `.nxs` or `.zarr`.
+    /// The file's name without its ending, which is `.nxs`, `.zarr` or `.ome.tif`.
     #[schemars(extend("default" = "volume"))]
     name: String,
-    /// NeXus HDF5 (NXtomoproc), or OME-Zarr with a resolution pyramid.
+    /// NeXus HDF5 (NXtomoproc), OME-Zarr with a resolution pyramid, or one OME-TIFF (BigTIFF) with a page for each slice.
     #[schemars(extend("default" = "hdf5"))]
     format: VolumeFormat,
-    /// Compresses without loss: HDF5 with shuffle and gzip, and Zarr with Zstandard.
+    /// Compresses without loss: HDF5 with shuffle and gzip, and Zarr with Zstandard. It has no effect on TIFF.
     #[schemars(extend("default" = false))]
     compress: bool,
     /// The side of a saved voxel, or a list of z, y and x. Null works it out from the scan's pixel size.
@@ -63,12 +63,12 @@ impl SaveVolume {
             }
             legend.set_voxel_size(sides.map(|side| side * METRES_PER_MICROMETRE));
         }
-        let [lines, rows, columns] = scan.shape;
+        let ([lines, rows, columns], is_tiff) = (scan.shape, self.format == VolumeFormat::Tiff);
         Ok(Volume {
             name: format!("{}.{}", self.name, self.format.extension()),
             format: self.format,
-            chunking: Chunking::Cubes,
-            compress: self.compress,
+            chunking: if is_tiff { Chunking::Projections } else { Chunking::Cubes },
+            compress: self.compress && !is_tiff,
             shape: [rows, lines, columns],
             number: scan.dtype.into(),
             legend,
@@ -87,6 +87,9 @@ impl Method for SaveVolume {
         let mut description = volume.describe(input)?;
         if volume.legend.voxel_size().is_none() {
             description = description.notice("the voxel size is not known, so lengths are in pixels; set `voxel_size`");
+        }
+        if self.compress && !volume.compress {
+            description = description.notice("`compress` has no effect on a TIFF; HDF5 and Zarr can be compressed");
         }
         if input.dtype != DataType::F32 && volume.legend.scale.is_none() {
             description =

@@ -1,4 +1,4 @@
-//! Arrays stored in bricks, as NeXus HDF5 or as Zarr: what `save_volume` and `rechunk` write.
+//! Arrays stored in bricks, as NeXus HDF5, Zarr or OME-TIFF: what `save_volume` and `rechunk` write.
 //!
 //! Blocks go straight to their places among uncompressed bricks. Those are in the result itself,
 //! unless it is to be compressed: then they are in a spool, which all ranks encode at the end.
@@ -7,6 +7,7 @@ mod deflate;
 mod level;
 mod method;
 mod nexus;
+mod ome_tiff;
 mod pyramid;
 mod shards;
 #[cfg(test)]
@@ -39,6 +40,7 @@ const LIBRARY_BYTES: usize = 4 * MIB;
 pub enum VolumeFormat {
     Hdf5,
     Zarr,
+    Tiff,
 }
 
 impl VolumeFormat {
@@ -46,13 +48,14 @@ impl VolumeFormat {
         match self {
             Self::Hdf5 => "nxs",
             Self::Zarr => "zarr",
+            Self::Tiff => "ome.tif",
         }
     }
 
     /// A plane costs as many planes as a cube is thick. Zarr's readers pay more for each chunk than HDF5's.
     fn cube_side(self) -> usize {
         match self {
-            Self::Hdf5 => 32,
+            Self::Hdf5 | Self::Tiff => 32,
             Self::Zarr => 64,
         }
     }
@@ -108,7 +111,7 @@ impl Volume {
         let brick_bytes = self.grid().brick_bytes();
         let per_thread = match self.format {
             VolumeFormat::Hdf5 if self.compress => deflate::thread_bytes(brick_bytes),
-            VolumeFormat::Hdf5 => brick_bytes,
+            VolumeFormat::Hdf5 | VolumeFormat::Tiff => brick_bytes,
             VolumeFormat::Zarr => Level::all(self, Path::new(""))[0].thread_bytes(),
         };
         Memory { fixed: LIBRARY_BYTES, per_thread, per_slice: 0 }

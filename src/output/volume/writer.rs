@@ -6,7 +6,7 @@ use std::path::Path;
 use httomo_api::{Block, Pattern};
 
 use super::level::Level;
-use super::{Volume, VolumeFormat, deflate, nexus, zarr};
+use super::{Volume, VolumeFormat, deflate, nexus, ome_tiff, zarr};
 use crate::base::checksum::Checksum;
 use crate::base::error::{FileResult, Result};
 use crate::cluster::{Alone, Cluster};
@@ -21,7 +21,7 @@ impl Output for Volume {
 
     fn disk_bytes(&self) -> [usize; 2] {
         let bytes = match self.format {
-            VolumeFormat::Hdf5 => self.grid().bytes(),
+            VolumeFormat::Hdf5 | VolumeFormat::Tiff => self.grid().bytes(),
             VolumeFormat::Zarr => Level::all(self, Path::new("")).iter().map(|level| level.shards.grid.bytes()).sum(),
         };
         [bytes, bytes << usize::from(self.compress)]
@@ -44,6 +44,7 @@ impl Output for Volume {
                 (VolumeFormat::Hdf5, true) => {
                     folder.start(&Self::spool_name(&self.name)).and_then(|_| self.placement(folder, &Alone)?.create())
                 }
+                (VolumeFormat::Tiff, _) => ome_tiff::create(self, &provenance, &folder.start(&self.name)?),
                 (VolumeFormat::Zarr, _) => {
                     folder.start(&self.name).and_then(|_| self.placement(folder, &Alone)?.create())
                 }
@@ -65,6 +66,7 @@ impl Volume {
                 Placement::in_one_file(&folder.partial(&Self::spool_name(&self.name)), self.grid())
             }
             VolumeFormat::Hdf5 => Placement::in_hdf5(&path, nexus::DATA, self.grid(), cluster)?,
+            VolumeFormat::Tiff => Placement::within(&path, || ome_tiff::start(&path), self.grid(), cluster)?,
         })
     }
 
@@ -108,8 +110,7 @@ impl OutputWriter for VolumeWriter<'_> {
         }
         match volume.format {
             VolumeFormat::Zarr => zarr::fill(&path, volume, provenance, bricks.shared(cluster)?, cluster, scratch),
-            VolumeFormat::Hdf5 if !volume.compress => Ok(()),
-            VolumeFormat::Hdf5 => {
+            VolumeFormat::Hdf5 if volume.compress => {
                 cluster.on_root(|| volume.create_hdf5(provenance, folder))?;
                 deflate::fill(&path, &bricks.shared(cluster)?, cluster)?;
                 cluster.on_root(|| {
@@ -117,6 +118,7 @@ impl OutputWriter for VolumeWriter<'_> {
                     folder.remove_partial(&Volume::spool_name(&volume.name))
                 })
             }
+            VolumeFormat::Hdf5 | VolumeFormat::Tiff => Ok(()),
         }
     }
 }

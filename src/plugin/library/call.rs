@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use httomo_api::abi::{Call, Function, IMPORTANCES, Job, RawMethod, RawScan, c_text, fields, items};
-use httomo_api::{Error, Fields, Importance, Report, Result, Scan};
+use httomo_api::{Error, Fields, Importance, Reader, Report, Result, Scan};
 use ndarray::ArrayView2;
 use parking_lot::{Mutex, MutexGuard};
 use rayon::prelude::*;
@@ -37,9 +37,18 @@ pub struct Answer {
     lent_texts: Vec<CString>,
 }
 
+/// What a function may talk to.
+#[derive(Clone, Copy, Default)]
+pub struct Services<'a> {
+    /// Without one, it speaks to the log.
+    pub report: Option<&'a dyn Report>,
+    pub input: Option<&'a dyn Reader>,
+}
+
 struct Host<'a> {
     parameters: &'a Value,
     report: &'a dyn Report,
+    input: Option<&'a dyn Reader>,
     answer: Mutex<Answer>,
 }
 
@@ -50,9 +59,10 @@ pub unsafe fn invoke(
     parameters: &Parameters,
     scan: &Scan,
     report: &dyn Report,
+    input: Option<&dyn Reader>,
     fill: impl FnOnce(&mut Call),
 ) -> Result<Answer> {
-    let host = Host { parameters: &parameters.values, report, answer: Mutex::default() };
+    let host = Host { parameters: &parameters.values, report, input, answer: Mutex::default() };
     let mut call = Call {
         size: size_of::<Call>(),
         host: (&raw const host).cast_mut().cast(),
@@ -79,6 +89,7 @@ pub unsafe fn invoke(
         set_fields,
         parallel,
         method_size: size_of::<RawMethod>(),
+        read_input: Some(read_input),
     };
     fill(&mut call);
     let status = RawScan::lend(scan, |scan| {
@@ -198,6 +209,27 @@ unsafe extern "C" fn set_fields(call: *const Call, frames: *const *const f32, ro
         Ok(frames) => host.answer().fields = Some(fields(frames)),
         Err(error) => _ = host.fail(error),
     }
+}
+
+unsafe extern "C" fn read_input(
+    call: *const Call,
+    first_slice: usize,
+    slices: usize,
+    first_line: usize,
+    lines: usize,
+    values: *mut c_void,
+    length: usize,
+) -> c_int {
+    // SAFETY: the plugin passes its call.
+    let host = unsafe { Host::of(call) };
+    let Some(input) = host.input.filter(|_| !values.is_null()) else {
+        return host.fail(Error::new("it can read its input only in `assemble`, and into memory of its own"));
+    };
+    // SAFETY: the plugin passes that many bytes, which nothing else touches meanwhile.
+    let values = unsafe { std::slice::from_raw_parts_mut(values.cast(), length) };
+    let [slices, lines] =
+        [(first_slice, slices), (first_line, lines)].map(|(first, count)| first..first.saturating_add(count));
+    input.read(slices, lines, values).map_or_else(|error| host.fail(error), |()| 0)
 }
 
 unsafe extern "C" fn parallel(_: *const Call, count: usize, job: Job, data: *mut c_void) {

@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use httomo_api::abi::{Call, Function, RawBlock, RawBytes, RawMethod, WireDescription, frames};
 use httomo_api::{
-    Block, BlockMut, Context, DataType, Description, Error, Factory, Importance, Info, Kind, Map, Measure, Method,
-    Pattern, Report, Result, Role, Scan, SideOutputs, Sink,
+    Assemble, Block, BlockMut, Context, DataType, Description, Error, Factory, Importance, Info, Kind, Map, Measure,
+    Method, Pattern, Reader, Report, Result, Role, Scan, SideOutputs, Sink,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::call::{Answer, Parameters, invoke};
+use super::call::{Answer, Parameters, Services, invoke};
 use crate::plugin::in_plugin;
 use crate::plugin::log::{MethodLog, PluginLog};
 
@@ -60,7 +60,7 @@ impl Configured {
         &self,
         (name, function): (&str, Option<Function>),
         scan: &Scan,
-        report: Option<&dyn Report>,
+        services: Services<'_>,
         fill: impl FnOnce(&mut Call),
     ) -> Result<Answer> {
         let function = function.ok_or_else(|| self.fault(format!("it has no `{name}` function")))?;
@@ -70,7 +70,8 @@ impl Configured {
             fill(call);
         };
         // SAFETY: the caller vouches for `fill`.
-        let answer = unsafe { invoke(function, &self.parameters, scan, report.unwrap_or(&log), fill) };
+        let answer =
+            unsafe { invoke(function, &self.parameters, scan, services.report.unwrap_or(&log), services.input, fill) };
         answer.map_err(|error| in_plugin(error, &self.exported.path))
     }
 
@@ -86,7 +87,8 @@ impl Method for Configured {
 
     fn describe(&self, input: &Scan) -> Result<Description> {
         // SAFETY: this function needs only what every call has.
-        let answer = unsafe { self.call(("describe", self.exported.raw.describe), input, None, |_| {}) }?;
+        let answer =
+            unsafe { self.call(("describe", self.exported.raw.describe), input, Services::default(), |_| {}) }?;
         let wire: WireDescription = self.read(&answer, "description")?;
         let description = wire.description(input).map_err(|error| self.fault(error.message))?;
         match contradiction(&description, input, self.exported) {
@@ -96,7 +98,7 @@ impl Method for Configured {
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        let kind = self.describe(context.scan)?.kind;
+        let Description { kind, needs, .. } = self.describe(context.scan)?;
         let mut prepared = Prepared {
             method: self.clone(),
             scan: context.scan.clone(),
@@ -113,7 +115,7 @@ impl Method for Configured {
             let pointers: Vec<_> = frames.iter().map(|frame| frame.as_ptr()).collect();
             let fill = |call: &mut Call| (call.fields, call.field_count) = (pointers.as_ptr(), pointers.len());
             // SAFETY: the frames are contiguous, and have the scan's field shape.
-            let answer = unsafe { prepared.call(("prepare", prepare), None, fill) }?;
+            let answer = unsafe { prepared.call(("prepare", prepare), Services::default(), fill) }?;
             prepared.state = Some(answer.state);
             drop(frames);
             if let Some(fields) = answer.fields {
@@ -121,6 +123,7 @@ impl Method for Configured {
             }
         }
         Ok(match kind {
+            Kind::Map if needs.is_some() => Role::Assemble(Box::new(prepared)),
             Kind::Map => Role::Map(Box::new(prepared)),
             Kind::Measure { .. } => Role::Measure(Box::new(prepared)),
             Kind::Sink => Role::Sink(Box::new(prepared)),
@@ -137,6 +140,7 @@ fn contradiction(description: &Description, input: &Scan, Exported { raw, info, 
         region.slices.last().is_none_or(|&last| last >= input.shape[region.pattern.axis()])
     };
     let has_functions = match kind {
+        Kind::Map if description.needs.is_some() => raw.assemble.is_some(),
         Kind::Map => raw.map.is_some(),
         Kind::Measure { .. } => raw.partial.is_some() && raw.finish.is_some(),
         Kind::Sink => raw.write.is_some(),
@@ -177,7 +181,7 @@ impl Prepared {
     unsafe fn call(
         &self,
         function: (&str, Option<Function>),
-        report: Option<&dyn Report>,
+        services: Services<'_>,
         fill: impl FnOnce(&mut Call),
     ) -> Result<Answer> {
         let fill = |call: &mut Call| {
@@ -187,14 +191,14 @@ impl Prepared {
             fill(call);
         };
         // SAFETY: the caller vouches for `fill`, and the folder outlives the call.
-        unsafe { self.method.call(function, &self.scan, report, fill) }
+        unsafe { self.method.call(function, &self.scan, services, fill) }
     }
 
     /// Calls a function that reads a block.
     fn give(&self, function: (&str, Option<Function>), block: &Block<'_>) -> Result<Answer> {
         let input = lent(block);
         // SAFETY: the block outlives the call.
-        unsafe { self.call(function, None, |call| call.input = &input) }
+        unsafe { self.call(function, Services::default(), |call| call.input = &input) }
     }
 }
 
@@ -207,7 +211,16 @@ impl Map for Prepared {
         let (input, output) = (lent(&input), RawBlock::of(&output.place.clone(), output.bytes().as_mut_ptr()));
         let fill = |call: &mut Call| (call.input, call.output) = (&input, &output);
         // SAFETY: both blocks outlive the call, and the output is ours alone.
-        unsafe { self.call(("map", self.raw().map), None, fill) }.map(drop)
+        unsafe { self.call(("map", self.raw().map), Services::default(), fill) }.map(drop)
+    }
+}
+
+impl Assemble for Prepared {
+    fn apply(&self, input: &dyn Reader, output: BlockMut<'_>) -> Result<()> {
+        let output = RawBlock::of(&output.place.clone(), output.bytes().as_mut_ptr());
+        let services = Services { report: None, input: Some(input) };
+        // SAFETY: the block outlives the call, and is ours alone.
+        unsafe { self.call(("assemble", self.raw().assemble), services, |call| call.output = &output) }.map(drop)
     }
 }
 
@@ -223,7 +236,8 @@ impl Measure for Prepared {
             partials.iter().map(|bytes| RawBytes { data: bytes.as_ptr().cast(), length: bytes.len() }).collect();
         let fill = |call: &mut Call| (call.partials, call.partial_count) = (lent.as_ptr(), lent.len());
         // SAFETY: the partials outlive the call.
-        let answer = unsafe { self.call(("finish", self.raw().finish), Some(report), fill) }?;
+        let answer =
+            unsafe { self.call(("finish", self.raw().finish), Services { report: Some(report), input: None }, fill) }?;
         self.method.read(&answer, "side outputs")
     }
 }
@@ -236,7 +250,7 @@ impl Sink for Prepared {
     fn close(&self) -> Result<()> {
         let close @ Some(_) = self.raw().close else { return Ok(()) };
         // SAFETY: this function needs only the state.
-        unsafe { self.call(("close", close), None, |_| {}) }.map(drop)
+        unsafe { self.call(("close", close), Services::default(), |_| {}) }.map(drop)
     }
 }
 
@@ -244,7 +258,7 @@ impl Drop for Prepared {
     fn drop(&mut self) {
         if let (Some(_), release @ Some(_)) = (&self.state, self.raw().release) {
             // SAFETY: this function needs only the state, which is not used again.
-            if let Err(error) = unsafe { self.call(("release", release), None, |_| {}) } {
+            if let Err(error) = unsafe { self.call(("release", release), Services::default(), |_| {}) } {
                 self.method.exported.log().say(Importance::Warning, &error.to_string());
             }
         }

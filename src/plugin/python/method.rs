@@ -73,7 +73,7 @@ impl Configured {
     fn plan(&self, input: &Scan) -> Result<Description> {
         let mut request = self.request(input);
         (request["input_shape"], request["angles"]) = (json!(input.shape), json!(*input.angles));
-        let mut evaluated: Evaluated = self.function.python.worker().ask("describe", request, None)?;
+        let mut evaluated: Evaluated = self.function.python.worker()?.ask("describe", request, None)?;
         evaluated.keys = self.keys.or(evaluated.keys);
         let factor = evaluated.keys.memory_factor.unwrap_or(DEFAULT_MEMORY_FACTOR);
         if factor < 0.0 {

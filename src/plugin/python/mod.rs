@@ -9,7 +9,7 @@ mod worker;
 use std::path::Path;
 
 use httomo_api::{Declaration, Info};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -17,13 +17,12 @@ use self::keys::Keys;
 pub use self::keys::{STEP_KEYS, step_keys_schema};
 use self::method::Handled;
 use self::worker::Worker;
+pub use self::worker::{DECORATOR, OwnFunctions};
 use super::locate::Target;
 use super::{Loaded, Plugin, PluginLog};
 use crate::base::error::{Error, Problem, Result};
 use crate::base::size::MIB;
 
-/// The module that plugins import.
-pub const DECORATOR: &str = include_str!("httomo_rs.py");
 /// Beyond what the imports took: modules that load on first use, and freed memory that is kept.
 const GROWTH_BYTES: usize = 24 * MIB;
 /// Hides the small differences between one start of the worker and the next.
@@ -32,7 +31,8 @@ const ROUNDING_BYTES: usize = 8 * MIB;
 const USUAL_BYTES: usize = 96 * MIB;
 
 pub struct Python {
-    worker: Mutex<Worker>,
+    /// None once its run has ended.
+    worker: Mutex<Option<Worker>>,
     budget: usize,
 }
 
@@ -69,13 +69,22 @@ impl Python {
             Problem::new(format!("cannot start a worker with {}: {error}", interpreter.display()))
                 .help("Python plugins need Python 3.9 or later with NumPy; --python names another one.".to_owned())
         })?;
-        Ok(Box::leak(Box::new(Self { worker: Mutex::new(worker), budget })))
+        Ok(Self::of(worker, budget))
     }
 
-    pub(super) fn load(&'static self, target: &Target, wanted: Option<&[(String, String)]>) -> Result<Loaded> {
+    pub(super) fn attach(functions: &OwnFunctions, log: &PluginLog) -> Result<&'static Self> {
+        Ok(Self::of(Worker::attach(functions, log)?, usize::MAX))
+    }
+
+    fn of(worker: Worker, budget: usize) -> &'static Self {
+        Box::leak(Box::new(Self { worker: Mutex::new(Some(worker)), budget }))
+    }
+
+    /// Without a `target`, it loads the functions that the calling program has given to its worker.
+    pub(super) fn load(&'static self, target: Option<&Target>, wanted: Option<&[(String, String)]>) -> Result<Loaded> {
         let target = serde_json::to_value(target).map_err(|error| Error::new(error.to_string()))?;
         let Catalogue { plugin, functions } =
-            self.worker().ask("load", json!({ "target": target, "wanted": wanted }), None)?;
+            self.worker()?.ask("load", json!({ "target": target, "wanted": wanted }), None)?;
         let function = |signature: &'static Signature| -> &'static Function {
             let outputs = signature.side_outputs.iter().map(String::as_str).collect::<Vec<_>>().leak();
             let mut info = Info::new(&signature.name, vec![signature.module.as_str()].leak()).side_outputs(outputs);
@@ -94,15 +103,17 @@ impl Python {
 
     /// What the worker holds apart from blocks, with the plugins imported.
     pub fn bytes(&self) -> usize {
-        self.worker().resident_bytes().unwrap_or(USUAL_BYTES).next_multiple_of(ROUNDING_BYTES) + GROWTH_BYTES
+        let process = self.worker().ok().filter(|worker| worker.is_process());
+        let resident = process.map_or(0, |worker| worker.resident_bytes().unwrap_or(USUAL_BYTES));
+        resident.next_multiple_of(ROUNDING_BYTES) + GROWTH_BYTES
     }
 
     pub fn end(&self) {
-        self.worker().end();
+        *self.worker.lock() = None;
     }
 
-    fn worker(&self) -> MutexGuard<'_, Worker> {
-        self.worker.lock()
+    fn worker(&self) -> httomo_api::Result<MappedMutexGuard<'_, Worker>> {
+        MutexGuard::try_map(self.worker.lock(), Option::as_mut).map_err(|_| httomo_api::Error::new("its run has ended"))
     }
 }
 

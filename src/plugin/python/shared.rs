@@ -32,7 +32,7 @@ impl Shared {
     pub fn at_least(&mut self, size: usize) -> io::Result<&mut [u8]> {
         if self.size() < size {
             self.release();
-            self.file.set_len(size as u64)?;
+            self.file.set_len(self.file.metadata()?.len().max(size as u64))?;
             let access = ProtFlags::READ | ProtFlags::WRITE;
             // SAFETY: a new mapping, of a file that is that long.
             let start = unsafe { mmap(null_mut(), size, access, MapFlags::SHARED, &self.file, 0) }?;
@@ -43,13 +43,17 @@ impl Shared {
         Ok(unsafe { self.mapping.as_mut() })
     }
 
-    /// Gives the memory back to the system.
+    /// Gives the memory back to the system. The file keeps its length, since Python may still have an array on it.
     pub fn release(&mut self) {
         let mapping = std::mem::replace(&mut self.mapping, NonNull::from(&mut [][..]));
         if !mapping.is_empty() {
             // SAFETY: the mapping is ours, and nothing borrows it any more.
             unsafe { munmap(mapping.as_ptr().cast(), mapping.len()) }.ok();
-            self.file.set_len(0).ok();
+            #[cfg(target_os = "linux")]
+            {
+                use rustix::fs::{FallocateFlags as Flags, fallocate};
+                fallocate(&self.file, Flags::PUNCH_HOLE | Flags::KEEP_SIZE, 0, mapping.len() as u64).ok();
+            }
         }
     }
 }

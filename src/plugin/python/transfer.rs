@@ -44,7 +44,7 @@ impl Caller {
             let ([lines, columns], slices) = (place.slice_shape(), place.slices.len());
             array(0, if is_turned { [lines, slices, columns] } else { [slices, lines, columns] }, place.dtype)
         };
-        let mut worker = self.function.python.worker();
+        let mut worker = self.function.python.worker()?;
         let slices: Vec<usize> = place.slices.clone().collect();
         let (mut request, memory) =
             self.supply(&mut worker, place.bytes().max(result.bytes()), place.pattern, &slices)?;
@@ -67,7 +67,7 @@ impl Caller {
     }
 
     pub fn measure(&self, region: &Region, values: &Array3<f32>) -> Result<SideOutputs> {
-        let mut worker = self.function.python.worker();
+        let mut worker = self.function.python.worker()?;
         let (mut request, memory) =
             self.supply(&mut worker, values.len() * size_of::<f32>(), region.pattern, &region.slices)?;
         write_floats(values.iter(), memory);
@@ -106,7 +106,9 @@ impl Caller {
 
 impl Drop for Caller {
     fn drop(&mut self) {
-        self.function.python.worker().shared.release();
+        if let Ok(mut worker) = self.function.python.worker() {
+            worker.shared.release();
+        }
     }
 }
 

@@ -69,6 +69,10 @@ impl DeviceRequest {
         self.choice.unwrap_or(if self.gpu_id.is_some() { DeviceChoice::Auto } else { DeviceChoice::Cpu })
     }
 
+    pub fn may_use_one(&self) -> bool {
+        self.choice() != DeviceChoice::Cpu
+    }
+
     /// Gives each rank a device. It fails on all ranks or on none.
     pub fn assign(&self, cluster: &dyn Cluster, share: &Share) -> Result<Assignment> {
         let turn = self.turn.map_or(share.rank_on_node, |(turn, _)| turn);

@@ -21,6 +21,7 @@ use crate::plan::{Plan, Space};
 use crate::registry::Name;
 
 /// A device that this rank has opened.
+#[derive(Clone)]
 pub struct OpenDevice {
     pub info: DeviceInfo,
     pub device: Device,
@@ -33,7 +34,11 @@ impl OpenDevice {
         Ok(Self { info, device: Device::new(driver.clone()), driver })
     }
 
-    /// Checks that the device forms which `plans` use are right on this device, and that their memory is free.
+    pub fn is(&self, other: &DeviceInfo) -> bool {
+        (&self.info.name, &self.info.driver, &self.info.address) == (&other.name, &other.driver, &other.address)
+    }
+
+    /// Checks that the device forms which `plans` use are right on this device.
     pub fn verify(&self, plans: &[&Plan]) -> Result<()> {
         let mut used = Vec::new();
         for plan in plans {
@@ -48,13 +53,14 @@ impl OpenDevice {
         for test in SelfTest::all().iter().filter(|test| is_used(test)) {
             test.require(self)?;
         }
-        self.try_allocation(plans.iter().map(|plan| plan.device_peak_bytes()).max().unwrap_or(0))?;
         // The run's own kernels are counted from here.
         self.take_kernel_times().map(drop)
     }
 
-    /// OpenCL does not say how much memory is free, and a driver allocates a buffer only when it is first used.
-    fn try_allocation(&self, bytes: usize) -> Result<()> {
+    /// Checks that the memory for `plans` is free. OpenCL does not say how much is, and a driver allocates a buffer only
+    /// when it is first used.
+    pub fn try_allocation(&self, plans: &[&Plan]) -> Result<()> {
+        let bytes = plans.iter().map(|plan| plan.device_peak_bytes()).max().unwrap_or(0);
         let pieces = blocks(0..bytes, self.info.largest_buffer.max(1));
         let buffers = pieces.map(|piece| self.device.buffer(piece.len())).collect::<httomo_api::Result<Vec<_>>>()?;
         Ok(buffers.iter().try_for_each(|buffer| buffer.write(0, &[0u8]))?)

@@ -1,6 +1,7 @@
 //! Planning a job for the device that was asked for. Only `auto` falls back to the CPU, and only here.
 
 use httomo_api::Importance;
+use httomo_device::opencl::DeviceInfo;
 
 use super::{DeviceChoice, DeviceRequest, OpenDevice};
 use crate::base::error::{Error, Result, guarded};
@@ -16,22 +17,22 @@ pub struct PlannedJob {
     pub device: Option<OpenDevice>,
 }
 
-/// Plans a job on all ranks, and fails on all or on none. `spec` has no device yet. Unless the job `will_run`, it is
-/// planned for ranks with the `share` on this node, and no device is opened.
+/// Plans a job on all ranks, and fails on all or on none. `spec` has no device yet. Without a way to `open` one, it is
+/// only planned, for ranks with the `share` on this node.
 pub fn plan_for_device(
     request: &DeviceRequest,
     spec: &JobSpec<'_>,
     plan: impl Fn(&JobSpec<'_>) -> Result<Job>,
     cluster: &dyn Cluster,
     share: &Share,
-    will_run: bool,
+    open: Option<impl FnOnce(DeviceInfo, &Job) -> Result<OpenDevice>>,
 ) -> Result<PlannedJob> {
     let plan_with = |device: Option<DeviceBudget>, driver_bytes: usize| {
         let mut spec = spec.clone();
         (spec.resources.device, spec.resources.held) = (device, spec.resources.held + driver_bytes);
         cluster.agree(guarded(|| plan(&spec)))
     };
-    if request.choice() == DeviceChoice::Cpu {
+    if !request.may_use_one() {
         let mut job = plan_with(None, 0)?;
         job.notes.extend(request.notes_for_cpu());
         return Ok(PlannedJob { job, device: None });
@@ -39,18 +40,20 @@ pub fn plan_for_device(
 
     let resident = || process_memory("VmRSS:").unwrap_or(0);
     let before = resident();
-    let assigned = match will_run {
-        true => request.assign(cluster, share).map(|it| (it.budget, Some(it.info))),
-        false => request.for_ranks(share.ranks_on_node).map(|budget| (budget, None)),
+    let assigned = match open {
+        Some(open) => request.assign(cluster, share).map(|it| (it.budget, Some((it.info, open)))),
+        None => request.for_ranks(share.ranks_on_node).map(|budget| (budget, None)),
     };
     // It is no fault that a machine has no GPU, unless the user has named one.
     let is_expected = assigned.is_err() && request.gpu_id.is_none();
-    let on_device = assigned.and_then(|(budget, info)| {
+    let on_device = assigned.and_then(|(budget, to_open)| {
         let (mixed, driver_bytes) = (mixture_warning(&budget), budget.driver_bytes);
         let mut job = plan_with(Some(budget), driver_bytes)?;
         job.notes.extend(mixed.map(|warning| (Importance::Warning, warning)));
-        let verified = |info| OpenDevice::open(info).and_then(|device| device.verify(&job.plans()).map(|()| device));
-        let device = cluster.agree(guarded(|| info.map(verified).transpose()))?;
+        let device = cluster.agree(guarded(|| {
+            let device = to_open.map(|(info, open)| open(info, &job)).transpose()?;
+            device.iter().try_for_each(|device| device.verify(&job.plans())).map(|()| device)
+        }))?;
         Ok(PlannedJob { job, device })
     });
     match on_device {

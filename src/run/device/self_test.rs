@@ -9,6 +9,7 @@ use httomo_device::opencl::Cache;
 
 use super::OpenDevice;
 use crate::base::error::{Problem, Result};
+use crate::cluster::program_file;
 use crate::execute::compare_block_kernels;
 
 /// One set of kernels that is tested, and whose verdict is remembered, as a whole.
@@ -81,7 +82,7 @@ impl SelfTest {
 
     /// A verdict holds for one build, since two of the same version may have different kernels.
     fn key(&self) -> String {
-        let built = std::env::current_exe().and_then(|program| program.metadata()?.modified()).ok();
+        let built = program_file().and_then(|program| program.metadata().ok()?.modified().ok());
         format!("verdict {} {built:?} {}", env!("CARGO_PKG_VERSION"), self.name())
     }
 }

@@ -125,6 +125,7 @@ impl Runner<'_> {
             provenance: &|findings| finder.provenance(findings),
             record: None,
             recorder: None,
+            roles: None,
             resume: super::Resume::Never,
         };
         let events = self.events.clone();

@@ -6,11 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use httomo_api::{BlockMut, Error, Pattern, Result};
+use httomo_api::{BlockMut, Error, Pattern, Place, Result};
 use parking_lot::Mutex;
 
 use super::Job;
-use crate::pipeline::Argument;
+use crate::pipeline::Step;
 use crate::scan::{Access, Opened, Source};
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -20,11 +20,7 @@ const MOST_FILES: usize = 64;
 impl Job {
     /// The files of the scan, and those that parameters name.
     pub fn files_read(&self) -> impl Iterator<Item = &Path> {
-        let arguments = self.pipeline.steps.iter().flat_map(|step| &step.arguments);
-        let named = arguments.filter_map(|(_, argument)| match argument {
-            Argument::Value(value) => value.as_str().map(Path::new).filter(|path| path.is_file()),
-            _ => None,
-        });
+        let named = self.pipeline.written.iter().flat_map(Step::files);
         self.opened.files.iter().map(PathBuf::as_path).chain(named)
     }
 
@@ -47,6 +43,12 @@ impl<'a> CheckedSource<'a> {
         let stamp = |path: &'a Path| path.metadata().map(|found| (path, found.ino(), found.len()));
         let files = opened.files.iter().take(MOST_FILES).flat_map(|path| stamp(path)).collect();
         Self { source: &*opened.source, files, last_check: Mutex::new(Instant::now()) }
+    }
+
+    /// Passes on the `outcome` of a read.
+    fn check_if_due(&self, outcome: Result<()>) -> Result<()> {
+        let is_due = self.last_check.lock().elapsed() >= INTERVAL;
+        if is_due || outcome.is_err() { self.check().and(outcome) } else { outcome }
     }
 
     fn check(&self) -> Result<()> {
@@ -73,9 +75,15 @@ impl Source for CheckedSource<'_> {
         self.check().and(outcome)
     }
 
+    fn read_lines(&self, place: &Place, lines: Range<usize>, values: &mut [u8]) -> Result<()> {
+        self.check_if_due(self.source.read_lines(place, lines, values))
+    }
+
+    fn lend(&self, place: &Place) -> Option<&[u8]> {
+        self.source.lend(place)
+    }
+
     fn read_before(&self, block: BlockMut<'_>, next: Range<usize>) -> Result<()> {
-        let outcome = self.source.read_before(block, next);
-        let is_due = self.last_check.lock().elapsed() >= INTERVAL;
-        if is_due || outcome.is_err() { self.check().and(outcome) } else { outcome }
+        self.check_if_due(self.source.read_before(block, next))
     }
 }

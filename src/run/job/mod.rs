@@ -1,6 +1,7 @@
 //! A pipeline, its scan and its plan: everything up to the first frame. `check`, `plan` and
 //! `memory-check` stop here, so they accept what `run` accepts, apart from checks of its folders and their space.
 
+mod call;
 mod identity;
 mod input;
 mod margin;
@@ -23,12 +24,12 @@ use super::sweep::{Quick, Sweep};
 use crate::base::diagnosis::Diagnosis;
 use crate::base::error::{Error, Problem, Result};
 use crate::execute::{CarriedState, Executor, thread_pool};
-use crate::pipeline::{Findings, LoaderStep, Parsed, Pipeline, Step, Text};
+use crate::pipeline::{Findings, LoaderStep, Parsed, Pipeline, Step, Text, expand};
 use crate::plan::{self, Plan, Resources, Work};
 use crate::plugin::Plugin;
 use crate::registry::Registry;
 use crate::report::{self, Series};
-use crate::scan::{Opened, Request};
+use crate::scan::{Arrays, Opened, Request};
 
 /// More sections than this usually mean that steps could be ordered better.
 const USUAL_STORES: usize = 3;
@@ -38,6 +39,7 @@ const USUAL_STORES: usize = 3;
 pub struct JobSpec<'a> {
     pub text: &'a Text,
     pub input: Option<&'a Path>,
+    pub arrays: Option<&'a Arrays>,
     /// Loader parameters that replace the pipeline's.
     pub overrides: Map<String, Value>,
     pub saving: Saving,
@@ -71,7 +73,7 @@ impl JobSpec<'_> {
 
     /// Opens the scan, with a `margin` of rows above and below its preview.
     pub fn open(&self, loader: &LoaderStep, margin: [usize; 2]) -> Result<Opened> {
-        let request = Request { input: self.input, pipeline_folder: self.text.folder(), margin };
+        let request = Request { input: self.input, arrays: self.arrays, pipeline_folder: self.text.folder(), margin };
         let mut opened = loader.loader.open(&request).map_err(|error| loader.locate_error(&error))?;
         if loader.needs_timeline {
             opened.keep_timeline();
@@ -84,14 +86,18 @@ impl JobSpec<'_> {
         let mut resources = self.resources.clone();
         resources.held += opened.held_bytes;
         resources.held += opened.scan.field_bytes() + report::held_bytes(&opened.scan);
-        let work = Work {
-            steps,
-            scan: opened.scan.clone(),
-            access: Pattern::ALL.map(|pattern| opened.source.access(pattern)),
-            averaging: opened.preparing_memory(),
-            keep,
-        };
-        Plan::new(work, findings, resources)
+        Plan::new(Work { keep, ..work_on(opened, steps) }, findings, resources)
+    }
+}
+
+fn work_on(opened: &Opened, steps: Vec<Step>) -> Work {
+    Work {
+        steps,
+        scan: opened.scan.clone(),
+        access: Pattern::ALL.map(|pattern| opened.source.access(pattern)),
+        averaging: opened.preparing_memory(),
+        keep: None,
+        returns: false,
     }
 }
 
@@ -104,7 +110,7 @@ impl Job {
             Some(found) if problems.is_empty() => found,
             found => return Err(with_later_problems(problems, &steps, found.as_ref().map(|(_, opened)| opened))),
         };
-        let pipeline = Pipeline { loader, steps };
+        let pipeline = Pipeline::new(loader, steps);
         let mut notes = Vec::new();
         let Prepared { opened, margin, diagnosis } = Prepared::new(&pipeline, opened, spec, &mut notes)?;
         let mut warnings = warnings;
@@ -126,17 +132,20 @@ impl Job {
         };
         let named = || Some(spec.text.folder().join(pipeline.loader.input()?));
         let input = if opened.files.is_empty() { None } else { spec.input.map(Path::to_owned).or_else(named) };
-        let mut job =
-            Self { pipeline, input, plugins: spec.plugins.clone(), opened, diagnosis, mode, notes: Vec::new() };
-        let stages = job.plans().into_iter().flat_map(|plan| &plan.stages);
+        Ok(Self { pipeline, input, plugins: spec.plugins.clone(), opened, diagnosis, mode, notes }
+            .with_warnings(warnings))
+    }
+
+    /// Adds these to its notes, and then the notices of its steps.
+    fn with_warnings(mut self, warnings: Vec<String>) -> Self {
+        let stages = self.plans().into_iter().flat_map(|plan| &plan.stages);
         let notices: BTreeSet<String> = stages
             .flat_map(|stage| {
                 stage.description.notices.iter().map(|notice| format!("{}: {notice}", stage.step.name.method))
             })
             .collect();
-        notes.extend(warnings.into_iter().chain(notices).map(|warning| (Importance::Warning, warning)));
-        job.notes = notes;
-        Ok(job)
+        self.notes.extend(warnings.into_iter().chain(notices).map(|warning| (Importance::Warning, warning)));
+        self
     }
 
     pub fn plans(&self) -> Vec<&Plan> {
@@ -190,7 +199,7 @@ fn with_later_problems(mut problems: Vec<Problem>, steps: &[Step], opened: Optio
             valid.push(step.clone());
         }
     }
-    if let Some(Err(error)) = opened.map(|opened| plan::describe(&valid, &opened.scan, &Findings::new())) {
+    if let Some(Err(error)) = opened.map(|opened| plan::describe(&expand(&valid), &opened.scan, &Findings::new())) {
         problems.extend(error.0);
     }
     Error::of(problems)

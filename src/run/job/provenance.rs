@@ -11,8 +11,9 @@ impl Job {
         let mut pipeline = self.pipeline.entries();
         // A measured position is recorded as the step has used it, so that the pipeline repeats the run.
         let stages = plan::describe(&self.pipeline.steps, &self.opened.scan, findings).unwrap_or_default();
-        for (index, (entry, step)) in pipeline.iter_mut().skip(1).zip(&self.pipeline.steps).enumerate() {
-            let used = stages.get(index).map_or(findings, |stage| &stage.referred.findings);
+        for (entry, step) in pipeline.iter_mut().skip(1).zip(&self.pipeline.written) {
+            let stage = stages.iter().find(|stage| stage.step.id == step.id);
+            let used = stage.map_or(findings, |stage| &stage.referred.findings);
             for (name, _) in &step.arguments {
                 if let Some(value) = step.resolved(name, findings) {
                     entry["parameters"][name] = step.resolved(name, used).unwrap_or(value).clone();

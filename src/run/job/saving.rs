@@ -2,7 +2,7 @@
 
 use httomo_api::{Context, Description, Info, Method, Result, Role, Scan};
 
-use crate::pipeline::Step;
+use crate::pipeline::{Step, entry_id};
 use crate::report::with_snapshots;
 
 #[derive(Debug, Clone, Default)]
@@ -10,6 +10,8 @@ pub struct Saving {
     /// Only the images of three rows.
     pub quick: bool,
     pub all: bool,
+    /// The result of the last step that changes the data, unless it is written anyway or the pipeline says not to.
+    pub last: bool,
     pub snapshots: bool,
     /// The stem of a reconstruction's file.
     pub reconstruction_stem: Option<String>,
@@ -27,6 +29,14 @@ impl Saving {
             let is_saved = step.info.saveable && (self.all || step.save_result.unwrap_or(step.info.reconstruction));
             step.result_file = is_saved.then(|| format!("{}.h5", self.stem(step)));
         }
+        let writes = |step: &Step| step.result_file.is_some() || step.writes_itself();
+        let changes_data = |step: &Step| step.info.saveable && step.info.side_outputs.is_empty();
+        if let Some(last) = steps.iter().rposition(changes_data).filter(|_| self.last)
+            && steps[last].save_result.is_none()
+            && !steps[last..].iter().any(writes)
+        {
+            steps[last].result_file = Some(format!("{}.h5", self.stem(&steps[last])));
+        }
         if self.reconstruction_stem.is_some()
             && !steps.iter().any(|step| step.info.reconstruction && step.result_file.is_some())
         {
@@ -39,7 +49,7 @@ impl Saving {
     }
 
     fn stem(&self, step: &Step) -> String {
-        let plain = format!("{}-{}-{}", step.id, step.name.package(), step.name.method);
+        let plain = format!("{}-{}-{}", entry_id(&step.id), step.name.package(), step.name.method);
         match (&self.reconstruction_stem, step.info.variant_parameter.and_then(|name| step.value(name)?.as_str())) {
             _ if !step.info.reconstruction => plain,
             (Some(stem), _) => stem.clone(),

@@ -31,7 +31,7 @@ impl Ahead {
         for (scan, plan) in self.plan.iter().map(|plan| (whole, plan)).chain(later) {
             let findings = last.take().map(|(state, _)| state.findings).unwrap_or_default();
             let mut state = initial_state(scan, plan, findings, executor)?;
-            let store = executor.run(plan, &*scan.source, &mut state)?;
+            let store = executor.run(plan, &*scan.source, &mut state)?.store;
             last = Some((state, store));
         }
         Ok(last)

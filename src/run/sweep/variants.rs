@@ -42,7 +42,8 @@ impl Variants {
         let held = shared.resources.held + shared.held_after_bytes() + self.gallery.bytes() + bytes_in_ram(kept);
         let resources = Resources { ranks: 1, held, ..shared.resources.clone() };
         let (steps, scan) = (self.steps(index, value), shared.output().clone());
-        let work = Work { steps, scan, access: [kept.access(); 2], averaging: Default::default(), keep: None };
+        let work =
+            Work { steps, scan, access: [kept.access(); 2], averaging: Default::default(), keep: None, returns: false };
         let plan = Plan::new(work, findings, resources)?;
         match plan.stages.iter().find(|stage| stage.description.folder.is_some()) {
             Some(stage) => Err(stage

@@ -47,7 +47,7 @@ fn what_only_looks_like_ours_is_left_alone() {
 #[test]
 fn a_file_of_the_user_s_in_the_way_is_refused() {
     let partial = format!("{RESULT}.partial");
-    for name in [RESULT, &partial, "images32bit_tif/a", "images32bit_tif.partial/a", "report.html", "pipeline.json"] {
+    for name in [RESULT, &partial, "images32bit_tif/a", "images32bit_tif.partial/a", "report.html", "pipeline.yaml"] {
         let parent = tempfile::tempdir().unwrap();
         let path = parent.path().join("run").join(name);
         put(&path);

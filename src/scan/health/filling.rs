@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use httomo_api::{BlockMut, DataType, Element, Error, Memory, Pattern, Result, with_element};
+use httomo_api::{BlockMut, DataType, Element, Error, Memory, Pattern, Place, Result, with_element};
 use ndarray::parallel::prelude::*;
 use ndarray::{Array1, Array2, ArrayViewMut1, ArrayViewMut2, ArrayViewMut3, Zip, s};
 
@@ -115,21 +115,21 @@ impl FilledSource {
     fn fill(&self, block: BlockMut<'_>, read: impl FnOnce(BlockMut<'_>) -> Result<()>) -> Result<()> {
         let (place, memory) = (block.place.clone(), block.bytes());
         read(BlockMut::new(place.clone(), memory)?)?;
-        if place.slices.is_empty() {
-            return Ok(());
-        }
-        let (Projections { stack, frames, crop, .. }, slices) = (&self.projections, place.slices.clone());
-        let (frames, rows) = match place.pattern {
-            Pattern::Projection => (&frames[slices], crop.rows.clone()),
-            Pattern::Sinogram => (&frames[..], crop.rows.start + slices.start..crop.rows.start + slices.end),
-        };
+        if place.slices.is_empty() { Ok(()) } else { self.repair(&place, 0..place.slice_shape()[0], memory) }
+    }
+
+    /// Repairs some `lines` of the slices of `place`, which `memory` holds.
+    fn repair(&self, place: &Place, lines: Range<usize>, memory: &mut [u8]) -> Result<()> {
+        let Projections { stack, crop, .. } = &self.projections;
+        let (frames, rows) = self.projections.extent(place.pattern, place.slices.clone(), lines);
         let read_row = |row: usize| {
             let values = stack.read_rows(frames, &[row], crop.columns.clone())?;
             let lines = Array2::from_shape_vec([frames.len(), crop.columns.len()], values);
             Ok((row, lines.map_err(|error| Error::new(error.to_string()))?))
         };
         let outside: Vec<_> = self.filling.rows_outside(&rows).into_iter().map(read_row).collect::<Result<_>>()?;
-        let block = BlockMut::new(place.clone(), memory)?;
+        let whole = [frames.len(), rows.len(), crop.columns.len()];
+        let block = BlockMut::new(Place { whole, slices: 0..place.slices.len(), ..*place }, memory)?;
         with_element!(place.dtype, T => self.filling.apply(rows.start, block.view::<T>()?, &outside));
         Ok(())
     }
@@ -153,6 +153,10 @@ impl Source for FilledSource {
 
     fn read(&self, block: BlockMut<'_>) -> Result<()> {
         self.fill(block, |block| self.projections.read(block))
+    }
+
+    fn read_lines(&self, place: &Place, lines: Range<usize>, values: &mut [u8]) -> Result<()> {
+        self.projections.read_lines(place, lines.clone(), values).and_then(|()| self.repair(place, lines, values))
     }
 
     fn read_before(&self, block: BlockMut<'_>, next: Range<usize>) -> Result<()> {

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::likeness::{Outline, confirmed};
 use super::names::{self, Roles};
-use super::{AngleList, Kind, Notes, Parts, counters, log};
+use super::{AngleList, Kind, Notes, Parts, counters, log, saved};
 use crate::scan::images::Format;
 use crate::scan::stack::{Mosaic, Stack};
 
@@ -84,6 +84,9 @@ pub fn image_series(path: &Path) -> Result<Arc<dyn Stack>> {
 
 /// The scan at a path. Its flats and darks may lie beside it, or one folder down.
 pub fn recognise_images(path: &Path) -> Result<Parts> {
+    if let Some(volume) = saved::ome_tiff(path) {
+        return volume;
+    }
     let (folder, pattern) = divide(path);
     let own = list(folder)?;
     let below = |name: &String| {

@@ -64,7 +64,7 @@ pub struct Parts {
 }
 
 impl Parts {
-    fn new(layout: impl Into<String>, frames: Result<Arc<dyn Stack>>, angles: Result<AngleList>) -> Self {
+    pub fn new(layout: impl Into<String>, frames: Result<Arc<dyn Stack>>, angles: Result<AngleList>) -> Self {
         Self {
             layout: layout.into(),
             frames,

@@ -8,8 +8,10 @@ use serde_json::Value;
 
 use super::{AngleList, Keys, Parts, volume};
 use crate::scan::hdf::{self, Node};
+use crate::scan::images::Format;
 use crate::scan::legend::{Legend, Views, ZARR_ATTRIBUTE};
 use crate::scan::stack::{Stack, Swapped};
+use crate::scan::tiff;
 use crate::scan::zarr::{ZarrArray, group_attributes};
 
 /// The parts of an array that has no angles.
@@ -32,6 +34,12 @@ pub(super) fn rechunked(root: &Node) -> Option<Parts> {
     Some(array("rechunked array", hdf::stack(&root.get("entry/data/data")?), legend))
 }
 
+/// None unless the path is a TIFF file that `save_volume` has written.
+pub(super) fn ome_tiff(path: &Path) -> Option<Result<Parts>> {
+    let legend = Legend::in_document(&tiff::document(Some(path).filter(|path| path.is_file())?)?, path);
+    Some(legend.map(|legend| array("OME-TIFF", Format::Tiff.open(path), legend)))
+}
+
 /// An array, or a group with OME-Zarr's metadata or with `data_path` within it.
 pub fn recognise_zarr(folder: &Path, data_path: Option<&str>) -> Result<Parts> {
     if let Some(path) = data_path {
@@ -39,8 +47,7 @@ pub fn recognise_zarr(folder: &Path, data_path: Option<&str>) -> Result<Parts> {
         return Ok(array("Zarr", Ok(stack), Legend::default()));
     }
     let own = |attributes: &serde_json::Map<String, Value>| {
-        let own = attributes.get(ZARR_ATTRIBUTE)?;
-        Some(Legend::read(own["format_version"].as_f64(), own["legend"].clone(), &folder.display().to_string()))
+        Some(Legend::in_document(attributes.get(ZARR_ATTRIBUTE)?, folder))
     };
     if let Some(attributes) = group_attributes(folder) {
         let legend = own(&attributes).transpose()?;

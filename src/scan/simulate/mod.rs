@@ -5,6 +5,7 @@ mod nxtomo;
 mod phantom;
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use httomo_api::{DataType, Error, Result, Scan};
@@ -135,7 +136,7 @@ impl Loader for Simulation {
         let Self { angles, rows, columns, darks, flats, .. } = *self;
         let axis = self.axis_column();
         notes.tell(format!("Simulating {angles} projections of {rows} x {columns} with the axis on column {axis}"));
-        if let Some(input) = request.input {
+        if let Some(input) = request.arrays.map(|_| Path::new("The input")).or(request.input) {
             notes.warn(format!("{} is not read, because the pipeline simulates its scan", input.display()));
         }
         let stack: Arc<dyn Stack> = Arc::new(Detector::new(self));

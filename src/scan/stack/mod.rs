@@ -42,6 +42,11 @@ pub trait Stack: Send + Sync {
         None
     }
 
+    /// All its values, if they lie in memory as one slice of `pattern` after another.
+    fn in_memory(&self, _pattern: Pattern) -> Option<&[u8]> {
+        None
+    }
+
     /// Finds the selected frames that were not stored in full, without reading them.
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>>;
 
@@ -52,13 +57,24 @@ pub trait Stack: Send + Sync {
 impl dyn Stack + '_ {
     /// Some ascending rows of some ascending frames, frame after frame.
     pub fn read_rows(&self, frames: &[usize], rows: &[usize], columns: Range<usize>) -> Result<Vec<f32>> {
-        let (width, scratch) = (columns.len(), &Default::default());
-        let mut values = vec![0f32; frames.len() * rows.len() * width];
+        let mut values = vec![0f32; frames.len() * rows.len() * columns.len()];
+        self.read_into(frames, rows, columns, Number::F32, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+
+    /// The same into `values`, as any type of number.
+    pub fn read_into(
+        &self,
+        frames: &[usize],
+        rows: &[usize],
+        columns: Range<usize>,
+        number: Number,
+        values: &mut [u8],
+    ) -> Result<()> {
+        let lines = Lines::new([values], columns.len() * number.size());
         let mut selection = Selection::new(frames, 0..rows.len(), columns, Pattern::Projection);
         selection.picks[1] = rows.iter().enumerate().map(|(to, &from)| Pick { from, to }).collect();
-        let lines = Lines::new([bytemuck::cast_slice_mut(&mut values)], width * size_of::<f32>());
-        self.read(&selection, &Target { lines, number: Number::F32, scratch })?;
-        Ok(values)
+        self.read(&selection, &Target { lines, number, scratch: &Default::default() })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use httomo_api::Result;
+use httomo_api::{Pattern, Result};
 
 use super::{Form, Gap, Selection, Stack, Target};
 
@@ -35,6 +35,10 @@ impl Stack for Swapped {
 
     fn fill_values(&self) -> &[f32] {
         self.stored.fill_values()
+    }
+
+    fn in_memory(&self, pattern: Pattern) -> Option<&[u8]> {
+        self.stored.in_memory(pattern.other())
     }
 
     fn gaps(&self, selection: &Selection) -> Result<Vec<Gap>> {

@@ -91,12 +91,11 @@ impl StandardTomo {
         }
         let [rows, columns] = crop.shape();
         let form = stored.form();
-        notes.tell(format!(
-            "{layout}: {} projections of {rows} x {columns} {}, from {}",
-            frames.len(),
-            form.sample,
-            form.name
-        ));
+        let what = match frames.len() {
+            lines if survey.is_volume() => format!("a volume of {rows} slices of {lines} x {columns}"),
+            views => format!("{views} projections of {rows} x {columns}"),
+        };
+        notes.tell(format!("{layout}: {what} {}, from {}", form.sample, form.name));
         for kind in [Kind::Invalid, Kind::Alignment] {
             if let count @ 1.. = keys.frames(kind).len() {
                 notes.tell(format!("Leaving out {count} {}", kind.plural()));
@@ -151,6 +150,7 @@ impl StandardTomo {
             }
             legend.restore(&mut scan, self.bin, &frames);
         }
+        scan.grid = scan.grid.filter(|_| !survey.is_volume());
         if survey.processed {
             scan.dtype = stack.form().sample.number.data_type().unwrap_or(scan.dtype);
         }

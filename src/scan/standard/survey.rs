@@ -21,6 +21,9 @@ use crate::scan::{Notes, Request};
 /// The kind and the stand-in value of darks and of flats.
 pub const FIELDS: [(Kind, f32); 2] = [(Kind::Dark, 0.0), (Kind::Flat, 1.0)];
 
+/// What messages call a scan that is in memory.
+const ARRAYS: &str = "the scan in memory";
+
 /// All of a scan, before any of it is chosen.
 pub struct Survey {
     pub layout: String,
@@ -43,6 +46,18 @@ pub struct Survey {
     pub held_bytes: usize,
 }
 
+impl Survey {
+    /// Whether it has been reconstructed. HTTomo's results do not say so, but keep the angles of their scans.
+    pub fn is_volume(&self) -> bool {
+        let [lines, _, columns] = self.stack.form().shape;
+        let has_other_angles = self.angles.as_ref().is_ok_and(|list| ![0, lines].contains(&list.values.len()));
+        match &self.legend {
+            Some(legend) => legend.is_reconstructed(),
+            None => self.processed && has_other_angles && lines == columns,
+        }
+    }
+}
+
 /// Where the names in parameters are looked for.
 struct Places<'a> {
     input: &'a Path,
@@ -63,7 +78,7 @@ impl Places<'_> {
     }
 
     fn dataset(&self, file: &Path, path: &str) -> Result<Node> {
-        if layout::is_images(file) {
+        if file == ARRAYS || layout::is_images(file) {
             return Err(Error::new(format!("{} is not an HDF5 file, so it has no dataset {path}", file.display())));
         }
         self.files.root(file)?.require(path)
@@ -128,19 +143,22 @@ impl StandardTomo {
     /// Finds the parts of the scan, and reads no frame.
     pub(in crate::scan) fn survey(&self, request: &Request<'_>, notes: &mut Notes) -> Result<Survey> {
         let own = self.input.as_ref().map(|input| request.pipeline_folder.join(input));
-        let input = request.input.or(own.as_deref()).ok_or_else(|| Error::parameter("input", "no scan is named"))?;
+        let input = request.arrays.map(|_| Path::new(ARRAYS)).or(request.input).or(own.as_deref());
+        let input = input.ok_or_else(|| Error::parameter("input", "no scan is named"))?;
         let places = Places { input, pipeline_folder: request.pipeline_folder, files: Files::default() };
         let mut data_path = Some(self.data_path.as_str()).filter(|&path| path != "auto");
         layout::check_finished(input)?;
         // Held so that the file is opened once.
-        let root = (!layout::is_images(input)).then(|| places.files.root(input)).transpose()?;
+        let root =
+            (request.arrays.is_none() && !layout::is_images(input)).then(|| places.files.root(input)).transpose()?;
         if let Some(root) = &root {
             root.note_use();
         }
-        let parts = match &root {
-            Some(root) => layout::recognise(root, data_path),
-            None if is_zarr(input) => layout::recognise_zarr(input, data_path.take())?,
-            None => layout::recognise_images(input)?,
+        let parts = match (&root, request.arrays) {
+            (Some(root), _) => layout::recognise(root, data_path),
+            (None, Some(arrays)) => arrays.parts()?,
+            (None, None) if is_zarr(input) => layout::recognise_zarr(input, data_path.take())?,
+            (None, None) => layout::recognise_images(input)?,
         };
         notes.0.extend(parts.notes.0);
 

@@ -84,6 +84,12 @@ fn frames_of(page: &Page, pages: &mut Pages, is_only_page: bool, length: u64) ->
     Ok(count.max(1))
 }
 
+/// What a file of ours says of itself, as [`Legend::in_document`](super::Legend::in_document) takes it.
+pub fn document(path: &Path) -> Option<serde_json::Value> {
+    let bytes = open(path).ok()?.get_tag_u8_vec(super::TIFF_TAG).ok()?;
+    serde_json::from_slice(&bytes).ok().filter(|found: &serde_json::Value| found["program"] == env!("CARGO_PKG_NAME"))
+}
+
 impl Tiff {
     /// Reads the description of every page.
     pub fn new(path: &Path) -> Result<Self> {

@@ -39,9 +39,9 @@ fn the_header_is_in_step_and_has_only_grown() {
         layout!(Call = "httomo_call": size @ 0, host @ 8, data @ 16, state @ 24, parameters @ 32, scan @ 40,
             pattern @ 48, threads @ 56, folder @ 64, fields @ 72, field_count @ 80, input @ 88, output @ 96, partials @ 104,
             partial_count @ 112, reply @ 120, fail @ 128, number @ 136, text @ 144, say @ 152, picture @ 160,
-            curve @ 168, set_fields @ 176, parallel @ 184, method_size @ 192),
+            curve @ 168, set_fields @ 176, parallel @ 184, method_size @ 192, read_input @ 200),
         layout!(RawMethod = "httomo_method": size @ 0, declaration @ 8, data @ 16, describe @ 24, prepare @ 32,
-            map @ 40, partial @ 48, finish @ 56, write @ 64, release @ 72, close @ 80),
+            map @ 40, partial @ 48, finish @ 56, write @ 64, release @ 72, close @ 80, assemble @ 88),
         layout!(RawPlugin = "httomo_plugin": size @ 0, abi_version @ 8, version @ 16, methods @ 24, method_count @ 32),
         codes(
             &DATA_TYPES,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Buffer, Device};
-use crate::{Memory, Place, Report, Result, SideOutputs};
+use crate::{Memory, Place, Reader, Report, Result, SideOutputs};
 
 /// No block on a device has more values than this, so a kernel can index one with an `int`.
 pub const MAX_BLOCK_VALUES: usize = i32::MAX as usize;
@@ -77,6 +77,12 @@ impl<F: Fn(DeviceBlock<'_>, DeviceBlock<'_>) -> Result<()> + Send + Sync> Device
     fn apply(&self, input: DeviceBlock<'_>, output: DeviceBlock<'_>) -> Result<()> {
         self(input, output)
     }
+}
+
+/// The device form of an [`Assemble`](crate::Assemble). It uploads what it reads.
+pub trait DeviceAssemble: Send + Sync {
+    /// Launches the kernels that fill `output`. It need not wait for the last of them.
+    fn apply(&self, input: &dyn Reader, output: DeviceBlock<'_>) -> Result<()>;
 }
 
 /// The device form of a [`Measure`](crate::Measure) of all the data.

@@ -9,6 +9,6 @@ mod memory;
 mod program;
 
 pub use driver::{BufferId, Driver, Launch, PinnedMemory, ProgramId, Queue, Value};
-pub use form::{DeviceBlock, DeviceContext, DeviceForm, DeviceMap, DeviceMeasure, MAX_BLOCK_VALUES};
+pub use form::{DeviceAssemble, DeviceBlock, DeviceContext, DeviceForm, DeviceMap, DeviceMeasure, MAX_BLOCK_VALUES};
 pub use memory::{Buffer, Device};
 pub use program::{Argument, Program};

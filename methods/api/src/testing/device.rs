@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Outcome;
-use crate::device::{Buffer, Device, DeviceBlock, DeviceMap};
+use crate::device::{Buffer, Device, DeviceBlock};
 use crate::{Block, BlockMut, Place, Result};
 
 /// The buffers of a trial's blocks on the device.
@@ -29,11 +29,12 @@ impl DeviceBuffers {
         Ok(DeviceBlock { place: block.place.clone(), buffer: &self.input })
     }
 
-    pub fn map(&self, map: &dyn DeviceMap, input: Block<'_>, output: BlockMut<'_>) -> Result<()> {
+    /// Has `apply` fill the output on the device, and brings it down.
+    pub fn fill(&self, output: BlockMut<'_>, apply: impl FnOnce(DeviceBlock<'_>) -> Result<()>) -> Result<()> {
         let (place, bytes) = (output.place.clone(), output.bytes());
         // What the output held before goes up too, which exposes values left unwritten.
         self.output.write(0, bytes)?;
-        map.apply(self.upload(&input)?, DeviceBlock { place, buffer: &self.output })?;
+        apply(DeviceBlock { place, buffer: &self.output })?;
         self.output.read(0, bytes)
     }
 

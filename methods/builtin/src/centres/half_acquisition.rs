@@ -126,6 +126,7 @@ fn publish(centre: f64, overlap: f64, side: &str, position: f64) -> SideOutputs 
 impl Method for FindCenter360 {
     fn info() -> Info {
         Info::new("find_center_360", &["httomolibgpu.recon.rotation"])
+            .angles(Use::Optional)
             .finds_centre()
             .needs_correction()
             .pattern(Pattern::Projection)

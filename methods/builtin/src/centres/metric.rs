@@ -97,7 +97,7 @@ enum Trial {
 
 impl Method for FindCenterMetricRecon {
     fn info() -> Info {
-        Info::new("find_center_metric_recon", &["httomolibgpu.recon.rotation"]).finds_centre().needs_correction()
+        Info::new("find_center_metric_recon", &["httomolibgpu.recon.rotation"]).angles(Use::Required).minds_quantity().finds_centre().needs_correction()
             .pattern(Pattern::Projection)
             .side_outputs(&["cor"])
             .cites("Donath, Beckmann and Schreyer (2006), Automated determination of the center of rotation in tomography data, J. Opt. Soc. Am. A 23, 1048")
@@ -127,7 +127,7 @@ impl Method for FindCenterMetricRecon {
         if self.recon_iterations.is_some() && matches!(trial, Trial::Direct(_)) {
             description = description.notice("`recon_iterations` has no effect on this `reconstruction_method`");
         }
-        if matches!(input.quantity, Some(Quantity::Counts | Quantity::Transmission)) {
+        if input.is_intensity() {
             description = description
                 .notice("it reconstructs, so it needs attenuation; put it after minus_log, or its centre may be wrong");
         }

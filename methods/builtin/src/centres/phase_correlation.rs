@@ -58,6 +58,7 @@ fn ends(scan: &Scan) -> Region {
 impl Method for FindCenterPc {
     fn info() -> Info {
         Info::new("find_center_pc", &["httomolibgpu.recon.rotation", "tomopy.recon.rotation"])
+            .angles(Use::Optional)
             .finds_centre()
             .needs_correction()
             .pattern(Pattern::Projection)

@@ -77,6 +77,7 @@ impl FindCenterVo {
 impl Method for FindCenterVo {
     fn info() -> Info {
         Info::new("find_center_vo", &["httomolibgpu.recon.rotation"])
+            .angles(Use::Optional)
             .finds_centre()
             .needs_correction()
             .pattern(Pattern::Projection)
@@ -154,6 +155,7 @@ impl TomopyFindCenterVo {
 impl Method for TomopyFindCenterVo {
     fn info() -> Info {
         Info::new("find_center_vo", &["tomopy.recon.rotation"])
+            .angles(Use::Optional)
             .finds_centre()
             .needs_correction()
             .pattern(Pattern::Projection)

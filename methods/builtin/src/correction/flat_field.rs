@@ -53,6 +53,7 @@ impl DarkFlatFieldCorrection {
 impl Method for DarkFlatFieldCorrection {
     fn info() -> Info {
         Info::new("dark_flat_field_correction", &["httomolibgpu.prep.normalize"])
+            .fields(Use::Required)
             .pattern(Pattern::Projection)
             .examples(&[r#"{"flats_multiplier": 1.1, "upper_bound": 0.85, "lower_bound": 0.5}"#])
     }
@@ -112,7 +113,7 @@ impl Normalize {
 
 impl Method for Normalize {
     fn info() -> Info {
-        Info::new("normalize", &["tomopy.prep.normalize"]).pattern(Pattern::Projection)
+        Info::new("normalize", &["tomopy.prep.normalize"]).fields(Use::Required).pattern(Pattern::Projection)
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {

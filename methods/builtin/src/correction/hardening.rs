@@ -24,11 +24,14 @@ pub struct CorrectHardening {
 
 impl Method for CorrectHardening {
     fn info() -> Info {
-        Info::new("correct_hardening", convention::MODULES).examples(&[r#"{"coefficients": [1, 0.1, 0.01]}"#])
+        Info::new("correct_hardening", convention::MODULES)
+            .yields_name()
+            .minds_quantity()
+            .examples(&[r#"{"coefficients": [1, 0.1, 0.01]}"#])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        if matches!(input.quantity, Some(Quantity::Counts | Quantity::Transmission)) {
+        if input.is_intensity() {
             return Err(Error::new("it takes attenuation, so put it after `minus_log`"));
         }
         Ok(Description::map(input).any_cut(|_| Cut::default()))

@@ -120,6 +120,7 @@ impl FlatField {
 impl Method for FlatField {
     fn info() -> Info {
         Info::new("flat_field", convention::MODULES)
+            .fields(Use::Required)
             .gives(Quantity::Transmission)
             .timeline()
             .wants_repairs()

@@ -58,6 +58,7 @@ impl Sino360To180 {
 impl Method for Sino360To180 {
     fn info() -> Info {
         Info::new("sino_360_to_180", &["httomolibgpu.misc.morph"])
+            .angles(Use::Optional)
             .pattern(Pattern::Sinogram)
             .cites(HALF_ACQUISITION_PAPER)
             .examples(&[r#"{"overlap": 24.6, "side": "right"}"#, r#"{"overlap": -5, "side": "left"}"#])
@@ -104,6 +105,7 @@ impl TomopySino360To180 {
 impl Method for TomopySino360To180 {
     fn info() -> Info {
         Info::new("sino_360_to_180", &["tomopy.misc.morph"])
+            .angles(Use::Optional)
             .pattern(Pattern::Sinogram)
             .examples(&[r#"{"overlap": 17}"#])
     }

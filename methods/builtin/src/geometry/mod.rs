@@ -2,12 +2,14 @@
 
 mod binning;
 pub(crate) mod coefficients;
+pub(crate) mod crop;
 mod distortion;
 mod gaussian;
 mod half_acquisition;
 mod mask;
 mod pad;
 mod resample;
+mod sample_box;
 mod seam;
 #[cfg(test)]
 mod tests;

@@ -49,7 +49,7 @@ impl Ctf {
 
 impl Method for Ctf {
     fn info() -> Info {
-        Info::new("ctf", convention::MODULES)
+        Info::new("ctf", convention::MODULES).yields_name()
             .gives(Quantity::Transmission)
             .pattern(Pattern::Projection)
             .reads_beyond_preview()

@@ -51,7 +51,7 @@ impl RingGeometry {
             rows: scan.shape[1],
             order: view_order(&scan.angles),
             axis: [centre - slope * middle_row(scan), slope],
-            is_transmission: matches!(scan.quantity, Some(Quantity::Counts | Quantity::Transmission)),
+            is_transmission: scan.is_intensity(),
             blemishes: None,
         }
     }
@@ -80,7 +80,13 @@ fn corrections(detector: &Detector, rows: Range<usize>, first: usize, profiles: 
 
 impl Method for CorrectRings {
     fn info() -> Info {
-        let info = Info::new("correct_rings", convention::MODULES).pattern(Pattern::Sinogram).takes_true_axis();
+        let info = Info::new("correct_rings", convention::MODULES)
+            .yields_name()
+            .angles(Use::Required)
+            .fields(Use::Optional)
+            .minds_quantity()
+            .pattern(Pattern::Sinogram)
+            .takes_true_axis();
         info.shows_effect().examples(&[r#"{"center": 77, "tilt": 0.2}"#])
     }
 

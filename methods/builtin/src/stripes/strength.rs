@@ -41,7 +41,12 @@ fn publish([rings, noise]: [f64; 2]) -> SideOutputs {
 
 impl Method for MeasureRings {
     fn info() -> Info {
-        let info = Info::new("measure_rings", convention::MODULES).pattern(Pattern::Sinogram).takes_true_axis();
+        let info = Info::new("measure_rings", convention::MODULES)
+            .yields_name()
+            .angles(Use::Required)
+            .minds_quantity()
+            .pattern(Pattern::Sinogram)
+            .takes_true_axis();
         info.exports().unsaveable().side_outputs(&["rings", "noise"]).examples(&[r#"{"center": 77}"#])
     }
 

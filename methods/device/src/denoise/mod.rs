@@ -5,6 +5,7 @@ use std::ops::Range;
 use httomo_api::Result;
 use httomo_api::device::{Argument, Buffer, Device, DeviceForm, Launch, Program};
 use httomo_kernels::denoise::{Denoising, ROF_SOFTENING, STEP_PER_WEIGHT, Scheme, TotalVariation};
+use httomo_kernels::stop::unless_stopping;
 
 const THREADS: usize = 256;
 /// The data, the estimate, and the flux along each axis.
@@ -61,7 +62,7 @@ impl Denoiser {
         }
         launch("load_volume", 6, &[input, &front, &top, &slices, &rows, &denoising.resumes])?;
         let TotalVariation { iterations, scheme, .. } = denoising.variation;
-        for _ in 0..iterations {
+        for _ in unless_stopping(0..iterations) {
             match scheme {
                 Scheme::Rof { time_step } => {
                     launch("rof_flux", 4, &[&ROF_SOFTENING])?;

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use crate::stop::unless_stopping;
 use rayon::prelude::*;
 
 /// Slices, rows and vectors in a tile.
@@ -31,7 +32,7 @@ pub(super) fn sweep(shape: [usize; 3], steps: usize, visit: impl Fn(Patch) + Syn
     };
     let mut rounds = 0..steps.div_ceil(STEPS);
     let mut together = Vec::new();
-    for wave in 0.. {
+    for wave in unless_stopping(0..) {
         together.clear();
         for round in rounds.clone() {
             let [slices, rows, vectors] = tiles_of(round);

@@ -4,6 +4,7 @@ use super::problem::{PIXEL_WEIGHTS, RAY_WEIGHTS};
 use super::solver::NO_FLOOR;
 use super::{Backend, Rule, Solver, Stack, Sum};
 use crate::denoise::TotalVariation;
+use crate::stop::unless_stopping;
 
 /// The Fourier projector rings, so a ray that misses the image has a sum near 0, of either sign. SIRT does not invert
 /// sums below this share of the largest.
@@ -46,7 +47,7 @@ impl<B: Backend> Solver<B> {
             backend.update(pixels, Rule::Invert(least * self.problem.views() as f32), &[])?;
             self.has_sirt_weights = true;
         }
-        for _ in 0..iterations {
+        for _ in unless_stopping(0..iterations) {
             backend.project(whole, x, residual)?;
             backend.update(residual, Rule::WeighResidual, &[data, rays.shared()])?;
             backend.back_project(whole, residual, step)?;
@@ -76,7 +77,7 @@ impl<B: Backend> Solver<B> {
         let weighted = if filter.is_some() { spare } else { projected };
         self.backend.update(direction, Rule::Fill(0.0), &[])?;
         let (mut slopes, mut moving): (_, Vec<usize>) = (vec![0.0; self.slices], (0..self.slices).collect());
-        for taken in 1..=iterations {
+        for taken in unless_stopping(1..=iterations) {
             if moving.is_empty() {
                 break;
             }
@@ -110,7 +111,7 @@ impl<B: Backend> Solver<B> {
         let subsets = self.problem.subsets.ranges.len();
         // One more slice, of ones, gives each subset's sensitivity in a lane that is usually idle.
         let one_more = |stack: Stack| Stack { count: slices + 1, ..stack };
-        for set in (0..iterations).flat_map(|_| 0..subsets) {
+        for set in unless_stopping((0..iterations).flat_map(|_| 0..subsets)) {
             let (views, data, ratios) = self.subset(set);
             self.backend.project(views, x, ratios)?;
             self.backend.update(ratios, Rule::Ratio(LEAST_PROJECTION), &[data])?;

@@ -13,6 +13,7 @@ use super::{Algorithm, Backend, FilterDesign, Problem, Rule, Solver, Sum};
 use crate::denoise::{Denoising, Scheme, TotalVariation};
 use crate::fft::best_length;
 use crate::gridding::ramp;
+use crate::stop::unless_stopping;
 
 /// The length of a ray across the grid, on average over its side.
 const MEAN_RAY: f64 = 1.4;
@@ -90,7 +91,7 @@ impl<B: Backend> Solver<B> {
         let least_changes: Vec<f64> = self.squares(x)?.iter().map(|square| TV_TOLERANCE.powi(2) * square).collect();
         self.backend.update(ahead, Rule::Copy, &[x])?;
         self.backend.update(dual, Rule::Fill(0.0), &[])?;
-        for iteration in 0..iterations {
+        for iteration in unless_stopping(0..iterations) {
             self.backend.project(self.whole, ahead, residual)?;
             self.combine((1.0, residual), [(-1.0, self.data()), (-1.0, dual)], NO_FLOOR)?;
             self.backend.filter(self.preconditioner, residual, change)?;

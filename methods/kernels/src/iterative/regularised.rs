@@ -3,6 +3,7 @@
 use super::solver::{NO_FLOOR, floor};
 use super::{Backend, Rule, Solver, Stack, Sum};
 use crate::denoise::TotalVariation;
+use crate::stop::unless_stopping;
 
 /// From a flat start the power method is within a part in a thousand after these.
 const POWER_STEPS: usize = 5;
@@ -96,7 +97,7 @@ impl<B: Backend> Solver<B> {
         let [x, ahead, next] = self.images();
         self.backend.update(ahead, Rule::Copy, &[x])?;
         let mut t = 1.0f64;
-        for set in (0..iterations).flat_map(|_| 0..subsets) {
+        for set in unless_stopping((0..iterations).flat_map(|_| 0..subsets)) {
             self.gradient(&term, set, ahead, next)?;
             self.combine((-step, next), [(1.0, ahead)], floor)?;
             self.denoise(variation, next)?;
@@ -115,7 +116,7 @@ impl<B: Backend> Solver<B> {
         let ([x, fitted, dual, stepped], tie) = (self.images(), step * penalty);
         self.backend.update(fitted, Rule::Copy, &[x])?;
         self.backend.update(dual, Rule::Fill(0.0), &[])?;
-        for iteration in 0..iterations {
+        for iteration in unless_stopping(0..iterations) {
             let relaxation = if iteration < PLAIN_ITERATIONS { 1.0 } else { relaxation };
             for set in 0..self.problem.subsets.ranges.len() {
                 self.gradient(&term, set, fitted, stepped)?;

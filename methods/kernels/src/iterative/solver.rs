@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::problem::{DATA, IMAGES, SINOGRAMS};
 use super::{Algorithm, Backend, Problem, Rule, Stack, Stage, Start, Sum, ViewSet};
 use crate::denoise::{Denoising, TotalVariation};
+use crate::stop::unless_stopping;
 
 /// The floor of values that may be negative.
 pub(super) const NO_FLOOR: f32 = f32::NEG_INFINITY;
@@ -137,7 +138,7 @@ impl<B: Backend> Solver<B> {
         let length = |solver: &mut Self| Ok((solver.squares(image)?[0].sqrt() as f32).max(f32::EPSILON));
         self.backend.update(image, start, &[])?;
         let mut found = length(self)?;
-        for _ in 0..steps {
+        for _ in unless_stopping(0..steps) {
             self.combine((found.recip(), image), [], NO_FLOOR)?;
             apply(&mut self.backend, image)?;
             found = length(self)?;

@@ -23,6 +23,7 @@ pub struct Input {
     /// Their dark, and their beam if there are flats. None if the data no longer has the shape of those.
     fields: Option<(Array2<f32>, Option<Array2<f32>>)>,
     quantity: Option<Quantity>,
+    is_intensity: bool,
 }
 
 impl Input {
@@ -32,7 +33,7 @@ impl Input {
             let beam = has_flats(context.fields).then(|| picks.of_field(context.fields.flat.view()) - &dark);
             (dark, beam)
         });
-        Self { fields, quantity: context.scan.quantity }
+        Self { fields, quantity: context.scan.quantity, is_intensity: context.scan.is_intensity() }
     }
 
     /// The scratch of each thread.
@@ -43,7 +44,7 @@ impl Input {
     /// Turns `[view, row, column]` into attenuation, as far as it can tell what they are, and hides what is not the sample.
     /// In transmission, the sample's outline would outweigh all that lies behind it.
     pub fn attenuation(&self, mut values: Array3<f32>) -> Array3<f32> {
-        let mut is_intensity = matches!(self.quantity, Some(Quantity::Counts | Quantity::Transmission));
+        let mut is_intensity = self.is_intensity;
         match &self.fields {
             Some((dark, Some(beam))) => {
                 let bright = nearly_highest(beam.iter(), beam.len());

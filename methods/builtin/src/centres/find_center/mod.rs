@@ -42,6 +42,9 @@ pub struct FindCenter {}
 impl Method for FindCenter {
     fn info() -> Info {
         Info::new("find_center", convention::MODULES)
+            .angles(Use::Required)
+            .fields(Use::Optional)
+            .minds_quantity()
             .finds_centre()
             .side_outputs(&["cor", "tilt", "confidence"])
             .positions(&[("cor", Position::Axis), ("tilt", Position::Tilt)])

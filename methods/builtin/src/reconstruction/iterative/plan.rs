@@ -7,6 +7,7 @@ use httomo_api::*;
 use httomo_device::iterative::{DeviceSolver, SolverPlan};
 use httomo_kernels::iterative::{Cpu, Crop, GROUP, Geometry, Pass, Problem, Solver, Stage, Start, Subsets, Weights};
 use httomo_kernels::simd::Level;
+use httomo_kernels::stop::unless_stopping;
 use httomo_kernels::workspaces::Workspaces;
 use ndarray::{ArrayView3, ArrayViewMut3, s};
 
@@ -85,7 +86,7 @@ impl Plan {
             let (given, wanted) = (input.place.slices.clone(), output.place.slices.clone());
             let (margins, sinograms, mut images) = (end_margins(&input.place), input.stack()?, output.stack()?);
             let solve = |solver: &mut Solver<Cpu>| {
-                for Pass { solved, kept } in problem.passes(batch, given.clone(), wanted.clone()) {
+                for Pass { solved, kept } in unless_stopping(problem.passes(batch, given.clone(), wanted.clone())) {
                     let sinograms = sinograms.slice(s![solved.start - given.start..solved.end - given.start, .., ..]);
                     let images = images.slice_mut(s![kept.start - wanted.start..kept.end - wanted.start, .., ..]);
                     solver.reconstruct(sinograms, margins, kept.start - solved.start, images);

@@ -18,12 +18,15 @@ def start() -> None:
     try:
         for name, source in json.loads(requests.readline()):
             module = sys.modules[name] = types.ModuleType(name)
+            module.__package__ = "httomo_rs"
             exec(compile(source, f"<httomo-rs>/{name}.py", "exec"), vars(module))  # noqa: S102
     except (ImportError, SyntaxError) as error:
         answers.write(json.dumps({"Err": {"message": str(error), "trace": ""}}).encode() + b"\n")
         answers.flush()
     else:
-        module.serve(requests, answers, memory)
+        answers.write(module.line_of({"Ok": os.getpid()}))
+        answers.flush()
+        module.serve(module.Worker(memory), requests, answers)
 
 
 start()

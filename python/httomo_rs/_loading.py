@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-from httomo_rs_function import Function, Json, MisuseError
+from ._function import Function, Json, MisuseError
 
 
 def load(target: dict[str, str], wanted: list[list[str]] | None) -> tuple[Json, list[Function]]:

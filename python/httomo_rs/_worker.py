@@ -10,8 +10,9 @@ from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
-from httomo_rs_function import Array, Function, Json, MisuseError
-from httomo_rs_loading import load
+
+from ._function import Array, Function, Json, MisuseError
+from ._loading import load
 
 SINOGRAM = 1
 
@@ -21,9 +22,14 @@ class Worker:
         self.functions: dict[tuple[str, str], Function] = {}
         self.memory_file = memory
         self.memory = mmap.mmap(-1, 1)
+        self.failure: BaseException | None = None
+
+    def find(self, target: dict[str, str], wanted: list[list[str]] | None) -> tuple[Json, list[Function]]:
+        """The record and the functions of a plugin."""
+        return load(target, wanted)
 
     def load(self, target: dict[str, str], wanted: list[list[str]] | None) -> Json:
-        plugin, functions = load(target, wanted)
+        plugin, functions = self.find(target, wanted)
         for function in functions:
             self.functions.setdefault((function.module, function.name), function)
         return {"plugin": plugin, "functions": [function.declaration() for function in functions]}
@@ -115,16 +121,13 @@ def line_of(answer: Json) -> bytes:
     return text.encode(errors="replace") + b"\n"
 
 
-def serve(requests: BinaryIO, answers: BinaryIO, memory: int) -> None:
-    worker, line = Worker(memory), line_of({"Ok": os.getpid()})
-    while True:
-        answers.write(line)
-        answers.flush()
-        request = requests.readline()
-        if not request:
-            return
+def serve(worker: Worker, requests: BinaryIO, answers: BinaryIO) -> None:
+    for request in requests:
         action, arguments = json.loads(request)
         try:
             line = line_of({"Ok": getattr(worker, action)(**arguments)})
         except BaseException as error:  # noqa: BLE001 (`sys.exit` is a failure of the method too)
+            worker.failure = error
             line = line_of({"Err": explain(error)})
+        answers.write(line)
+        answers.flush()

@@ -1,0 +1,5 @@
+"""The methods that stand for those of httomolibgpu."""
+
+from .._calls import define
+
+define(globals(), "httomolibgpu")
