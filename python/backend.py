@@ -16,8 +16,8 @@ from maturin import build_sdist, get_requires_for_build_sdist, get_requires_for_
 __all__ = ["build_sdist", "build_wheel", "get_requires_for_build_sdist", "get_requires_for_build_wheel"]
 
 FOLDER = Path(__file__).parent
-# Maturin takes the files of this folder into the wheel, and pip puts them on the PATH.
-SCRIPTS = FOLDER / "httomo_rs.data" / "scripts"
+# Maturin takes the folder that is named for the module into the wheel, and pip puts these files on the PATH.
+SCRIPTS = FOLDER.parent / "httomo_rs._engine.data" / "scripts"
 
 
 def build_wheel(wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None) -> str:

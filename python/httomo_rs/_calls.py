@@ -38,12 +38,16 @@ def function(declaration: Json, module_path: str, module: str) -> Callable[..., 
         if len(arguments) > len(arrays) or any(own in given for own in arrays[: len(arguments)]):
             raise _engine.Error(f"{name}: it takes {', '.join(arrays)} once each, and all else by name")
         given.update(zip(arrays, arguments))
+        if given.get("angles", ()) is None:
+            del given["angles"]
         missing = [own for own in parameters if own.default is REQUIRED and own.name not in given]
         # The engine has better advice for a name that is misspelt.
         if missing and (missing[0].is_positional or given.keys() <= {own.name for own in parameters}):
             raise _engine.Error(f"{name}: `{missing[0].name}` has to be given\n{missing[0].meaning}")
         supplies = {own: given.pop(own) for own in arrays if own in given}
         data = supplies.pop("data")
+        if declaration["minds_quantity"]:
+            supplies["quantity"] = given.pop("quantity", None)
         if declaration["kind"] == "writer":
             output = given.pop("output", ".")
             done = run([{**names, "parameters": given}], Scan(data), output, threads=threads, device=device)

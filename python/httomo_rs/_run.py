@@ -78,6 +78,10 @@ def run(
     progress: Whether to show a bar, or a function that gets a task's name, the slices that are done and their number.
         By default a terminal and a notebook get a bar.
     """
+    if not isinstance(output, (str, os.PathLike)):
+        raise _engine.Error(f"`output` must be a path, not {output!r:.60}")
+    if isinstance(pipeline, Mapping):
+        pipeline = [pipeline]
     path = Path(pipeline) if isinstance(pipeline, (str, os.PathLike)) else None
     steps = Steps(() if isinstance(pipeline, (str, os.PathLike)) else pipeline)
     arrays, settings = None, {}
@@ -112,4 +116,4 @@ def run(
         try:
             return Run(_engine.run(request, listener))
         except _engine.Error as error:
-            raise error from (steps.worker and steps.worker.failure)
+            raise error from (steps.worker.failure if steps.worker else None)

@@ -95,6 +95,7 @@ def lent(
     flats: ArrayLike | None = None,
     darks: ArrayLike | None = None,
     name: str = "data",
+    quantity: str | None = None,
 ) -> dict[str, Any]:
     """Arrays as the engine takes them."""
     return {
@@ -102,6 +103,7 @@ def lent(
         "angles": None if angles is None else as_angles(angles).tolist(),
         "flats": None if flats is None else lend(flats, "flats", may_be_one_frame=True),
         "darks": None if darks is None else lend(darks, "darks", may_be_one_frame=True),
+        "quantity": None if quantity is None else str(quantity),
         **dict.fromkeys(("pixel_size", "energy", "distance")),
     }
 
@@ -122,6 +124,8 @@ def open(path: str | os.PathLike[str], **parameters: Any) -> Scan:
     The parameters are those of the loader `standard_tomo`, such as `preview` and `bin`. The frames are as they are
     stored: only `run` checks a scan's health and repairs it.
     """
+    if "input" in parameters:
+        raise _engine.Error("`open` takes the scan as its first argument, and no `input`")
     found = _engine.open(as_json([{"method": LOADER, "parameters": parameters}]), Path(path), Listener())
     projections, flats, darks = (found[name] and Frames(found[name]) for name in ("projections", "flats", "darks"))
     angles = None if found["angles"] is None else np.array(found["angles"])

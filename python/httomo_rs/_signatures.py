@@ -37,6 +37,12 @@ RESOURCES = [
     Parameter("threads", "int | None", None, "How many threads to use. By default all cores are."),
     Parameter("device", "str | None", None, "`cpu`, `gpu`, `auto` or `opencl`, as for `--device`."),
 ]
+QUANTITY = Parameter(
+    "quantity",
+    "Literal['counts', 'transmission', 'attenuation'] | None",
+    None,
+    "What `data` holds. None judges it by the values, which can fail if they show no air.",
+)
 OUTPUT = Parameter("output", "str | os.PathLike[str]", ".", "Where to make the run folder that it writes into.")
 
 
@@ -69,6 +75,7 @@ def parameters_of(declaration: Json) -> list[Parameter]:
             default = REQUIRED
         meaning = f"{own['meaning']} It takes {own['takes']}."
         parameters.append(Parameter(own["name"], annotation(own["schema"]), default, meaning))
+    parameters += [QUANTITY] * declaration["minds_quantity"]
     return [*parameters, *[OUTPUT] * (declaration["kind"] == "writer"), *RESOURCES]
 
 

@@ -24,7 +24,7 @@ Step = Any
 MODULE = "python"
 LOADERS = (LOADER, "simulate")
 # The angles and the rows on which a function without a pattern is tried.
-TRIAL_LENGTH = 4
+TRIAL_SHAPE = 64, 16
 
 
 class Steps:
@@ -48,9 +48,14 @@ class Steps:
         call = entry.get("method")
         if not callable(call):
             return entry
+        if isinstance(call, functools.partial) and hasattr(call.func, "__httomo_rs_step__") and not call.args:
+            entry["parameters"] = {**call.keywords, **entry.get("parameters", {})}
+            call = call.func
         if names := getattr(call, "__httomo_rs_step__", None):
             return {**entry, **names}
         name = re.sub(r"\W", "", getattr(call, "__name__", "")) or "function"
+        if isinstance(call, np.ufunc):
+            call = without_options(call)
         name += f"_{len(self.functions) + 1}" * any(function.name == name for function in self.functions)
         function = Function(name, MODULE, call)
         if not function.takes_data:
@@ -93,6 +98,11 @@ class OwnWorker(Worker):
         return {name: array if name == "output" else array.copy() for name, array in shared.items()}
 
 
+def without_options(ufunc: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """NumPy refuses some of a ufunc's options together, even at their defaults."""
+    return lambda data: ufunc(data)
+
+
 def pixelwise(call: Callable[..., Any]) -> Callable[..., Any]:
     """Refuses a function whose result turns out to depend on how the data is cut."""
     advice = 'Give it as {"method": function, "pattern": "sinogram"}, or with "projection".'
@@ -103,14 +113,17 @@ def pixelwise(call: Callable[..., Any]) -> Callable[..., Any]:
         nonlocal is_tried
         if not is_tried:
             # A block may be one slice thick or hold only air, so the trial has values of its own.
-            shape, random = (TRIAL_LENGTH, TRIAL_LENGTH, data.shape[2]), np.random.default_rng(0)
+            shape, random = (*TRIAL_SHAPE, data.shape[2]), np.random.default_rng(0)
             trial = (random.choice(data.ravel(), shape) + random.integers(0, 2, shape)).astype(data.dtype)
+            # The first slices are unlike the rest, which moves any threshold that a function takes from its block.
+            trial[0], trial[:, 0] = 20 * trial[1] + 20, 20 * trial[:, 1] + 20
             try:
-                whole = np.asarray(call(trial.copy(), **arguments))
-                parts = [
-                    np.concatenate([call(part.copy(), **arguments) for part in np.split(trial, [1], axis)], axis)
-                    for axis in (0, 1)
-                ]
+                with np.errstate(all="ignore"):
+                    whole = np.asarray(call(trial.copy(), **arguments))
+                    parts = [
+                        np.concatenate([call(part.copy(), **arguments) for part in np.split(trial, [1], axis)], axis)
+                        for axis in (0, 1)
+                    ]
             except ValueError as error:
                 raise MisuseError(f"it has no `pattern`, and fails on a part of the data: {error}. {advice}") from error
             if not all(

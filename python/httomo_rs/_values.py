@@ -77,6 +77,7 @@ def as_json(value: object) -> str:
 def checked_resources(threads: Any, device: Any) -> tuple[int | None, str | None]:
     """The engine checks their values."""
     try:
-        return None if threads is None else operator.index(threads), None if device is None else str(device)
-    except TypeError:
-        raise Error(f"`threads` must be a whole number, not {threads!r}") from None
+        count = None if threads is None else int(np.int64(operator.index(threads)))
+    except (TypeError, OverflowError):
+        raise Error(f"`threads` must be a whole number that counts threads, not {threads!r}") from None
+    return count, None if device is None else str(device)

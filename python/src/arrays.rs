@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use httomo_api::{DataType, Pattern, Physics, Place};
+use httomo_api::{DataType, Pattern, Physics, Place, Quantity};
 use httomo_kernels::buffer::Buffer;
 use httomo_rs::engine::{self, Array, Arrays};
 use numpy::{PyArray1, PyArrayMethods, PyUntypedArrayMethods};
@@ -68,13 +68,21 @@ pub struct GivenScan<'py> {
     pixel_size: Option<f64>,
     energy: Option<f64>,
     distance: Option<f64>,
+    quantity: Option<String>,
 }
 
 impl GivenScan<'_> {
     pub fn arrays(&self) -> PyResult<Arrays> {
         let mut physics = Physics::default();
         (physics.pixel_size, physics.energy, physics.distance) = (self.pixel_size, self.energy, self.distance);
+        let quantity = |name: &str| match name {
+            "counts" => Ok(Quantity::Counts),
+            "transmission" => Ok(Quantity::Transmission),
+            "attenuation" => Ok(Quantity::Attenuation),
+            _ => Err(Error::new_err(format!("`quantity` must be counts, transmission or attenuation, not `{name}`"))),
+        };
         Ok(Arrays {
+            quantity: self.quantity.as_deref().map(quantity).transpose()?,
             projections: self.projections.array()?,
             angles: self.angles.clone(),
             darks: self.darks.as_ref().map(Values::array).transpose()?,

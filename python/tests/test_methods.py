@@ -167,3 +167,15 @@ class Methods(Case):
                 names = [own.arg for own in arguments.args + arguments.kwonlyargs]
                 self.assertEqual(names, list(inspect.signature(getattr(module, name)).parameters))
         self.assertIn("in µm", ht.methods.reconstruct.__doc__)
+
+
+class Supplies(Case):
+    def test_the_caller_can_say_what_the_values_are(self):
+        harden = ht.methods.correct_hardening
+        inside = harden(DATA[:, :, 40:60], coefficients=[1, 0.1], quantity="attenuation")
+        assert_array_equal(inside, harden(DATA, coefficients=[1, 0.1])[:, :, 40:60])
+        self.refused("minus_log", harden, DATA, coefficients=[1, 0.1], quantity="transmission")
+        self.refused("`quantity` must be", harden, DATA, coefficients=[1, 0.1], quantity="density")
+
+    def test_required_angles_cannot_be_none(self):
+        self.refused("`angles` has to be given", ht.methods.correct_rings, DATA, None, center=AXIS)

@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import gc
 import os
 import re
@@ -111,3 +112,13 @@ class Viewers(Case):
             np.testing.assert_allclose(file.pages[0].resolution, [1 / 2.5] * 2)
         self.assertEqual((tags["unit"], tags["spacing"], tags["cf"]), ("micron", 2.5, 0))
         np.testing.assert_allclose(tags["c0"] + tags["c1"] * values, VOLUME[:, 4].clip(-0.01), atol=1e-5)
+
+
+class Functions(Case):
+    def test_a_ufunc_and_a_partial_of_a_method_are_steps(self):
+        last = functools.partial(ht.methods.reconstruct, center=AXIS)
+        assert_array_equal(ht.run([*STEPS[:2], np.positive, last], PATH).volume, ht.run(STEPS, PATH).volume)
+
+    def test_a_threshold_from_the_block_needs_a_pattern(self):
+        steps = ["flat_field", lambda data: np.where(data > data.mean() + 3 * data.std(), 0, data)]
+        self.refused("depends on how the data is cut", ht.run, steps, PATH)

@@ -145,6 +145,7 @@ impl Page {
             "gives_data": self.info.side_outputs.is_empty() || self.info.parts.is_some(),
             "angles": self.info.angles,
             "darks_and_flats": self.info.fields,
+            "minds_quantity": self.info.minds_quantity,
             "parameters": self.parameters().map(parameter).collect::<Vec<_>>(),
         })
     }

@@ -63,7 +63,7 @@ fn find_step<'a>(target: &'a str, span: &Span, entries: &[Node]) -> Result<(usiz
 /// The item or the value that `key` names. A mapping is made where there is none.
 fn child<'a>(node: &'a mut Node, key: &str, span: &Span) -> Result<&'a mut Node, Problem> {
     let has_items = matches!(&node.content, Content::List(items) if !items.is_empty());
-    if !has_items && !matches!(node.content, Content::Map(_)) {
+    if !has_items && key.parse::<usize>().is_err() && !matches!(node.content, Content::Map(_)) {
         *node = Node { content: Content::Map(Vec::new()), ..null(span) };
     }
     match &mut node.content {
@@ -79,7 +79,9 @@ fn child<'a>(node: &'a mut Node, key: &str, span: &Span) -> Result<&'a mut Node,
             let problem = format!("`{key}` is not the index of one of the list's {} values", items.len());
             key.parse::<usize>().ok().and_then(|index| items.get_mut(index)).ok_or_else(|| Problem::at(span, problem))
         }
-        Content::Scalar(_) => Err(Problem::at(span, format!("a single value has no `{key}`"))),
+        Content::Scalar(_) => {
+            Err(Problem::at(span, format!("the pipeline gives no list for the index {key}; set the whole list")))
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use httomo_api::{DataType, Error, Importance, Pattern, Physics, Result, Scan};
+use httomo_api::{DataType, Error, Importance, Pattern, Physics, Quantity, Result, Scan};
 
 use super::fields::{Field, FieldPair};
 use super::layout::{AngleList, Parts};
@@ -40,6 +40,8 @@ pub struct Arrays {
     pub flats: Option<Array>,
     /// What is known of the experiment.
     pub physics: Physics,
+    /// What the projections hold, for a single call. Without it the health check judges that.
+    pub quantity: Option<Quantity>,
 }
 
 impl fmt::Debug for Array {
@@ -142,7 +144,8 @@ impl Arrays {
         };
         let mut opened = open(self.field_stacks()?);
         opened.notes.extend(self.doubt_of_units());
-        if minds_quantity {
+        opened.scan.quantity = self.quantity;
+        if minds_quantity && self.quantity.is_none() {
             // Beside flats any values would pass for counts, though they may have been corrected already.
             let mut alone = open([None, None]);
             alone.diagnose(

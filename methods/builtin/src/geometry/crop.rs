@@ -63,7 +63,7 @@ impl Extents {
             let (extent, length) = (self.by_axis()[axis], scan.shape[axis]);
             let start = extent.and_then(|extent| extent.start).unwrap_or(0);
             let problem = match extent.and_then(|extent| extent.stop).unwrap_or(length) {
-                stop if stop.max(start + 1) > length => {
+                stop if stop > length || start >= length => {
                     format!("{} is past the end: the volume has {length} voxels along it", stop.max(start))
                 }
                 stop if stop <= start => {
