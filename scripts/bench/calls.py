@@ -34,7 +34,7 @@ def run(program: Program) -> None:
         "One call on {angles} x {rows} x {columns} float32 and one thread, against the same method in a pipeline: ".format(
             **SHAPE
         )
-        + f"medians of {REPEATS} pairs.",
+        + f"medians of {REPEATS}.",
         ["Method", "In a pipeline (ms)", "A call (ms)", "Ratio"],
         whole_blocks(program, ht, data, scan.angles),
     )
@@ -59,10 +59,11 @@ def run(program: Program) -> None:
 def whole_blocks(program: Program, ht: Any, data: Any, angles: Any) -> Iterator[tuple[object, ...]]:
     for method, parameters in METHODS.items():
         call = partial(getattr(ht.methods, method), data, *[angles] * ("center" in parameters), threads=1, **parameters)
+        inside = statistics.median(in_pipeline(program, method, parameters) for _ in range(REPEATS))
+        # A virtual machine takes back memory that lies free, so calls between the runs would time its return.
         call()
-        pairs = [(in_pipeline(program, method, parameters), timed(call).wall) for _ in range(REPEATS)]
-        inside, called = map(statistics.median, zip(*pairs))
-        yield method, 1000 * inside, 1000 * called, statistics.median(called / inside for inside, called in pairs)
+        called = statistics.median(timed(call).wall for _ in range(REPEATS))
+        yield method, 1000 * inside, 1000 * called, called / inside
 
 
 def in_pipeline(program: Program, method: str, parameters: dict[str, object]) -> float:
