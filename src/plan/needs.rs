@@ -29,8 +29,9 @@ pub fn needed<'a>(
 
 fn input_slices(stage: &Stage, pattern: Pattern, output: Range<usize>) -> Range<usize> {
     let (description, length) = (&stage.description, stage.input.shape[pattern.axis()]);
-    if let Some(needs) = stage.needs() {
-        return if pattern == Pattern::Sinogram && needs.pattern == pattern { needs.of(output) } else { 0..length };
+    // Such a stage would make other rows of a scan that had been cropped.
+    if stage.needs().is_some() {
+        return 0..length;
     }
     let reach = match description.row_reach {
         Some(rows) if pattern == Pattern::Sinogram => rows,

@@ -123,6 +123,12 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
         add_grid(stand_ins, step, scan, true);
     }
     if step.info.reconstruction {
+        if description.output.translations.take().is_some() {
+            description = description.notice(
+                "the scan says that the sample moves up or down during the projections, so the volume will be blurred. \
+                 `reconstruct` follows that with `helical: true`",
+            );
+        }
         (description.output.grid, description.output.quantity) = (None, None);
         let [_, rows, columns] = scan.calibration.spacing;
         description.output.calibration.spacing = [columns, rows, columns];

@@ -7,6 +7,7 @@
 pub mod boundary;
 pub mod buffer;
 pub mod centre;
+pub mod cone;
 pub mod copy;
 pub mod denoise;
 pub mod fft;

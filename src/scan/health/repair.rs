@@ -68,6 +68,7 @@ impl Health {
             opened.frames = without(&opened.frames, &blocked_views);
             fields.series.projections = without(&fields.series.projections, &blocked_views);
             scan.angles = without(&scan.angles, &blocked_views).into();
+            scan.translations = scan.translations.as_ref().map(|all| without(all, &blocked_views).into());
             scan.shape[0] = opened.frames.len();
         }
         if !repairs.contains(&Repair::Pixels) {

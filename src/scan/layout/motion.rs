@@ -1,4 +1,4 @@
-//! What an NXtomo file says of a turned detector and a moving sample. No method follows either, so they get warnings.
+//! What an NXtomo file says of a turned detector and a moving sample. What no method follows gets a warning.
 
 use super::{Kind, Notes, physics};
 use crate::scan::hdf::Node;
@@ -34,8 +34,18 @@ pub fn check_detector(entry: &Node, notes: &mut Notes) {
     }
 }
 
-/// Warns of a sample that is moved between projections. It may be moved for the flats.
-pub fn check_sample(entry: &Node, kinds: &[Kind], pixel_size: Option<f64>, notes: &mut Notes) {
+/// A list of the sample's places that changes among the projections.
+struct Movement {
+    list: Node,
+    /// With its units.
+    distance: String,
+    /// One for each projection, if all are known.
+    metres: Option<Vec<f64>>,
+}
+
+/// Gives each frame's vertical translation in metres, if that alone changes between projections, and warns of any other
+/// movement. The sample may be moved for the flats.
+pub fn check_sample(entry: &Node, kinds: &[Kind], pixel_size: Option<f64>, notes: &mut Notes) -> Option<Vec<f64>> {
     let views: Vec<usize> = (0..kinds.len()).filter(|&frame| kinds[frame] == Kind::Projection).collect();
     let named = ["x", "y", "z"].into_iter().filter_map(|axis| {
         ["sample", "data"].iter().find_map(|group| entry.get(&format!("{group}/{axis}_translation")))
@@ -53,19 +63,33 @@ pub fn check_sample(entry: &Node, kinds: &[Kind], pixel_size: Option<f64>, notes
         places.retain(|place| place.is_finite());
         let span = places.iter().copied().reduce(f64::max)? - places.iter().copied().reduce(f64::min)?;
         let units = list.label("units").unwrap_or_default();
-        let least = match physics::metres(&units.to_lowercase()) {
-            Some(unit) => pixel_size.map_or(LEAST_DISTANCE, |size| LEAST_MOVE * size) / unit,
-            None => LEAST_CHANGE,
-        };
-        (span > least).then(|| (format!("{} {units}", span as f32), list))
+        let unit = physics::metres(&units.to_lowercase());
+        let least =
+            unit.map_or(LEAST_CHANGE, |unit| pixel_size.map_or(LEAST_DISTANCE, |size| LEAST_MOVE * size) / unit);
+        let metres =
+            unit.filter(|_| places.len() == views.len()).map(|unit| places.iter().map(|place| place * unit).collect());
+        (span > least).then(|| Movement {
+            list,
+            distance: format!("{} {units}", span as f32).trim_end().into(),
+            metres,
+        })
     };
-    if let Some((distance, list)) = named.chain(chained).find_map(movement) {
+    let movements: Vec<Movement> = named.chain(chained).filter_map(movement).collect();
+    let Movement { list, distance, metres } = movements.first()?;
+    let said = format!("{list} says that the sample moves by {distance} during the projections");
+    // A chain of transformations may name the same list again.
+    let is_alone = movements.iter().all(|other| other.metres == *metres);
+    let is_vertical = ["/y_translation", "/z_translation"].iter().any(|name| list.path.ends_with(name));
+    let Some(metres) = metres.as_ref().filter(|_| is_alone && is_vertical) else {
         notes.warn(format!(
-            "{list} says that the sample moves by {} during the projections. No method follows a translation, \
-             so a reconstruction will be blurred",
-            distance.trim_end()
+            "{said}. Only a vertical translation in known units can be followed, so a reconstruction will be blurred"
         ));
-    }
+        return None;
+    };
+    notes.tell(said);
+    let mut translations = vec![0.0; kinds.len()];
+    views.iter().zip(metres).for_each(|(&frame, &place)| translations[frame] = place);
+    Some(translations)
 }
 
 /// A component's steps of one `transformation_type`, in its own group and along its chain of `depends_on`.

@@ -55,7 +55,7 @@ fn scan(root: &Node, entry: &Node) -> Parts {
     // A scan without keys can only be loaded with every frame as a projection.
     let count = parts.frames.as_ref().map_or(0, |frames| frames.form().shape[0]);
     let kinds = parts.keys.iter().flatten().next().map_or(vec![Kind::Projection; count], |keys| keys.kinds.clone());
-    motion::check_sample(entry, &kinds, parts.physics.pixel_size, &mut parts.notes);
+    parts.readings.translations = motion::check_sample(entry, &kinds, parts.physics.pixel_size, &mut parts.notes);
     if let Ok(Some(keys)) = &parts.keys
         && let Some(times) = &parts.readings.durations
         && let [Some(view), Some(flat)] =
@@ -88,6 +88,7 @@ fn readings(entry: &Node, frames: usize, notes: &mut Notes) -> Readings {
     };
     let mut list = |paths: &[&str]| paths.iter().find_map(|path| one(path));
     Readings {
+        translations: None,
         times: list(&["instrument/detector/start_time", "instrument/detector/time_stamp"]),
         durations: list(&["instrument/detector/count_time"]),
         monitor: list(&["control/data"]),

@@ -92,6 +92,11 @@ pub fn of_nexus(entry: &Node, notes: &mut Notes) -> Physics {
         quantity(entry, &[width], metres, notes)
             .or_else(|| Some(quantity(entry, &[height], metres, notes)? / physics.pixel_aspect.unwrap_or(1.0)))
     });
+    physics.is_detector_pixel = quantity(entry, &sides[0], metres, &mut Notes::default()).is_none();
+    // The source is upstream, so its distance is usually negative.
+    physics.source_distance = entry
+        .get("instrument/source/distance")
+        .and_then(|node| usable(Some(node.number()?.abs() * metres(&units(&node).to_lowercase())?)));
     physics.energy = quantity(entry, &energies, kiloelectronvolts, notes);
     physics.distance = quantity(entry, &["sample/propagation_distance", "instrument/detector/distance"], metres, notes);
     physics

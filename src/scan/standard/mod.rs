@@ -138,6 +138,12 @@ impl StandardTomo {
         scan = scan.with_margin(margin);
         scan.physics = survey.physics;
         scan.physics.pixel_size = survey.physics.pixel_size.map(|size| size * self.bin as f64);
+        scan.physics.detector_rows = Some(height).filter(|_| !survey.processed);
+        scan.translations = survey.readings.translations.as_ref().map(|all| {
+            // They count towards the first stored row, and say nothing of the rows of transposed frames.
+            let (sign, all) = (if self.flip_y { -1.0 } else { 1.0 }, if self.transpose { &[] } else { &all[..] });
+            frames.iter().filter_map(|&frame| Some(sign * all.get(frame)?)).collect()
+        });
         if self.transpose
             && let Some(aspect) = survey.physics.pixel_aspect
         {

@@ -50,16 +50,25 @@ fn a_turned_detector_gets_a_warning() {
 }
 
 #[test]
-fn a_sample_that_moves_among_the_projections_gets_a_warning() {
-    let notes = |place: fn(usize) -> f64| {
+fn a_sample_that_moves_among_the_projections_gets_a_warning_or_a_translation() {
+    let load = |axis: &str, place: fn(usize) -> f64| {
         let case = Case::edited(|file| {
             length(file, "entry/sample/x_pixel_size", &[5.0], "um");
-            length(file, "entry/sample/y_translation", &Vec::from_iter((0..KEYS.len()).map(place)), "mm");
+            length(
+                file,
+                &format!("entry/sample/{axis}_translation"),
+                &Vec::from_iter((0..KEYS.len()).map(place)),
+                "mm",
+            );
         });
-        case.is_whole().notes
+        case.is_whole()
     };
-    assert!(notes(|frame| 0.01 * frame as f64).contains("moves by 0.11 mm"));
-    assert!(!notes(|frame| if KEYS[frame] == 1 { 9.0 } else { 1e-4 * (frame % 3) as f64 }).contains("Warning"));
+    let [sideways, upwards] = ["x", "y"].map(|axis| load(axis, |frame| 0.01 * frame as f64));
+    assert!(sideways.notes.contains("moves by 0.11 mm") && sideways.notes.contains("Warning"));
+    assert!(sideways.scan.translations.is_none() && !upwards.notes.contains("Warning"));
+    assert_eq!(upwards.scan.translations.unwrap().len(), upwards.scan.shape[0]);
+    let still = load("y", |frame| if KEYS[frame] == 1 { 9.0 } else { 1e-4 * (frame % 3) as f64 });
+    assert!(!still.notes.contains("Warning") && still.scan.translations.is_none());
 }
 
 /// `frames()` as (z, y, x), stored in `order`, with voxels of 4 x 2 x 1 µm from (40, 20, 10) µm on.

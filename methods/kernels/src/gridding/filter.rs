@@ -150,7 +150,7 @@ impl Filter {
 pub struct LineFilter {
     filter: Filter,
     views: usize,
-    /// A gain for each column.
+    /// A gain for each kept column.
     ones: Vec<f32>,
     own: ThreadScratch,
 }
@@ -162,29 +162,31 @@ impl LineFilter {
     }
 
     /// What it allocates in all, and for each thread.
-    pub fn bytes(level: Level, [views, columns]: [usize; 2], period: usize) -> [usize; 2] {
-        let filtering = Self::filtering(columns, period);
-        let floats = Convolution::length(columns, &filtering) * 2 * lanes(level);
-        [Filter::bytes(&filtering, [views, columns]) + columns * size_of::<f32>(), floats * size_of::<f32>()]
+    pub fn bytes(level: Level, [views, columns]: [usize; 2], filtering: &Filtering) -> [usize; 2] {
+        let floats = Convolution::length(columns, filtering) * 2 * lanes(level);
+        [
+            Filter::bytes(filtering, [views, columns]) + filtering.kept.len() * size_of::<f32>(),
+            floats * size_of::<f32>(),
+        ]
     }
 
     /// `response` has a gain for each of the bins `0..=period / 2`.
     pub fn new(
         level: Level,
         [views, columns]: [usize; 2],
-        period: usize,
+        filtering: &Filtering,
         response: &[f64],
         weights: Option<RayWeights>,
     ) -> Self {
-        let filter = Filter { weights, ..Filter::new(level, columns, &Self::filtering(columns, period), response) };
-        Self { own: ThreadScratch::new(filter.fft.floats()), filter, views, ones: vec![1.0; columns] }
+        let filter = Filter { weights, ..Filter::new(level, columns, filtering, response) };
+        Self { own: ThreadScratch::new(filter.fft.floats()), ones: vec![1.0; filter.kept], filter, views }
     }
 
-    /// Both are `[slice, view, column]`.
+    /// From `[slice, view, column]` to `[slice, view, kept column]`.
     pub fn apply(&self, sinograms: &[f32], filtered: &mut [f32]) {
-        let (Self { filter, views, .. }, columns, element) = (self, self.filter.columns, self.filter.fft.element);
-        let slices = sinograms.chunks_exact(views * columns).zip(filtered.chunks_exact_mut(views * columns));
-        let jobs = slices.flat_map(|(from, to)| to.chunks_mut(element * columns).enumerate().map(move |to| (from, to)));
+        let (Self { filter, views, .. }, kept, element) = (self, self.filter.kept, self.filter.fft.element);
+        let slices = sinograms.chunks_exact(views * filter.columns).zip(filtered.chunks_exact_mut(views * kept));
+        let jobs = slices.flat_map(|(from, to)| to.chunks_mut(element * kept).enumerate().map(move |to| (from, to)));
         self.own.for_each(jobs, |data, (sinogram, (band, lines))| {
             let ends = filter.multiply(sinogram, |row| (band * element + row).min(views - 1), data);
             filter.invert(&ends, data);

@@ -53,12 +53,21 @@ impl Disc {
 }
 
 impl Geometry {
-    /// The columns that the pixels within the mask are seen on.
-    pub fn seen(&self) -> Range<isize> {
+    /// From the axis to the furthest pixel within the mask.
+    pub fn reach(&self) -> f64 {
         let [down, across] =
             [0, 1].map(|along| self.axis[along].max((self.shape[along] - 1) as f64 - self.axis[along]));
         let rim = |disc: Disc| disc.radius + (disc.middle[0] - self.axis[0]).hypot(disc.middle[1] - self.axis[1]);
-        let reach = self.mask.map_or(f64::INFINITY, rim).min(down.hypot(across));
+        self.mask.map_or(f64::INFINITY, rim).min(down.hypot(across))
+    }
+
+    /// The columns that those pixels are seen on.
+    pub fn seen(&self) -> Range<isize> {
+        self.columns_within(self.reach())
+    }
+
+    /// The columns that cover this distance on both sides of the axis.
+    pub fn columns_within(&self, reach: f64) -> Range<isize> {
         (self.centre - reach).floor() as isize..(self.centre + reach).ceil() as isize + 1
     }
 

@@ -7,9 +7,11 @@
 //! SIMD lanes hold neighbouring projections, columns or rows of one slice, so the values of two slices never mix. The
 //! tables are public, because the device forms are built from them too.
 
+mod columns;
 mod fbp;
 mod filter;
 mod interpolate;
+mod laminography;
 mod layout;
 mod nufft;
 mod radon;
@@ -20,8 +22,10 @@ mod spread;
 mod tests;
 mod window;
 
+pub use columns::ColumnTransform;
 pub use fbp::Gridding;
 pub use filter::{Convolution, Edges, LineFilter, RayWeights};
+pub use laminography::PlaneGridding;
 pub use layout::{Disc, Filtering, Geometry};
 pub use radon::Radon;
 pub use spectra::{Ray, bin_factors};

@@ -44,7 +44,8 @@ impl Cpu {
             });
         }
         for filter in problem.filters() {
-            let [fixed, per_thread] = LineFilter::bytes(level, [views, geometry.columns], filter.period);
+            let filtering = LineFilter::filtering(geometry.columns, filter.period);
+            let [fixed, per_thread] = LineFilter::bytes(level, [views, geometry.columns], &filtering);
             add([fixed, per_thread, 0]);
         }
         if problem.denoises() {
@@ -72,7 +73,10 @@ impl Cpu {
             arrays: problem.arrays().iter().map(|_| Buffer::default()).collect(),
             projectors: problem.projections().into_iter().map(projector).collect(),
             filters: filters
-                .map(|design| LineFilter::new(level, shape, design.period, &(design.gains)(), design.weights))
+                .map(|design| {
+                    let filtering = LineFilter::filtering(shape[1], design.period);
+                    LineFilter::new(level, shape, &filtering, &(design.gains)(), design.weights)
+                })
                 .collect(),
             denoiser: Denoiser::default(),
             problem: problem.clone(),

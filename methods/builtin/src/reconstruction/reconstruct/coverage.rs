@@ -41,7 +41,7 @@ pub fn is_offset(angles: &[f64], columns: usize, centre: f64) -> bool {
 }
 
 /// The part of a `period` that no view stands for, in degrees, if it is a missing wedge.
-fn missing_wedge(angles: &[f64], period: f64) -> Option<f64> {
+pub fn missing_wedge(angles: &[f64], period: f64) -> Option<f64> {
     let circle = Circle::new(angles, period);
     Some(circle.widest_gap()).filter(|&gap| gap > widest(&circle)).map(f64::to_degrees)
 }
@@ -60,16 +60,22 @@ fn widest(circle: &Circle) -> f64 {
     (WIDEST_STEPS * circle.step()).max(WIDEST_GAP)
 }
 
-/// The part of a circle that is nearest to each view, over the mean of those parts.
+/// The [`arcs`] over their mean.
 fn shares(angles: &[f64], period: f64) -> Vec<f32> {
+    let arcs = arcs(angles, period);
+    let mean = arcs.iter().sum::<f64>() / arcs.len() as f64;
+    arcs.into_iter().map(|arc| (arc / mean) as f32).collect()
+}
+
+/// The part of a circle that is nearest to each view, in radians.
+pub fn arcs(angles: &[f64], period: f64) -> Vec<f64> {
     let (circle, count) = (Circle::new(angles, period), angles.len());
     let (widest, repeat) = (widest(&circle), REPEAT * circle.step());
     let gap = |index: usize| circle.gap(index % count).min(widest);
-    let (order, mut shares): (Vec<usize>, _) = ((0..count).collect(), vec![0.0; count]);
+    let (order, mut arcs): (Vec<usize>, _) = ((0..count).collect(), vec![0.0; count]);
     for repeats in order.chunk_by(|&index, _| gap(index) < repeat) {
         let covered: f64 = repeats.iter().map(|&index| gap(index + count - 1) + gap(index)).sum();
-        repeats.iter().for_each(|&index| shares[circle.points[index].0] = covered / repeats.len() as f64);
+        repeats.iter().for_each(|&index| arcs[circle.points[index].0] = covered / 2.0 / repeats.len() as f64);
     }
-    let mean = shares.iter().sum::<f64>() / count as f64;
-    shares.into_iter().map(|share| (share / mean) as f32).collect()
+    arcs
 }

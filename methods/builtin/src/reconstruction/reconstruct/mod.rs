@@ -1,7 +1,13 @@
 //! Reconstruction with one scale and one geometry for every algorithm.
 
+mod beam;
+mod cone;
 mod coverage;
+mod helix;
+mod laminography;
 mod solving;
+
+use std::ops::Range;
 
 use httomo_api::device::DeviceContext;
 use httomo_api::*;
@@ -10,8 +16,9 @@ use httomo_kernels::gridding::{Disc, Filtering, Gridding, Window};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::beam::{Beam, Setup};
 use self::coverage::{is_offset, missing_directions, unfinished_turn, weights};
-use crate::convention::{self, pixel_size};
+use crate::convention;
 use crate::reconstruction::iterative::MOST_ITERATIONS;
 use crate::reconstruction::iterative::plan::Plan;
 use crate::reconstruction::{Fbp, Frame, LARGEST, check_angles, checked_centre, windowed_ramp};
@@ -25,6 +32,8 @@ const HALF_ACQUISITION: f64 = 0.1;
 /// Every algorithm gives the same grey levels, with the axis in the very middle of the slice. Views
 /// may be uneven, dropped, repeated or in any order, and a half acquisition needs no stitching: `fbp`
 /// weights each ray by the angle that it covers, and the other algorithms fit all rays.
+///
+/// `fbp` also reconstructs laminography, a cone beam or a helix, one at a time.
 #[derive(Deserialize, JsonSchema)]
 pub struct Reconstruct {
     /// The column of the rotation axis, counted from the middle of the preview's first pixel. Null
@@ -49,7 +58,7 @@ pub struct Reconstruct {
     /// Whether the result is attenuation per pixel or per centimetre.
     #[schemars(extend("default" = "pixel"))]
     per: Length,
-    /// For `per: cm`: the width of a pixel at the sample. Null takes the scan's.
+    /// For `per: cm`, a cone beam and a helix: the width of a pixel at the sample. Null takes the scan's.
     #[schemars(extend("exclusiveMinimum" = 0, "x-unit" = "µm"))]
     pixel_size: Option<f64>,
     /// The side of each slice. Null means the detector's width, or all that a half acquisition sees.
@@ -62,6 +71,8 @@ pub struct Reconstruct {
     /// Whether to zero the corners, outside the circle that fits the slice.
     #[schemars(extend("default" = true))]
     mask: bool,
+    #[serde(flatten)]
+    setup: Setup,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -124,6 +135,7 @@ impl Reconstruct {
             size: Some(size),
             pad: None,
             mask: true,
+            setup: Setup::default(),
         }
     }
 
@@ -142,13 +154,20 @@ impl Reconstruct {
         check_angles(scan)?;
         let columns = scan.shape[2];
         let centre = checked_centre(self.center.unwrap_or((columns - 1) as f64 / 2.0), columns)?;
-        let field = if is_half_acquisition(scan, centre) { (2.0 * radius(columns, centre)) as usize } else { columns };
+        // In laminography, opposite views see other lines, so they cannot widen the field.
+        let is_widened = is_half_acquisition(scan, centre) && self.setup.laminography_angle == 0.0;
+        let field = if is_widened { (2.0 * radius(columns, centre)) as usize } else { columns };
         let size = self.size.unwrap_or(field);
         let disc = Disc { middle: [(size - 1) as f64 / 2.0; 2], radius: size as f64 / 2.0 };
         Ok(Frame { columns, centre, pad: self.pad.unwrap_or(field / 4), size, mask: self.mask.then_some(disc) })
     }
 
     fn fbp(&self, frame: &Frame) -> Fbp {
+        // The filter's tails beyond the detector are kept too, or what lies there would read too high.
+        self.fbp_keeping(frame, frame.geometry().seen())
+    }
+
+    fn fbp_keeping(&self, frame: &Frame, kept: Range<isize>) -> Fbp {
         let window = match self.filter.unwrap_or(Filter::SheppLogan) {
             Filter::Ramp => Window::Flat,
             Filter::SheppLogan => Window::SheppLogan,
@@ -157,8 +176,6 @@ impl Reconstruct {
             Filter::Parzen => Window::Parzen,
         };
         let (geometry, pad) = (frame.geometry(), frame.pad as isize);
-        // The filter's tails beyond the detector are kept too, or what lies there would read too high.
-        let kept = geometry.seen();
         let longest_lag = (kept.end + pad).max(frame.columns as isize + pad - kept.start) as usize;
         let period = best_length((2 * longest_lag).max(frame.padded()).max(kept.len()));
         Fbp {
@@ -170,17 +187,34 @@ impl Reconstruct {
 
     /// What turns attenuation per pixel into the result.
     fn scale(&self, scan: &Scan) -> Result<f32> {
-        Ok(if self.per == Length::Cm { (1e4 / pixel_size(self.pixel_size, scan)?) as f32 } else { 1.0 })
+        Ok(if self.per == Length::Cm { (1e4 / self.pixel_at_sample(scan)?) as f32 } else { 1.0 })
+    }
+
+    /// Adds the units of the result, and what there is to say of the parameters.
+    fn finished(&self, mut description: Description, scan: &Scan) -> Description {
+        description.output.value_units = (self.per == Length::Cm).then(|| "1/cm".into());
+        self.notices(scan).fold(description, Description::notice)
     }
 
     fn notices(&self, scan: &Scan) -> impl Iterator<Item = String> {
+        let Setup { laminography_angle, beam, source_distance, distance, center_row, helical, .. } = self.setup;
+        let is_parallel = beam == Beam::Parallel;
         let idle = [
             ("filter", self.filter.is_some() && self.algorithm != Algorithm::Fbp, "`algorithm`"),
             ("iterations", self.iterations.is_some() && self.algorithm == Algorithm::Fbp, "`algorithm`"),
             ("smoothing", self.smoothing.is_some() && self.algorithm != Algorithm::Tv, "`algorithm`"),
-            ("pixel_size", self.pixel_size.is_some() && self.per == Length::Pixel, "`per`"),
+            ("pixel_size", self.pixel_size.is_some() && self.per == Length::Pixel && is_parallel && !helical, "`per`"),
+            ("source_distance", source_distance.is_some() && is_parallel, "`beam`"),
+            ("distance", distance.is_some() && is_parallel, "`beam`"),
+            (
+                "distance",
+                distance.is_some() && !is_parallel && !self.needs_magnification(scan),
+                "pixel size, which is at the sample",
+            ),
+            ("center_row", center_row.is_some() && is_parallel, "`beam`"),
         ];
         let wedge = missing_directions(&scan.angles)
+            .filter(|_| is_parallel && laminography_angle == 0.0)
             .map(|gap| format!("no view covers {gap:.1}° of the half turn, so expect streaks and untrue grey levels"));
         let notice =
             |(name, is_idle, cause): (_, bool, _)| is_idle.then(|| format!("`{name}` has no effect with this {cause}"));
@@ -193,6 +227,7 @@ impl Method for Reconstruct {
         Info::new("reconstruct", convention::MODULES)
             .reconstruction()
             .takes_true_axis()
+            .parts(beam::parts)
             .cites("Kak and Slaney (1988), Principles of Computerized Tomographic Imaging, IEEE Press")
             .examples(&[
                 r#"{"center": 77, "per": "cm", "pixel_size": 2, "filter": "hann"}"#,
@@ -202,13 +237,13 @@ impl Method for Reconstruct {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
+        self.setup.check_plain(input)?;
         let frame = self.frame(input)?;
-        let mut description = match self.solver(&frame, input, self.scale(input)?) {
+        let description = match self.solver(&frame, input, self.scale(input)?) {
             Some(plan) => plan.describe(input),
             None => self.fbp(&frame).describe_weighted(input)?,
         };
-        description.output.value_units = (self.per == Length::Cm).then(|| "1/cm".into());
-        Ok(self.notices(input).fold(description, Description::notice))
+        Ok(self.finished(description, input))
     }
 
     fn prepare(&self, Context { scan, choices, .. }: Context<'_>) -> Result<Role> {
