@@ -12,6 +12,7 @@ SECTIONS = [
     "machine",
     "methods",
     "iterative",
+    "geometries",
     "accuracy",
     "rings",
     "pipelines",

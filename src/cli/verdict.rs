@@ -9,8 +9,10 @@ use super::print;
 /// New fields do not change it.
 const FORMAT_VERSION: u32 = 1;
 
+type Notes<'a> = &'a [(Importance, String)];
+
 /// Prints the `notes` of a sound pipeline with the fields of `more`, or else the problems of the failure.
-pub fn print_json(outcome: Result<(&[(Importance, String)], Value), &Failure>) {
+pub fn print_json(outcome: Result<(Notes<'_>, Value), &Failure>) {
     let (notes, more) = outcome.as_ref().map_or((&[][..], None), |(notes, more)| (*notes, more.as_object()));
     let lines = |wanted: Importance| -> Vec<&str> {
         notes.iter().filter(|(importance, _)| *importance == wanted).map(|(_, line)| line.as_str()).collect()

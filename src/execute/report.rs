@@ -17,6 +17,7 @@ use crate::pipeline::Step;
 const CURVE: &str = "/curve";
 /// Two for each pixel of the report's chart.
 const MOST_POINTS: usize = 1024;
+const LONGEST_LIST: usize = 16;
 
 /// See [`Report::curve`].
 #[derive(Serialize, Deserialize)]
@@ -27,6 +28,13 @@ pub struct Curve {
 }
 
 impl Curve {
+    /// The points of a side output that is too long a list of numbers to be read.
+    pub fn of_list(value: &Value) -> Option<Vec<[f64; 2]>> {
+        let list = value.as_array().filter(|list| list.len() > LONGEST_LIST)?;
+        let points = list.iter().zip(0..).map(|(value, index)| Some([f64::from(index), value.as_f64()?]));
+        Some(thinned(&points.collect::<Option<Vec<_>>>()?))
+    }
+
     pub fn among(found: &SideOutputs) -> Option<Self> {
         match found.get(CURVE)? {
             Value::String(text) => serde_json::from_str(text).ok(),

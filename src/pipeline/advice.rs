@@ -28,5 +28,19 @@ pub fn on(steps: &[Step]) -> Vec<String> {
             last.name.method, steps[end].name.method
         ));
     }
+    let is_cone = |step: &Step| step.arguments.iter().any(|(name, value)| name == "beam" && value.written() == "cone");
+    if let Some(end) = steps.iter().position(|step| step.info.reconstruction && is_cone(step))
+        && let Some(retrieval) = steps[..end].iter().find(|step| takes_from_scan(step, "distance"))
+    {
+        advice.push(format!(
+            "{} takes the scan's distance as that of a parallel beam; give it `distance` and `pixel_size`, each divided by \
+             the cone's magnification",
+            retrieval.name.method
+        ));
+    }
     advice
+}
+
+fn takes_from_scan(step: &Step, parameter: &str) -> bool {
+    step.arguments.iter().any(|(name, value)| name == parameter && value.written().is_null())
 }

@@ -17,7 +17,7 @@ use super::spool::{Spool, Spooled};
 use crate::base::error::{Error, Result};
 use crate::execute::Executor;
 use crate::output::{ImageFormat, percentile_range, to_grey, write_image};
-use crate::pipeline::Step;
+use crate::pipeline::{Step, entry_id};
 
 /// For each image of each series: its label, its figures, and their copies from the other ranks.
 const BYTES_PER_IMAGE: usize = 1024;
@@ -72,11 +72,19 @@ impl Gallery {
     /// With a series for the first of `steps`, the swept one, and for each later reconstruction.
     pub fn new(kind: &'static str, steps: &[Step], values: &[Value], bits: Option<usize>) -> Self {
         let mut series: Vec<(String, String)> = Vec::new();
-        for (_, step) in steps.iter().enumerate().filter(|(index, step)| *index == 0 || step.info.reconstruction) {
+        // Only a step's last part gives its result.
+        let swept = steps.iter().rposition(|step| entry_id(&step.id) == entry_id(&steps[0].id));
+        for (_, step) in
+            steps.iter().enumerate().filter(|(index, step)| Some(*index) == swept || step.info.reconstruction)
+        {
             let is_taken = series.iter().any(|(_, name)| name == step.name.method);
             series.push((
                 step.id.clone(),
-                if is_taken { format!("{}_{}", step.name.method, step.id) } else { step.name.method.to_owned() },
+                if is_taken {
+                    format!("{}_{}", step.name.method, entry_id(&step.id))
+                } else {
+                    step.name.method.to_owned()
+                },
             ));
         }
         Self {

@@ -46,6 +46,8 @@ pub const TIMINGS_STARTS: [&str; 3] = [trace::TRACE_START, monitor::BENCH_COLUMN
 pub struct Report<'a> {
     pub text: &'a Text,
     pub steps: &'a [Step],
+    /// The same, with its parts in place of each step that has any.
+    pub parts: &'a [Step],
     /// Whether the input has been reconstructed already.
     pub starts_as_volume: bool,
     /// What the user was told before the work started.

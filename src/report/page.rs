@@ -160,13 +160,18 @@ impl Report<'_> {
     }
 
     fn side_outputs(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for step in self.steps.iter().filter(|step| !step.info.side_outputs.is_empty()) {
+        for step in self.parts.iter().filter(|step| !step.info.side_outputs.is_empty()) {
             let Some(found) = self.findings.get(&step.id) else { continue };
             writeln!(f, "<h2>{}</h2><p>", Escaped(title(step)))?;
-            for (name, value) in step.info.side_outputs.iter().filter_map(|&name| Some((name, found.get(name)?))) {
+            let outputs = step.info.side_outputs.iter().filter_map(|&name| Some((name, found.get(name)?)));
+            let (lists, values): (Vec<_>, Vec<_>) = outputs.partition(|(_, value)| Curve::of_list(value).is_some());
+            for (name, value) in values {
                 writeln!(f, "<code>{}: {}</code>", Escaped(name), Escaped(rounded(value)))?;
             }
             writeln!(f, "</p>")?;
+            for (name, points) in lists.into_iter().filter_map(|(name, value)| Some((name, Curve::of_list(value)?))) {
+                writeln!(f, "<figure>{}</figure>", Chart { axes: ["index", name], points: &points, marks: &[] })?;
+            }
             if let Some(help) = step.help() {
                 writeln!(f, r#"<details class="aside"><summary>What they mean</summary>{}</details>"#, Escaped(help))?;
             }

@@ -99,7 +99,7 @@ impl Summary {
             Event::OutputCompleted(name) => self.outputs.push(name.clone()),
             Event::SideOutputs { step, values } => {
                 if let Some(step) = self.step(step) {
-                    step.side_outputs = values.clone();
+                    step.side_outputs.extend(values.clone());
                 }
             }
             Event::SectionSkipped(section) => self.set_devices(section),

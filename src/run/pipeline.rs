@@ -141,6 +141,7 @@ impl PlannedRun<'_> {
         let report = Report {
             text: &request.pipeline,
             steps: &job.pipeline.written,
+            parts: &job.pipeline.steps,
             starts_as_volume: job.opened.scan.is_volume(),
             notes: &job.notes,
             budget: job.plans().first().map(|plan| plan.resources.budget),

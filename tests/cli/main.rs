@@ -1,6 +1,7 @@
 //! Drives the real program, as a user would, alone and under mpirun.
 
 mod batches;
+mod beams;
 mod commands;
 mod devices;
 mod faults;

@@ -11,12 +11,23 @@ fn each_pipeline_shows_the_phantom() {
     bench
         .call("simulate full.nxs --angles 361 --rows 6 --columns 160 --angular-range 360 --axis-offset 55")
         .succeeded();
+    for (name, flags) in [
+        ("laminography", "--rows 70 --angular-range 358 --laminography-angle 20"),
+        ("cone_beam", "--rows 12 --angular-range 358 --source-distance 3 --axis-offset 0"),
+        ("helical", "--rows 12 --angular-range 716 --travel 20 --axis-offset 0"),
+        ("shaky", "--rows 48 --jitter 2"),
+    ] {
+        bench.call(&format!("simulate {name}.nxs --angles 180 --columns 160 {flags}")).succeeded();
+    }
+    bench.call("init helical.nxs --output made.yaml").succeeded();
+    assert!(std::fs::read_to_string(bench.path("made.yaml")).unwrap().contains("\n    helical: true"));
     for file in repository("pipelines").read_dir().unwrap() {
         let path = file.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap();
         let input = match name {
             "demo" => "",
             "half_acquisition" => "--input full.nxs",
+            "laminography" | "cone_beam" | "helical" | "shaky" => &format!("--input {name}.nxs"),
             _ => "--input half.nxs",
         };
         let outcome = bench.run(name, &std::fs::read_to_string(&path).unwrap(), 1, input).succeeded();

@@ -15,6 +15,7 @@ mod stripes;
 mod tests;
 pub mod text;
 mod turn;
+mod views;
 
 use httomo_api::Declaration;
 
@@ -55,6 +56,7 @@ fn own_methods() -> Vec<Declaration> {
         Declaration::of::<correction::hardening::CorrectHardening>(),
         Declaration::of::<geometry::tilt::CorrectTilt>(),
         Declaration::of::<stripes::rings::RemoveRings>(),
+        Declaration::of::<reconstruction::align::Align>(),
         Declaration::of::<reconstruction::reconstruct::Reconstruct>(),
         Declaration::of::<geometry::crop::Crop>(),
         Declaration::of::<intensity::percentiles::FindPercentiles>(),

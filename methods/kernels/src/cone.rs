@@ -8,7 +8,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
-use ndarray::{ArrayViewMut3, Axis};
+use ndarray::{ArrayViewMut3, Axis, s};
 use rayon::prelude::*;
 
 use crate::buffer::Buffer;
@@ -117,21 +117,31 @@ fn add_to_band<S: Simd>(
     voxels: &mut ArrayViewMut3<'_, f32>,
 ) {
     let (Geometry { shape: [_, width], axis, mask, .. }, lanes) = (cone.geometry, S::f32s::LEN);
+    let mut tile = [[[0.0; MAX_LANES]; TILE]; TILE];
     for left in (0..width).step_by(TILE) {
         for (run, mut slab) in voxels.axis_chunks_iter_mut(Axis(0), lanes).enumerate() {
             let depth = slab.len_of(Axis(0));
             let heights = S::f32s::from_fn(simd, |lane| {
                 ((first + run * lanes + lane.min(depth - 1)) as f64 - cone.source_slice) as f32
             });
-            for row in 0..slab.len_of(Axis(1)) {
-                let inside = mask.map_or(0..width, |mask| mask.inside(top + row, width));
-                for column in inside.start.max(left)..inside.end.min(left + TILE) {
-                    let place = [(column as f64 - axis[1]) as f32, ((top + row) as f64 - axis[0]) as f32];
-                    let mut sums = [0.0; MAX_LANES];
-                    (0..depth).for_each(|lane| sums[lane] = slab[[lane, row, column]]);
+            let mut square = slab.slice_mut(s![.., .., left..width.min(left + TILE)]);
+            // Slices lie far apart, so the tile is fetched all at once.
+            for (lane, slice) in square.outer_iter().enumerate() {
+                for (line, sums) in slice.outer_iter().zip(&mut tile) {
+                    line.iter().zip(sums).for_each(|(&value, sums)| sums[lane] = value);
+                }
+            }
+            for (row, sums) in (top..).zip(&mut tile).take(square.len_of(Axis(1))) {
+                let inside = mask.map_or(0..width, |mask| mask.inside(row, width));
+                for (column, sums) in (left..).zip(sums).filter(|(column, _)| inside.contains(column)) {
+                    let place = [(column as f64 - axis[1]) as f32, (row as f64 - axis[0]) as f32];
                     let before = S::f32s::from_slice(simd, &sums[..lanes]);
                     add_views(simd, cone, batch, place, heights, before).store_slice(&mut sums[..lanes]);
-                    (0..depth).for_each(|lane| slab[[lane, row, column]] = sums[lane]);
+                }
+            }
+            for (lane, mut slice) in square.outer_iter_mut().enumerate() {
+                for (mut line, sums) in slice.outer_iter_mut().zip(&tile) {
+                    line.iter_mut().zip(sums).for_each(|(value, sums)| *value = sums[lane]);
                 }
             }
         }
@@ -154,7 +164,7 @@ fn add_views<S: Simd>(
     let (lowest, highest) = (splat(batch.held.start as f32), splat((batch.held.end - 1) as f32));
     let rows_at = |zoom: S::f32s, heights: S::f32s| zoom.mul_add(heights, source_row).max(lowest).min(highest);
 
-    let ([mut zooms, mut shares, mut tops], mut lefts) = ([[0.0; VIEWS]; 3], [0; VIEWS]);
+    let ([mut zooms, mut weights, mut shares], [mut tops, mut starts]) = ([[0.0; VIEWS]; 3], [[0; VIEWS]; 2]);
     for at in (0..VIEWS).step_by(lanes) {
         let sin = S::f32s::from_slice(simd, &batch.sines[at..][..lanes]);
         let cos = S::f32s::from_slice(simd, &batch.cosines[at..][..lanes]);
@@ -163,17 +173,21 @@ fn add_views<S: Simd>(
         let left = column.floor().max(splat(0.0)).min(splat((width - 2) as f32));
         zoom.store_slice(&mut zooms[at..][..lanes]);
         (column - left).store_slice(&mut shares[at..][..lanes]);
-        rows_at(zoom, splat(heights[0])).floor().store_slice(&mut tops[at..][..lanes]);
-        left.to_int::<S::i32s>().store_slice(&mut lefts[at..][..lanes]);
+        (zoom * zoom).store_slice(&mut weights[at..][..lanes]);
+        let top = rows_at(zoom, splat(heights[0])).to_int::<S::i32s>();
+        top.store_slice(&mut tops[at..][..lanes]);
+        (left.to_int::<S::i32s>() * height as i32 + top - batch.held.start as i32)
+            .store_slice(&mut starts[at..][..lanes]);
     }
+    let is_within_window = zooms.iter().fold(true, |all, &zoom| all & (zoom < 2.0));
     for view in 0..batch.count.min(VIEWS) {
         let (zoom, share) = (splat(zooms[view]), splat(shares[view]));
         let rows = rows_at(zoom, heights);
         let whole = rows.floor();
-        let offsets = (whole - splat(tops[view])).to_int::<S::i32s>();
-        let start = (view * width + lefts[view] as usize) * height + tops[view] as usize - batch.held.start;
+        let offsets = rows.to_int::<S::i32s>() - tops[view];
+        let start = view * width * height + starts[view] as u32 as usize;
         let between = |left: S::f32s, right: S::f32s| (right - left).mul_add(share, left);
-        let (upper, lower) = if zooms[view] < 2.0 {
+        let (upper, lower) = if is_within_window {
             let window = &batch.columns[start..][..height + 2 * lanes];
             let load = |at: usize| S::f32s::from_slice(simd, &window[at..][..lanes]);
             let (first, second) = (between(load(0), load(height)), between(load(lanes), load(height + lanes)));
@@ -186,7 +200,7 @@ fn add_views<S: Simd>(
             let load = |at: usize| S::f32s::from_fn(simd, |lane| batch.columns[start + at + offsets[lane] as usize]);
             (between(load(0), load(height)), between(load(1), load(height + 1)))
         };
-        sums = (lower - upper).mul_add(rows - whole, upper).mul_add(zoom * zoom, sums);
+        sums = (lower - upper).mul_add(rows - whole, upper).mul_add(splat(weights[view]), sums);
     }
     sums
 }

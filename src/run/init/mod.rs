@@ -96,6 +96,10 @@ impl Runner<'_> {
 
     /// Runs the pipeline as far as its centre finder.
     fn survey_axis(&self, template: &mut Template, request: &InitRequest) -> Result<()> {
+        // The opposite views of a helix show other heights.
+        if template.survey.as_ref().is_some_and(Survey::is_helical) {
+            return Ok(());
+        }
         let axis = match request.plan(&template.text(Part::UpToFinder)) {
             Ok(mut finder) => {
                 // The pipeline will correct a tilt, so none is warned of.

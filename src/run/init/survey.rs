@@ -12,6 +12,8 @@ use crate::scan::Treatment;
 const FEW_VIEWS: f64 = 0.35;
 /// With more noise than this share of the sample's attenuation, it shows little but noise.
 const HIGH_NOISE: f64 = 0.6;
+/// A helix travels more than this share of the rows.
+const LEAST_TRAVEL: f64 = 0.25;
 
 pub struct Survey {
     pub(super) scan: Scan,
@@ -76,6 +78,15 @@ impl Survey {
         let noise = slice_noise(&self.scan, self.health.noise?);
         (noise > HIGH_NOISE)
             .then(|| format!("the noise of a slice will be about {:.0}% of the sample's attenuation", 100.0 * noise))
+    }
+
+    /// Whether the sample travels further than a drift would take it.
+    pub fn is_helical(&self) -> bool {
+        let Some((places, pixel)) = self.scan.translations.as_ref().zip(self.scan.physics.pixel_size) else {
+            return false;
+        };
+        let ends = places.first().zip(places.last());
+        ends.is_some_and(|(first, last)| (last - first).abs() / pixel > LEAST_TRAVEL * self.scan.shape[1] as f64)
     }
 
     pub(super) fn is_tilted(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use httomo_builtin::can_show_rings;
+use httomo_builtin::{can_show_rings, is_full_turn, is_sure};
 use serde_json::{Map, Value};
 
 use super::survey::Survey;
@@ -89,6 +89,7 @@ impl Template {
         if !has_finder {
             line(f, "    center: null", "the middle; find it with !SweepRange {start: …, stop: …, step: 1}")?;
         }
+        survey.map_or(Ok(()), |survey| geometry(f, survey))?;
         line(f, "    per: pixel", "attenuation per pixel, or `cm`")?;
         match survey.and_then(Survey::case_for_tv) {
             Some(case) => line(f, "#     algorithm: tv", &format!("suggested, since {case}; it is far slower"))?,
@@ -174,6 +175,24 @@ impl Template {
         ];
         entry(f, false, "paganin", "phase retrieval", &parameters)
     }
+}
+
+/// The parameters of the reconstruction for a geometry that the scan shows, and as comments for one that it may have.
+fn geometry(f: &mut Formatter<'_>, survey: &Survey) -> fmt::Result {
+    if survey.is_helical() {
+        return line(f, "    helical: true", "the scan's sample travels along the axis");
+    }
+    if let Some(metres) = survey.scan.physics.source_distance {
+        line(
+            f,
+            "#     beam: cone",
+            &format!("if the rays diverge: the scan puts the source {} m away", metres as f32),
+        )?;
+    }
+    if is_full_turn(&survey.scan.angles) && survey.axis.is_some_and(|[.., confidence]| !is_sure(confidence)) {
+        line(f, "#     laminography_angle: 30", "if the axis leans; find_center finds it with `laminography: true`")?;
+    }
+    Ok(())
 }
 
 /// A step, with a remark for it and for each of its parameters.

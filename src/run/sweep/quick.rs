@@ -45,7 +45,13 @@ impl Quick {
         let findings = plan::stand_ins(&stages);
         let maps = || stages[..=last].iter().filter(|stage| !is_measure(stage) && stage.description.kind != Kind::Sink);
 
-        let (height, previewed) = (whole.scan.shape[1], whole.scan.previewed_rows());
+        // A volume whose slices are not the detector's rows needs all of those, and its own slices are shown.
+        let (result, has_own_rows) = (
+            &stages[last].description.output,
+            maps().any(|stage| stage.needs().is_some() || stage.input.original.is_some()),
+        );
+        let scan = if has_own_rows { result } else { &whole.scan };
+        let (height, previewed) = (scan.shape[1], scan.previewed_rows());
         let mut rows =
             vec![previewed.len() / INSET, previewed.len() / 2, previewed.len() - 1 - previewed.len() / INSET];
         rows.dedup();
@@ -54,7 +60,7 @@ impl Quick {
         let mut spec = spec.clone();
         spec.resources.held += gallery.bytes() + rows.len() * plan::opened_bytes(&whole.scan);
         let band = |span: Range<usize>, shown: Range<usize>| {
-            let opened = whole.narrowed(span.clone());
+            let opened = whole.narrowed(if has_own_rows { 0..whole.scan.shape[1] } else { span.clone() });
             let depth =
                 |index: usize| Some(((previewed.start + rows[index] - span.start) as f64 + 0.5) / span.len() as f64);
             let pictures = shown.map(|index| gallery.picture_step(&steps[last], 0, index, depth(index)));
@@ -67,7 +73,7 @@ impl Quick {
         };
         let separate_bands =
             || -> Result<Vec<_>> { (0..rows.len()).map(|index| band(around(rows[index]), index..index + 1)).collect() };
-        let is_narrow = around(previewed.len() / 2).len() * rows.len() < height;
+        let is_narrow = !has_own_rows && around(previewed.len() / 2).len() * rows.len() < height;
         let bands = match is_narrow.then(separate_bands) {
             Some(Ok(bands)) => bands,
             // Steps that reach far, or that refuse so few rows, get all of them once.

@@ -33,7 +33,7 @@ pub struct Survey {
 
 impl Variants {
     pub fn steps(&self, index: usize, value: &Value) -> Vec<Step> {
-        self.gallery.with_pictures([&[self.steps[0].swept_to(value)], &self.steps[1..]].concat(), index)
+        self.gallery.with_pictures(self.steps.iter().map(|step| step.swept_to(value)).collect(), index)
     }
 
     /// Plans one value, for one rank that holds the `shared` result.

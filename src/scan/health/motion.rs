@@ -16,6 +16,10 @@ const CLEAR: f64 = 12.0;
 
 /// The place among the projections of the first one after the largest jump, and its size in columns.
 pub fn jump(opened: &Opened, levels: &Levels, blocked: &[usize]) -> Option<(usize, f64)> {
+    // A sample that passes through the field has no centroid to follow.
+    if opened.scan.translations.is_some() {
+        return None;
+    }
     let angles = &opened.scan.angles;
     // With only some views read, the windows would lie too far apart.
     if levels.views.len() != opened.frames.len() || angles.len() != opened.frames.len() {

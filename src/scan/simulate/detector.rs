@@ -3,13 +3,15 @@
 use httomo_api::Result;
 
 use super::Simulation;
-use super::phantom::Phantom;
+use super::phantom::{Phantom, Rays};
 use crate::scan::stack::{Cost, Form, Gap, Number, Sample, Selection, Stack, Storage, Target};
 
 const DARK_COUNTS: f32 = 100.0;
 const BEAM_COUNTS: f32 = 20_000.0;
 const ZINGER_COUNTS: f32 = 60_000.0;
 const READ_NOISE_VARIANCE: f32 = 9.0;
+/// How many times flatter the sample of a laminography scan is.
+const PRESSING: f64 = 10.0;
 
 /// Computes any line of any frame from its position alone.
 pub struct Detector {
@@ -33,13 +35,37 @@ impl Detector {
         Self { settings: settings.clone(), phantom: Phantom::new(), form }
     }
 
+    fn project(&self, view: usize, row: usize, integrals: &mut [f32]) {
+        let Simulation { rows, columns, seed, laminography_angle, source_distance, jitter, .. } = self.settings;
+        let bits = mix(mix(!seed) ^ view as u64);
+        let [across, down] = [bits, bits >> 16].map(|bits| jitter * (f64::from(bits as u16) / 32768.0 - 1.0));
+        let (axis, row) = (self.settings.axis_column() + across, row as f64 - (rows - 1) as f64 / 2.0 - down);
+        let (theta, lift) = (self.settings.degrees(view).to_radians(), self.settings.lift(view));
+        if laminography_angle == 0.0 && source_distance == 0.0 {
+            return self.phantom.project(theta, (row + lift) * 2.0 / rows.max(columns) as f64, axis, integrals);
+        }
+        let ((sin, cos), (lean, upright)) = (theta.sin_cos(), laminography_angle.to_radians().sin_cos());
+        let (along, below, nearer) =
+            ([cos, -sin, 0.0], [-lean * sin, -lean * cos, upright], [upright * sin, upright * cos, lean]);
+        let each = |of: &dyn Fn(usize) -> f64| [0, 1, 2].map(of);
+        let (origin, first) = ([0.0, 0.0, lift], each(&|at| row * below[at] - axis * along[at]));
+        let distance = source_distance * columns as f64;
+        let rays = match distance > 0.0 {
+            true => Rays {
+                points: [each(&|at| origin[at] + distance * nearer[at]), [0.0; 3]],
+                directions: [each(&|at| first[at] - distance * nearer[at]), along],
+            },
+            false => Rays { points: [each(&|at| origin[at] + first[at]), along], directions: [nearer, [0.0; 3]] },
+        };
+        let pressing = if laminography_angle == 0.0 { columns as f64 / rows.max(columns) as f64 } else { PRESSING };
+        self.phantom.project_along(&rays, pressing, integrals);
+    }
+
     fn expose(&self, frame: usize, row: usize, integrals: &mut [f32], counts: &mut [u8]) {
-        let Simulation { darks, flats, rows, columns, seed, .. } = self.settings;
+        let Simulation { darks, flats, columns, seed, .. } = self.settings;
         let view = frame.checked_sub(darks + flats);
-        let z = (row as f64 - (rows - 1) as f64 / 2.0) * 2.0 / rows.max(columns) as f64;
-        let axis = self.settings.axis_column();
         match view {
-            Some(view) => self.phantom.project(self.settings.degrees(view).to_radians(), z, axis, integrals),
+            Some(view) => self.project(view, row, integrals),
             None => integrals.fill(0.0),
         }
         let lit = if frame < darks { 0.0 } else { BEAM_COUNTS };

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use httomo_api::{DataType, Error, Result, Scan};
+use httomo_api::{DataType, Error, Physics, Result, Scan};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -19,6 +19,8 @@ use super::{Loader, Notes, Opened, Request};
 use detector::Detector;
 
 const LONGEST_AXIS: usize = 1 << 20;
+/// The pixel size at the sample of a cone beam and a helix, which cannot do without one.
+const PIXEL_METRES: f64 = 1e-5;
 
 /// Simulates a 16-bit scan of a seed head, from exact line integrals.
 ///
@@ -73,6 +75,21 @@ pub struct Simulation {
     /// Picks the noise, the stripes and the zingers.
     #[arg(long, default_value_t = Self::default().seed)]
     pub seed: u64,
+    /// For laminography, over a full turn: the angle as `reconstruct` takes it. The seed head is then pressed flat.
+    #[arg(long, default_value_t = 0.0, allow_negative_numbers = true)]
+    #[schemars(extend("x-unit" = "degrees"))]
+    pub laminography_angle: f64,
+    /// For a cone beam: from the source to the axis, in widths of the detector, from 1 on. 0 is a parallel beam.
+    #[arg(long, default_value_t = 0.0)]
+    pub source_distance: f64,
+    /// For a helix: the rows that the sample rises by during the scan.
+    #[arg(long, default_value_t = 0.0, allow_negative_numbers = true)]
+    #[schemars(extend("x-unit" = "pixels"))]
+    pub travel: f64,
+    /// The most that each projection is shaken by, in both directions.
+    #[arg(long, default_value_t = 0.0)]
+    #[schemars(extend("x-unit" = "pixels"))]
+    pub jitter: f64,
 }
 
 impl Default for Simulation {
@@ -89,6 +106,10 @@ impl Default for Simulation {
             darks: 10,
             flats: 20,
             seed: 0,
+            laminography_angle: 0.0,
+            source_distance: 0.0,
+            travel: 0.0,
+            jitter: 0.0,
         }
     }
 }
@@ -100,6 +121,24 @@ impl Simulation {
 
     fn degrees(&self, view: usize) -> f64 {
         self.angular_range * view as f64 / (self.angles - 1).max(1) as f64
+    }
+
+    /// In rows, from the middle of the travel.
+    fn lift(&self, view: usize) -> f64 {
+        self.travel * (self.degrees(view) / self.angular_range - 0.5)
+    }
+
+    /// In metres, for each projection of a helix.
+    fn translations(&self) -> Option<Vec<f64>> {
+        (self.travel != 0.0).then(|| (0..self.angles).map(|view| self.lift(view) * PIXEL_METRES).collect())
+    }
+
+    fn physics(&self) -> Physics {
+        let mut physics = Physics::default();
+        physics.source_distance =
+            Some(self.source_distance * self.columns as f64 * PIXEL_METRES).filter(|&metres| metres > 0.0);
+        physics.pixel_size = (self.travel != 0.0 || physics.source_distance.is_some()).then_some(PIXEL_METRES);
+        physics
     }
 
     /// The command line does not go through the schema.
@@ -116,6 +155,10 @@ impl Simulation {
             ("zingers", self.zingers, 0.0, 1.0),
             ("darks", self.darks as f64, 0.0, longest),
             ("flats", self.flats as f64, 0.0, longest),
+            ("laminography_angle", self.laminography_angle, -80.0, 80.0),
+            ("source_distance", self.source_distance, if self.source_distance == 0.0 { 0.0 } else { 1.0 }, 1e4),
+            ("travel", self.travel, -longest, longest),
+            ("jitter", self.jitter, 0.0, half),
         ];
         for (name, value, least, most) in limits {
             if !(least..=most).contains(&value) {
@@ -141,7 +184,8 @@ impl Loader for Simulation {
         }
         let stack: Arc<dyn Stack> = Arc::new(Detector::new(self));
         let radians = (0..angles).map(|view| self.degrees(view).to_radians()).collect();
-        let scan = Scan::new([angles, rows, columns], DataType::U16, radians);
+        let mut scan = Scan::new([angles, rows, columns], DataType::U16, radians);
+        (scan.physics, scan.translations) = (self.physics(), self.translations().map(Into::into));
         let field =
             |frames: Range<usize>, otherwise| Field { stack: stack.clone(), frames: frames.collect(), otherwise };
         let (dark, flat) = (field(0..darks, 0.0), field(darks..darks + flats, 1.0));

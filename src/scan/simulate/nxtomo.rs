@@ -78,6 +78,18 @@ impl Simulation {
         let angles = (0..shape[0]).map(|frame| self.degrees(frame.saturating_sub(self.darks + self.flats))).collect();
         Views { keys, angles, units: Some("degree".to_owned()) }.write_nxtomo(&entry)?;
         write_text(&entry.group("sample")?, "name", SAMPLE_NAME)?;
+        let metres = |group: &hdf5::Group, name: &str, values: &[f64]| {
+            set_text(&*group.new_dataset_builder().with_data(values).create(name)?, "units", "m")
+        };
+        if let Some(size) = self.physics().pixel_size {
+            metres(&entry, "sample/x_pixel_size", &[size])?;
+        }
+        if let Some(distance) = self.physics().source_distance {
+            metres(&nexus_group(&entry.group("instrument")?, "source", "NXsource")?, "distance", &[-distance])?;
+        }
+        if let Some(translations) = self.translations() {
+            metres(&entry, "sample/y_translation", &[vec![0.0; self.darks + self.flats], translations].concat())?;
+        }
         drop((entry, data));
         h5::close(file).map(|()| start)
     }

@@ -15,6 +15,17 @@ struct Ellipsoid {
     turn: (f64, f64),
 }
 
+/// The rays of one row, in pixels and the volume's `[x, y, z]`. Each pair has the value at column 0, and its change from
+/// column to column. Only one of the two changes.
+pub struct Rays {
+    pub points: [[f64; 3]; 2],
+    pub directions: [[f64; 3]; 2],
+}
+
+fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
 /// The object that is scanned.
 pub struct Phantom(Vec<Ellipsoid>);
 
@@ -35,6 +46,38 @@ impl Phantom {
         };
         let bodies = [body(1.0, [0.84, 0.79, 1.7]), body(-0.5, [0.79, 0.74, 1.6])];
         Self(bodies.into_iter().chain((0..SEEDS).map(seed)).collect())
+    }
+
+    /// The line integrals along any `rays`, of the object made `pressing` times flatter.
+    pub fn project_along(&self, rays: &Rays, pressing: f64, line: &mut [f32]) {
+        line.fill(0.0);
+        let pixel = 2.0 / line.len() as f64;
+        let at = |[first, step]: [[f64; 3]; 2], column: f64| [0, 1, 2].map(|axis| first[axis] + column * step[axis]);
+        for Ellipsoid { density, semi_axes: [a, b, c], centre, turn: (sin, cos) } in &self.0 {
+            // In these coordinates it is the unit ball.
+            let to_ball = |[x, y, z]: [f64; 3], from: [f64; 3]| {
+                let [x, y, z] = [x * pixel - from[0], -y * pixel - from[1], z * pixel * pressing - from[2]];
+                [(x * cos + y * sin) / a, (y * cos - x * sin) / b, z / c]
+            };
+            let points = [to_ball(rays.points[0], *centre), to_ball(rays.points[1], [0.0; 3])];
+            let directions = rays.directions.map(|direction| to_ball(direction, [0.0; 3]));
+            let discriminant = |column: f64| {
+                let (point, direction) = (at(points, column), at(directions, column));
+                dot(point, direction).powi(2) - dot(direction, direction) * (dot(point, point) - 1.0)
+            };
+            // That is a parabola in the column, whose roots bound the shadow.
+            let span = line.len() as f64;
+            let [before, here, after] = [-span, 0.0, span].map(discriminant);
+            let (bend, slope) = ((before + after) / 2.0 - here, (after - before) / 2.0);
+            let root = (slope * slope - 4.0 * bend * here).sqrt();
+            let edge = |side: f64| ((span * (side * root - slope) / (2.0 * bend)).ceil() as usize).min(line.len());
+            for column in if bend < 0.0 { edge(1.0)..edge(-1.0) } else { 0..line.len() } {
+                let [direction, in_ball] = [rays.directions, directions].map(|pair| at(pair, column as f64));
+                let chord = 2.0 * (discriminant(column as f64).max(0.0) * dot(direction, direction)).sqrt()
+                    / dot(in_ball, in_ball);
+                line[column] += (density * pixel * chord) as f32;
+            }
+        }
     }
 
     /// The line integrals at height `z` and angle `theta`, with the axis on column `axis`.

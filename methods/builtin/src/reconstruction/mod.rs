@@ -1,5 +1,6 @@
 //! Reconstruction, and the parameters that all reconstructions share.
 
+pub(crate) mod align;
 mod astra;
 mod fbp;
 mod fbp3d;

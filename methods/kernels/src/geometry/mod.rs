@@ -3,6 +3,7 @@
 mod binning;
 mod distortion;
 mod resample;
+mod shift;
 mod sources;
 pub(crate) mod spline;
 mod stitch;
@@ -11,6 +12,7 @@ mod warp;
 pub use binning::average_groups;
 pub use distortion::RadialModel;
 pub use resample::{Tap, resample};
+pub use shift::{shift, shift_bytes};
 pub use sources::{Interpolation, Sources};
 pub use stitch::{Join, Side, close_seam};
 pub use warp::Warp;

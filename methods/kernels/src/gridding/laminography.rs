@@ -7,7 +7,7 @@ use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, f32x4, f32x8, f64x4};
 use fearless_simd_macros::simd;
 use num_complex::{Complex32, Complex64};
 use rustfft::{Fft, FftPlanner};
@@ -127,7 +127,7 @@ impl PlaneGridding {
 /// Spreads the spectrum of one line on the grid.
 #[simd]
 fn add_view<S: Simd>(
-    _simd: S,
+    simd: S,
     plan: &PlaneGridding,
     line: &[f32],
     ([sin, cos, weight], frequency): ([f64; 3], f64),
@@ -172,11 +172,14 @@ fn add_view<S: Simd>(
                 (if cell < side { cell } else { cell - side }, weights)
             };
             let ((top, down), (left, across)) = (locate(0), locate(1));
-            let values: [f32; 2 * WIDTH] =
-                std::array::from_fn(|at| across[at / 2][at % 2] * [sample.re, sample.im][at % 2]);
+            // Four cells fill one vector, and the fifth half of another.
+            let pair = f64x4::splat(simd, bytemuck::cast::<_, f64>(*sample)).bitcast::<f32x8<S>>();
+            let most = f32x8::from_slice(simd, &across.as_flattened()[..8]) * pair;
+            let last = f32x4::from_slice(simd, &[across[4][0], across[4][1], 0.0, 0.0]) * pair.split().0;
             for (row, weight) in down.iter().enumerate() {
-                let cells = &mut grid[2 * ((top + row) * (side + WIDTH) + left)..][..2 * WIDTH];
-                cells.iter_mut().zip(values).for_each(|(cell, value)| *cell += value * weight[0]);
+                let (first, rest) = grid[2 * ((top + row) * (side + WIDTH) + left)..][..12].split_at_mut(8);
+                most.mul_add(f32x8::splat(simd, weight[0]), f32x8::from_slice(simd, first)).store_slice(first);
+                last.mul_add(f32x4::splat(simd, weight[0]), f32x4::from_slice(simd, rest)).store_slice(rest);
             }
         }
     }

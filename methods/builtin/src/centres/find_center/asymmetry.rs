@@ -55,7 +55,7 @@ impl Cause {
             ),
             Self::Laminography => {
                 "Their features lie in the right columns but in other rows, so the axis probably leans \
-                towards the beam, as in laminography, which needs another reconstruction"
+                towards the beam, as in laminography, which needs `laminography: true` here and `laminography_angle` in `reconstruct`"
                     .into()
             }
             Self::MovedSideways => {

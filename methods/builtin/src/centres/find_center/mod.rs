@@ -2,6 +2,7 @@
 
 mod asymmetry;
 mod evidence;
+mod focus;
 mod images;
 mod input;
 mod opposites;
@@ -14,6 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(super) use self::evidence::compare_rows;
+use self::focus::Focus;
 use self::input::Input;
 pub use self::input::LEAST_COUNTS;
 pub(super) use self::opposites::Opposites;
@@ -37,7 +39,12 @@ const HARMFUL_SHIFT: f64 = 1.0;
 /// `confidence`, from 0 to 1, the share by which the best column beats the next. Below 0.5 it warns. If the views are
 /// not mirror images even about the best line, the confidence is below that, and the warning names the likely cause.
 #[derive(Deserialize, JsonSchema)]
-pub struct FindCenter {}
+pub struct FindCenter {
+    /// For a full turn of laminography, after `flat_field`. It then looks for the centre and the signed
+    /// `laminography_angle`, from 2° to 66°, that bring the most detail into focus. Otherwise that angle is published as 0.
+    #[schemars(extend("default" = false))]
+    laminography: bool,
+}
 
 impl Method for FindCenter {
     fn info() -> Info {
@@ -46,21 +53,27 @@ impl Method for FindCenter {
             .fields(Use::Optional)
             .minds_quantity()
             .finds_centre()
-            .side_outputs(&["cor", "tilt", "confidence"])
+            .side_outputs(&["cor", "tilt", "confidence", "laminography_angle"])
             .positions(&[("cor", Position::Axis), ("tilt", Position::Tilt)])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
+        if self.laminography {
+            return Ok(Focus::new(input)?.describe(input));
+        }
         let search = Search::new(input)?;
         // The dearest answers: a half acquisition about the very edge, and the steepest tilt.
         let centre = if is_full_turn(&input.angles) { 0.0 } else { (input.shape[2] - 1) as f64 / 2.0 };
-        let stand_ins = [("cor", centre), ("tilt", STEEPEST_TILT), ("confidence", 1.0)];
+        let stand_ins = [("cor", centre), ("tilt", STEEPEST_TILT), ("confidence", 1.0), ("laminography_angle", 0.0)];
         let stand_ins = stand_ins.map(|(name, value)| (name.into(), value.into())).into();
         let memory = search.memory();
         Ok(Description::measure(input, Some(search.region), stand_ins).any_cut(|_| memory))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
+        if self.laminography {
+            return Ok(Focus::new(context.scan)?.role());
+        }
         let (scan, search) = (context.scan.clone(), Search::new(context.scan)?);
         let (picks, region) = (search.picks.clone(), search.region.clone());
         let inputs = picks.each_ref().map(|picks| Input::new(&context, picks));
@@ -97,6 +110,7 @@ fn publish(axis: &Found, scan: &Scan, report: &dyn Report) -> SideOutputs {
         Some(_) => format!("the axis is tilted by {tilt}°"),
     };
     let mut found = announce(centre, report);
+    found.insert("laminography_angle".into(), 0.0.into());
     report.say(Importance::Info, &format!("The confidence in it is {confidence} of 1, and {tilted}"));
     if let Some(excess) = axis.excess {
         report.say(

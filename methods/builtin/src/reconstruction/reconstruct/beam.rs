@@ -83,6 +83,8 @@ pub fn original(scan: &Scan) -> &Scan {
 pub fn intermediate(input: &Scan, shape: [usize; 3]) -> Description {
     let mut description = Description::map(input).shape(shape);
     description.output.calibration.spacing = input.calibration.spacing;
+    // Later parts convert a measured centre as the first does.
+    description.output.grid = input.grid;
     description.output.original = Some(Arc::new(original(input).clone()));
     description
 }
@@ -151,6 +153,12 @@ impl Reconstruct {
     /// Whether only the size of a pixel on the detector is known, and that differs from the one at the sample.
     pub(super) fn needs_magnification(&self, scan: &Scan) -> bool {
         self.setup.beam == Beam::Cone && self.pixel_size.is_none() && scan.physics.is_detector_pixel
+    }
+
+    /// The width at the axis of a pixel as it was loaded, in metres, which gives a volume its voxel size.
+    pub(super) fn loaded_pixel(&self, scan: &Scan) -> Result<Option<f64>> {
+        let microns = self.pixel_at_sample(scan)?;
+        Ok(scan.calibration.spacing[2].map(|spacing| microns * 1e-6 / spacing))
     }
 
     /// The width of a pixel at the axis, in µm.

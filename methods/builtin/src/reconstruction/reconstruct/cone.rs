@@ -17,7 +17,7 @@ use serde::Deserialize;
 use super::beam::{early_part, intermediate, last_part, original, volume};
 use super::coverage::{arcs, missing_wedge, weights};
 use super::{Reconstruct, is_half_acquisition, radius};
-use crate::convention::{middle_row, pixel_size};
+use crate::convention::middle_row;
 use crate::reconstruction::Fbp;
 use crate::turn::Circle;
 
@@ -215,9 +215,7 @@ impl Method for BackProject {
         let memory = Memory::fixed(2 * cone.bytes(most_rows(&cone, height, SLAB)));
         let needs = Needs::new(Pattern::Sinogram, (0..height).map(|slice| cone.rows_for(slice..slice + 1)));
         let mut description = volume(scan, cone.geometry.shape[0], height).needs(needs, memory).batch(SLAB / 4);
-        let filed = pixel_size(None, scan).ok().zip(scan.physics.pixel_size);
-        let at_sample = step.pixel_at_sample(scan)?;
-        description.output.physics.pixel_size = filed.map(|(microns, loaded)| loaded * at_sample / microns);
+        description.output.physics.pixel_size = step.loaded_pixel(scan)?;
         Ok(step.finished(description, scan))
     }
 

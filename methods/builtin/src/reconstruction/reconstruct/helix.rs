@@ -54,7 +54,7 @@ impl Helix {
         let (frame, [views, rows, _]) = (step.frame(scan)?, scan.shape);
         let refusal = |problem: &str| Error::parameter("helical", problem);
         let translations = scan.translations.as_ref().ok_or_else(|| {
-            refusal("the scan has no `sample/y_translation` or `z_translation`, with units, that alone changes among its projections")
+            refusal("the scan has no `sample/y_translation` or `z_translation`, with units, that alone changes among its projections, or `align` has undone it")
         })?;
         if translations.len() != views || views < 2 {
             return Err(refusal(
@@ -144,7 +144,10 @@ impl Helix {
     /// What there is to say of slices that are not seen from all directions.
     fn notice(&self) -> Option<String> {
         let whole: Vec<usize> = (0..self.slices).filter(|&slice| !self.gains(slice).contains(&0.0)).collect();
-        let advice = "so expect streaks and untrue grey levels there; the sample rises too far in a turn";
+        let advice = format!(
+            "so expect streaks and untrue grey levels there. Each has to stay in view for {}",
+            if self.has_twins { "a half turn" } else { "a full turn, since the axis is far from the middle" }
+        );
         let Some((first, last)) = whole.first().zip(whole.last()) else {
             return Some(format!("no slice is seen from all directions, {advice}"));
         };
@@ -200,6 +203,7 @@ impl Method for Gather {
         let output = &mut description.output;
         // The columns are those of the input.
         (output.shape, output.grid, output.translations) = ([count, slices, columns], input.grid, None);
+        output.physics.pixel_size = self.step.loaded_pixel(input)?;
         output.calibration.spacing[2] = input.calibration.spacing[2];
         Ok(helix.notice().into_iter().fold(description, Description::notice))
     }

@@ -1,0 +1,173 @@
+//! Laminography, cone beams, helices and jitter, on exact projections of Gaussian blobs.
+
+use ndarray::Array3;
+
+use crate::harness::{Bench, Outcome, h5, relative_error};
+
+const COLUMNS: usize = 64;
+const ROWS: usize = 40;
+const CENTRE: f64 = 33.2;
+const SIGMA: f64 = 2.0;
+const PEAK: f64 = 0.05;
+const MILLIMETRES: f64 = 0.01;
+
+/// The `[x, y, z]` of each blob.
+fn blobs() -> impl Iterator<Item = [f64; 3]> {
+    (0..9)
+        .map(f64::from)
+        .map(|n| [(6.0 + 1.7 * n) * (2.4 * n).cos(), (6.0 + 1.7 * n) * (2.4 * n).sin(), 5.0 * (1.9 * n).sin()])
+}
+
+#[derive(Clone, Copy, Default)]
+struct Setup {
+    degrees: f64,
+    lean: f64,
+    /// One over the source's distance in pixels.
+    divergence: f64,
+    /// The rows that the sample rises by, and that each view is shaken by.
+    travel: f64,
+    jitter: f64,
+}
+
+impl Setup {
+    fn write(self, bench: &Bench) {
+        let views = (self.degrees / 2.0) as usize;
+        let lift = |view: usize| self.travel * (view as f64 / (views - 1) as f64 - 0.5);
+        let frames = Array3::from_shape_fn([views + 2, ROWS, COLUMNS], |(frame, row, column)| {
+            let Some(view) = frame.checked_sub(2) else { return frame as f32 * 1e4 };
+            let ((sin, cos), (lean, upright)) =
+                ((2.0 * view as f64).to_radians().sin_cos(), self.lean.to_radians().sin_cos());
+            let u = column as f64 - CENTRE - self.jitter * (7.1 * view as f64).sin();
+            let v = row as f64 - (ROWS - 1) as f64 / 2.0 - self.jitter * (4.3 * view as f64).sin();
+            let ray = [-u * self.divergence, -v * self.divergence, 1.0];
+            let integral = |[x, y, z]: [f64; 3]| {
+                let (nearer, z) = (x * sin + y * cos, z - lift(view));
+                let offset = [x * cos - y * sin - u, z * upright - nearer * lean - v, nearer * upright + z * lean];
+                let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+                let miss = dot(offset, offset) - dot(offset, ray).powi(2) / dot(ray, ray);
+                PEAK * SIGMA * std::f64::consts::TAU.sqrt() * (-miss / (2.0 * SIGMA * SIGMA)).exp()
+            };
+            (1e4 * (-blobs().map(integral).sum::<f64>()).exp()) as f32
+        });
+        let file = h5().create(bench.path("scan.nxs")).unwrap();
+        let text = |text: &str| text.parse::<hdf5::types::VarLenUnicode>().unwrap();
+        let list = |name: &str, units: &str, values: &[f64]| {
+            let list = file.new_dataset_builder().with_data(values).create(&*format!("entry/{name}")).unwrap();
+            list.new_attr_builder().with_data(&ndarray::arr0(text(units))).create("units").unwrap();
+        };
+        let each =
+            |first: [f64; 2], of: &dyn Fn(usize) -> f64| Vec::from_iter(first.into_iter().chain((0..views).map(of)));
+        file.new_dataset_builder().with_data(&frames).create("entry/instrument/detector/data").unwrap();
+        file.new_dataset_builder().with_data(&ndarray::arr0(text("NXtomo"))).create("entry/definition").unwrap();
+        list("instrument/detector/image_key", "", &each([2.0, 1.0], &|_| 0.0));
+        list("sample/rotation_angle", "deg", &each([0.0; 2], &|view| 2.0 * view as f64));
+        list("sample/y_translation", "mm", &each([-9.0; 2], &|view| lift(view) * MILLIMETRES));
+        list("instrument/detector/x_pixel_size", "mm", &[MILLIMETRES * if self.divergence > 0.0 { 3.0 } else { 1.0 }]);
+        if self.divergence > 0.0 {
+            list("instrument/source/distance", "mm", &[-MILLIMETRES / self.divergence]);
+            list("instrument/detector/distance", "mm", &[2.0 * MILLIMETRES / self.divergence]);
+        }
+    }
+}
+
+fn run(bench: &Bench, before: &str, parameters: &str, ranks: usize, flags: &str) -> Outcome {
+    let pipeline = format!(
+        "- method: standard_tomo\n- method: flat_field\n- method: minus_log\n{before}\
+         - {{method: reconstruct, parameters: {{center: {CENTRE}, filter: ramp, {parameters}}}}}\n"
+    );
+    bench.run(&format!("run{ranks}"), &pipeline, ranks, &format!("--input scan.nxs {flags}"))
+}
+
+/// The volume, which must have the same bits on three ranks with short blocks.
+fn volume(bench: &Bench, before: &str, parameters: &str) -> Array3<f64> {
+    let [whole, split] = [(1, ""), (3, "--max-cpu-slices 5")]
+        .map(|(ranks, flags)| run(bench, before, parameters, ranks, flags).succeeded().volume("reconstruct"));
+    assert!(whole == split);
+    whole
+}
+
+fn truth(shape: (usize, usize, usize)) -> Array3<f64> {
+    let centred = |index: usize, len: usize| index as f64 - (len - 1) as f64 / 2.0;
+    Array3::from_shape_fn(shape, |(i, k, j)| {
+        let here = [centred(j, shape.2), centred(i, shape.0), centred(k, shape.1)];
+        let squared = |blob: [f64; 3]| blob.iter().zip(here).map(|(a, b)| (a - b).powi(2)).sum::<f64>();
+        blobs().map(|blob| PEAK * (-squared(blob) / (2.0 * SIGMA * SIGMA)).exp()).sum()
+    })
+}
+
+fn error(volume: &Array3<f64>) -> f64 {
+    relative_error(volume.iter().zip(&truth(volume.dim())))
+}
+
+#[test]
+fn a_cone_beam_is_reconstructed_from_a_full_turn_and_a_short_scan() {
+    let bench = Bench::new();
+    for (degrees, distance) in [(360.0, 60.0), (230.0, 150.0)] {
+        Setup { degrees, divergence: 1.0 / distance, ..Setup::default() }.write(&bench);
+        let volume = volume(&bench, "", "beam: cone, slices: 27");
+        assert!(error(&volume) < 0.1, "{} over {degrees}°", error(&volume));
+    }
+    let paganin = "- {method: paganin, parameters: {delta_beta: 1, energy: 20}}\n";
+    run(&bench, "", "beam: cone", 1, "--quick").succeeded();
+    bench.write(
+        "phase.yaml",
+        format!("- method: standard_tomo\n{paganin}- {{method: reconstruct, parameters: {{center: 33, beam: cone}}}}"),
+    );
+    bench.call("check phase.yaml scan.nxs").succeeded().says(&["the cone's magnification"]);
+    run(&bench, "", "beam: cone, helical: true", 1, "").refused(&["helical", "cannot be combined"]);
+    run(&bench, "", "beam: cone, algorithm: tv", 1, "").refused(&["only `fbp`"]);
+    run(&bench, "", "beam: cone, pixel_size: 1e4", 1, "").refused(&["source_distance", "check its units"]);
+    run(&bench, "", "helical: true", 1, "").refused(&["y_translation"]);
+}
+
+#[test]
+fn a_helix_is_followed_only_when_asked() {
+    let bench = Bench::new();
+    Setup { degrees: 900.0, travel: -70.0, ..Setup::default() }.write(&bench);
+    let volume = volume(&bench, "", "helical: true");
+    assert!(volume.dim() == (COLUMNS, ROWS + 70, COLUMNS) && error(&volume) < 0.04, "{}", error(&volume));
+    let quick = run(&bench, "", "helical: true", 1, "--quick").succeeded();
+    assert!(quick.tiff("images_quick_reconstruct32bit_tif/00055.tif") == volume.index_axis(ndarray::Axis(1), 55));
+    run(&bench, "", "helical: false", 1, "").succeeded().says(&["`helical: true`"]);
+    run(&bench, "", "beam: cone", 1, "").refused(&["source_distance"]);
+}
+
+#[test]
+fn laminography_finds_its_angle_and_lacks_only_the_missing_cone() {
+    let bench = Bench::new();
+    Setup { degrees: 360.0, lean: -24.0, ..Setup::default() }.write(&bench);
+    let find = "- {method: find_center, id: axis, parameters: {laminography: true}}\n";
+    let volume = volume(&bench, find, "laminography_angle: '${{axis.side_outputs.laminography_angle}}'");
+    let sweep = run(&bench, find, "laminography_angle: !Sweep [0, -24], slices: 9", 1, "").succeeded();
+    assert!(!sweep.text.contains("moves the columns"), "{}", sweep.text);
+    let (found, images) = (&sweep.results()["steps"][2]["side_outputs"], "images_sweep_reconstruct32bit_tif");
+    let swept = sweep.tiff(&format!("{images}/{}", sweep.files(images)[1]));
+    let alone = run(&bench, "", "laminography_angle: -24, slices: 9", 2, "").succeeded().volume("reconstruct");
+    assert!(swept == alone.index_axis(ndarray::Axis(1), 4));
+    let [centre, angle] = ["cor", "laminography_angle"].map(|name| found[name].as_f64().unwrap());
+    assert!((centre - CENTRE).abs() < 0.2 && (angle + 24.0).abs() < 0.6, "{found}");
+    // A ball keeps the share cos α of its spectrum, and so of its product with itself.
+    let truth = truth(volume.dim());
+    let kept = (&volume * &truth).sum() / truth.pow2().sum();
+    assert!((kept - 24f64.to_radians().cos()).abs() < 0.02, "{kept}");
+}
+
+#[test]
+fn align_finds_the_jitter_and_repeats_it_from_a_file() {
+    let bench = Bench::new();
+    Setup { degrees: 180.0, jitter: 2.5, ..Setup::default() }.write(&bench);
+    let align = format!("- {{method: align, parameters: {{center: {CENTRE}}}}}\n");
+    let volume = volume(&bench, &align, "");
+    // The sample may have moved as a whole, but any blur would lower its energy.
+    let energy = volume.pow2().sum() / truth(volume.dim()).pow2().sum();
+    assert!((energy - 1.0).abs() < 0.005, "{energy}");
+    let found = run(&bench, &align, "", 1, "").succeeded();
+    assert!(found.read("report.html").contains("horizontal against index"));
+    let moves = &found.results()["steps"][2]["side_outputs"];
+    let lines = (0..90).map(|view| format!("{} {}\n", moves["horizontal"][view], moves["vertical"][view]));
+    bench.write("moves.txt", lines.collect::<String>());
+    let again = run(&bench, "- {method: align, parameters: {file: moves.txt}}\n", "", 1, "").succeeded();
+    assert!(again.volume("reconstruct") == volume);
+    run(&bench, "- {method: align, parameters: {vertical: [1, 2]}}\n", "", 1, "")
+        .refused(&["2 values", "90 projections"]);
+}
