@@ -1,6 +1,6 @@
 //! Laminography, cone beams, helices and jitter, on exact projections of Gaussian blobs.
 
-use ndarray::Array3;
+use ndarray::{Array3, s};
 
 use crate::harness::{Bench, Outcome, h5, relative_error};
 
@@ -143,7 +143,8 @@ fn laminography_finds_its_angle_and_lacks_only_the_missing_cone() {
     let (found, images) = (&sweep.results()["steps"][2]["side_outputs"], "images_sweep_reconstruct32bit_tif");
     let swept = sweep.tiff(&format!("{images}/{}", sweep.files(images)[1]));
     let alone = run(&bench, "", "laminography_angle: -24, slices: 9", 2, "").succeeded().volume("reconstruct");
-    assert!(swept == alone.index_axis(ndarray::Axis(1), 4));
+    // The value is written across the bottom of a sweep's image.
+    assert!(swept.slice(s![..40, ..]) == alone.slice(s![..40, 4, ..]));
     let [centre, angle] = ["cor", "laminography_angle"].map(|name| found[name].as_f64().unwrap());
     assert!((centre - CENTRE).abs() < 0.2 && (angle + 24.0).abs() < 0.6, "{found}");
     // A ball keeps the share cos α of its spectrum, and so of its product with itself.

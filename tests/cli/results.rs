@@ -35,7 +35,10 @@ fn it_lists_the_pipeline_s_own_steps_and_what_they_made() {
     assert_eq!((members(steps, "method"), members(steps, "device")), (json!(methods), json!(["cpu"; 7].to_vec())));
     assert!(steps.as_array().unwrap().iter().all(|step| step["seconds"].as_f64().unwrap() > 0.0), "{steps:#}");
     let found = steps[1]["side_outputs"].as_object().unwrap();
-    assert!(steps[1]["id"] == "axis" && found.keys().eq(["confidence", "cor", "tilt"]), "{found:?}");
+    assert!(
+        steps[1]["id"] == "axis" && found.keys().eq(["confidence", "cor", "laminography_angle", "tilt"]),
+        "{found:?}"
+    );
     assert!((found["cor"].as_f64().unwrap() - 35.0).abs() < 0.5, "{found:?}");
     let last = results["sections"].as_array().unwrap().last().unwrap();
     let expected = json!({
