@@ -95,6 +95,21 @@ fn truth(shape: (usize, usize, usize)) -> Array3<f64> {
     })
 }
 
+/// The share of the blobs' energy in frequencies further than these degrees from the axis.
+fn share_outside_cone(degrees: f64) -> f64 {
+    let (mut seen, mut all, blobs) = (0.0, 0.0, Vec::from_iter(blobs()));
+    for index in ndarray::indices([80; 3]) {
+        let [x, y, z] = [index.0, index.1, index.2].map(|at| (at as f64 - 39.5) * 0.04);
+        let wave =
+            |of: fn(f64) -> f64| blobs.iter().map(|blob| of(x * blob[0] + y * blob[1] + z * blob[2])).sum::<f64>();
+        let energy =
+            (wave(f64::cos).powi(2) + wave(f64::sin).powi(2)) * (-SIGMA * SIGMA * (x * x + y * y + z * z)).exp();
+        all += energy;
+        seen += if x.hypot(y) > z.abs() * degrees.to_radians().tan() { energy } else { 0.0 };
+    }
+    seen / all
+}
+
 fn error(volume: &Array3<f64>) -> f64 {
     relative_error(volume.iter().zip(&truth(volume.dim())))
 }
@@ -147,10 +162,10 @@ fn laminography_finds_its_angle_and_lacks_only_the_missing_cone() {
     assert!(swept.slice(s![..40, ..]) == alone.slice(s![..40, 4, ..]));
     let [centre, angle] = ["cor", "laminography_angle"].map(|name| found[name].as_f64().unwrap());
     assert!((centre - CENTRE).abs() < 0.2 && (angle + 24.0).abs() < 0.6, "{found}");
-    // A ball keeps the share cos α of its spectrum, and so of its product with itself.
+    // By Parseval, its product with the truth is the energy of the frequencies that are seen.
     let truth = truth(volume.dim());
     let kept = (&volume * &truth).sum() / truth.pow2().sum();
-    assert!((kept - 24f64.to_radians().cos()).abs() < 0.02, "{kept}");
+    assert!((kept - share_outside_cone(24.0)).abs() < 0.02, "{kept} for {}", share_outside_cone(24.0));
 }
 
 #[test]
