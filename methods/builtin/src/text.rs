@@ -1,6 +1,19 @@
 //! The one way from the bytes of a user's text file to its text.
 
+use std::fs;
+use std::path::Path;
+
 use encoding_rs::UTF_8;
+
+/// The bytes of a file that a parameter names. One that is no plain file or is over `largest` bytes gets the `refusal`.
+pub(crate) fn read(path: &Path, largest: u64, refusal: &str) -> Result<Vec<u8>, String> {
+    let unreadable = |error| format!("cannot be read: {error}; a relative path starts from the working folder");
+    let metadata = fs::metadata(path).map_err(unreadable)?;
+    if !metadata.is_file() || metadata.len() > largest {
+        return Err(refusal.to_owned());
+    }
+    fs::read(path).map_err(unreadable)
+}
 
 /// Decodes UTF-8, or what a byte-order mark says, and ends every line with `\n`.
 ///

@@ -1,6 +1,5 @@
 //! Discorpy's files of distortion coefficients.
 
-use std::fs;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -24,12 +23,7 @@ pub struct Coefficients {
 impl Coefficients {
     /// Reads a file, or says what is wrong with it.
     pub fn read(path: &Path) -> Result<Self, String> {
-        let unreadable = |error| format!("cannot be read: {error}; a relative path starts from the working folder");
-        let metadata = fs::metadata(path).map_err(unreadable)?;
-        if !metadata.is_file() || metadata.len() > LARGEST_FILE {
-            return Err(format!("not a short text file; {LAYOUT}"));
-        }
-        Self::parse(&fs::read(path).map_err(unreadable)?)
+        Self::parse(&text::read(path, LARGEST_FILE, &format!("not a short text file; {LAYOUT}"))?)
     }
 
     /// From the bytes of a file.

@@ -1,6 +1,5 @@
 //! A text file of moves.
 
-use std::fs;
 use std::path::Path;
 
 use super::Move;
@@ -9,12 +8,7 @@ use crate::text;
 const LARGEST_FILE: u64 = 16 << 20;
 
 pub(super) fn read(path: &Path) -> Result<Move, String> {
-    let unreadable = |error| format!("cannot be read: {error}; a relative path starts from the working folder");
-    let metadata = fs::metadata(path).map_err(unreadable)?;
-    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
-        return Err("not a text file of moves".into());
-    }
-    parse(&fs::read(path).map_err(unreadable)?)
+    parse(&text::read(path, LARGEST_FILE, "not a text file of moves")?)
 }
 
 fn parse(bytes: &[u8]) -> Result<Move, String> {

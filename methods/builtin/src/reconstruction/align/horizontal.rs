@@ -18,6 +18,7 @@ use serde::Deserialize;
 use super::{published, spread};
 use crate::reconstruction::checked_centre;
 use crate::reconstruction::reconstruct::Reconstruct;
+use crate::reconstruction::sketch::one_row;
 use crate::views::{self, binned, binned_place};
 
 /// The most thick slices, and the most values in all their sinograms.
@@ -51,10 +52,6 @@ pub fn common_rows(moves: &[f64], rows: usize) -> Range<usize> {
 
 fn slabs([views, rows, columns]: [usize; 3]) -> usize {
     (MOST_VALUES / (views * columns)).clamp(1, MOST_SLABS).min(rows)
-}
-
-fn one_row(angles: &[f64], columns: usize) -> Scan {
-    Scan::new([angles.len(), 1, columns], DataType::F32, angles.into())
 }
 
 fn geometry(columns: usize, centre: f64) -> Geometry {

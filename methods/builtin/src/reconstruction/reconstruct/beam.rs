@@ -64,12 +64,12 @@ pub fn parts(parameters: &Map<String, Value>) -> Vec<Declaration> {
     }
 }
 
-/// That of a part whose result is not yet a volume.
+/// The `Info` of a part whose result is not yet a volume.
 pub fn early_part() -> Info {
     Info::new("reconstruct", convention::MODULES).angles(Use::Required).takes_true_axis().unsaveable()
 }
 
-/// That of the part that gives the volume.
+/// The `Info` of the part that gives the volume.
 pub fn last_part() -> Info {
     Reconstruct::info().parts(|_| Vec::new())
 }
