@@ -4,11 +4,11 @@
 - method: flat_field
 - method: remove_outlier
   parameters: {dif: 0.5}
+- method: find_center                 # it takes the geometry from reconstruct
 - method: minus_log
 - method: reconstruct
   parameters:
     beam: cone
-    center: null                      # the middle; set the column of the axis, or sweep it
 
 # 8-bit images, on one grey scale for the whole volume.
 - method: find_percentiles

@@ -43,6 +43,7 @@ impl Parsed {
         let mut steps: Vec<Step> =
             nodes.iter().enumerate().skip(1).filter_map(|(number, node)| parser.step(node, number)).collect();
         meaning::assign_sections(&mut steps);
+        follow_reconstruction(&mut steps);
         note_used_outputs(&mut steps);
         let needs_timeline = steps.iter().any(|step| step.info.timeline);
         let loader = loader.map(|loader| LoaderStep { needs_timeline, ..loader });
@@ -50,6 +51,24 @@ impl Parsed {
         problems.extend(sweep_problems(&steps));
         warnings.extend(advice::on(&steps));
         Self { loader, steps, problems, warnings }
+    }
+}
+
+/// Gives steps the geometry of the reconstruction after them, so that it is written once.
+fn follow_reconstruction(steps: &mut [Step]) {
+    let mut later: Vec<(String, Argument)> = Vec::new();
+    for step in steps.iter_mut().rev() {
+        let followed = step.info.follows_reconstruction;
+        for (name, own) in step.arguments.iter_mut().filter(|(name, _)| followed.contains(&name.as_str())) {
+            if let Some((_, given @ Argument::Value(_))) = later.iter().find(|(other, _)| other == name)
+                && own.written().is_null()
+            {
+                *own = given.clone();
+            }
+        }
+        if step.info.reconstruction {
+            later.clone_from(&step.arguments);
+        }
     }
 }
 

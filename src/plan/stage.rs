@@ -125,8 +125,8 @@ fn describe_one(step: &Step, scan: &Scan, findings: &Findings) -> Result<Stage> 
     if step.info.reconstruction {
         if description.output.translations.take().is_some() {
             description = description.notice(
-                "the scan says that the sample moves up or down during the projections, so the volume will be blurred. \
-                 `reconstruct` follows that with `helical: true`",
+                "the scan says that the sample moves during the projections, so the volume will be blurred. `align` \
+                 undoes that with `motors: true`, and `reconstruct` follows a helix with `helical: true`",
             );
         }
         (description.output.grid, description.output.quantity) = (None, None);

@@ -8,8 +8,9 @@ pub struct Readings {
     pub times: Option<Vec<f64>>,
     pub durations: Option<Vec<f64>>,
     pub monitor: Option<Vec<f64>>,
-    /// The sample's vertical translation in metres, if it changes among the projections. Other frames have 0.
-    pub translations: Option<Vec<f64>>,
+    /// The sample's vertical and horizontal translations in metres, if either changes among the projections. One that
+    /// does not is 0, and so are both for other frames.
+    pub translations: Option<Vec<[f64; 2]>>,
     /// The exposure times of all the projections and of all the flats, if the flats are stored apart.
     pub exposures: Option<[f64; 2]>,
 }

@@ -1,8 +1,10 @@
 //! Laminography, cone beams, helices and jitter, on exact projections of Gaussian blobs.
 
 use ndarray::{Array3, s};
+use rustix::process::Signal;
 
 use crate::harness::{Bench, Outcome, h5, relative_error};
+use crate::resume::journalled;
 
 const COLUMNS: usize = 64;
 const ROWS: usize = 40;
@@ -27,18 +29,22 @@ struct Setup {
     /// The rows that the sample rises by, and that each view is shaken by.
     travel: f64,
     jitter: f64,
+    /// Whether the file gives the jitter as the motors' places.
+    is_logged: bool,
 }
 
 impl Setup {
     fn write(self, bench: &Bench) {
         let views = (self.degrees / 2.0) as usize;
         let lift = |view: usize| self.travel * (view as f64 / (views - 1) as f64 - 0.5);
+        let shaken = |view: usize| [4.3, 7.1].map(|rate| self.jitter * (rate * view as f64).sin());
+        let logged = |view: usize, axis: usize| if self.is_logged { -shaken(view)[axis] } else { 0.0 };
         let frames = Array3::from_shape_fn([views + 2, ROWS, COLUMNS], |(frame, row, column)| {
             let Some(view) = frame.checked_sub(2) else { return frame as f32 * 1e4 };
             let ((sin, cos), (lean, upright)) =
                 ((2.0 * view as f64).to_radians().sin_cos(), self.lean.to_radians().sin_cos());
-            let u = column as f64 - CENTRE - self.jitter * (7.1 * view as f64).sin();
-            let v = row as f64 - (ROWS - 1) as f64 / 2.0 - self.jitter * (4.3 * view as f64).sin();
+            let u = column as f64 - CENTRE - shaken(view)[1];
+            let v = row as f64 - (ROWS - 1) as f64 / 2.0 - shaken(view)[0];
             let ray = [-u * self.divergence, -v * self.divergence, 1.0];
             let integral = |[x, y, z]: [f64; 3]| {
                 let (nearer, z) = (x * sin + y * cos, z - lift(view));
@@ -61,7 +67,8 @@ impl Setup {
         file.new_dataset_builder().with_data(&ndarray::arr0(text("NXtomo"))).create("entry/definition").unwrap();
         list("instrument/detector/image_key", "", &each([2.0, 1.0], &|_| 0.0));
         list("sample/rotation_angle", "deg", &each([0.0; 2], &|view| 2.0 * view as f64));
-        list("sample/y_translation", "mm", &each([-9.0; 2], &|view| lift(view) * MILLIMETRES));
+        list("sample/y_translation", "mm", &each([-9.0; 2], &|view| (lift(view) + logged(view, 0)) * MILLIMETRES));
+        list("sample/x_translation", "mm", &each([-9.0; 2], &|view| logged(view, 1) * MILLIMETRES));
         list("instrument/detector/x_pixel_size", "mm", &[MILLIMETRES * if self.divergence > 0.0 { 3.0 } else { 1.0 }]);
         if self.divergence > 0.0 {
             list("instrument/source/distance", "mm", &[-MILLIMETRES / self.divergence]);
@@ -186,4 +193,80 @@ fn align_finds_the_jitter_and_repeats_it_from_a_file() {
     assert!(again.volume("reconstruct") == volume);
     run(&bench, "- {method: align, parameters: {vertical: [1, 2]}}\n", "", 1, "")
         .refused(&["2 values", "90 projections"]);
+}
+
+#[test]
+fn align_undoes_the_moves_of_the_motors() {
+    let bench = Bench::new();
+    Setup { degrees: 180.0, jitter: 2.5, is_logged: true, ..Setup::default() }.write(&bench);
+    let align = |parameters: &str| format!("- {{method: align, parameters: {{{parameters}}}}}\n");
+    assert!(error(&volume(&bench, &align("motors: true"), "")) < 0.04);
+    assert!(error(&run(&bench, "", "", 2, "").succeeded().says(&["`motors: true`"]).volume("reconstruct")) > 0.2);
+    assert!(error(&volume(&bench, &align("motors: true, reverse_x: true"), "")) > 0.2);
+    run(&bench, &align("reverse_x: true"), "", 1, "").refused(&["needs `motors: true`"]);
+    run(&bench, &align("motors: true, pixel_size: 0.01"), "", 1, "").refused(&["check their units"]);
+    run(&bench, "", "helical: true", 1, "").refused(&["moves sideways"]);
+}
+
+#[test]
+fn init_tells_the_geometries_apart_and_the_finder_follows_them() {
+    let plain = Setup { degrees: 360.0, ..Setup::default() };
+    for (setup, line) in [
+        (Setup { divergence: 1.0 / 60.0, ..plain }, "beam: cone"),
+        (Setup { degrees: 230.0, divergence: 1.0 / 90.0, ..plain }, "beam: cone"),
+        (Setup { degrees: 900.0, travel: -70.0, ..plain }, "helical: true"),
+        (Setup { degrees: 540.0, travel: 80.0, ..plain }, "helical: true"),
+        (Setup { lean: -24.0, ..plain }, "laminography: true"),
+        (Setup { degrees: 180.0, jitter: 2.5, is_logged: true, ..plain }, "motors: true"),
+    ] {
+        let bench = Bench::new();
+        setup.write(&bench);
+        bench.call("init scan.nxs --output made.yaml").succeeded();
+        let pipeline = std::fs::read_to_string(bench.path("made.yaml")).unwrap();
+        assert!(pipeline.contains(&format!("\n    {line}")), "{pipeline}");
+        let outcome = bench.run("run", &pipeline, 2, "").succeeded();
+        let steps = outcome.results()["steps"].as_array().unwrap().clone();
+        let centre = steps.iter().find_map(|step| step["side_outputs"]["cor"].as_f64()).unwrap();
+        assert!((centre - CENTRE).abs() < 0.2 && !outcome.text.contains("mirror"), "{line}: {}", outcome.text);
+    }
+}
+
+fn each_geometry() -> [(Setup, &'static str); 3] {
+    let plain = Setup { degrees: 360.0, ..Setup::default() };
+    [
+        (Setup { divergence: 1.0 / 60.0, ..plain }, "beam: cone"),
+        (Setup { degrees: 900.0, travel: -70.0, ..plain }, "helical: true"),
+        (Setup { lean: -24.0, ..plain }, "laminography_angle: -24"),
+    ]
+}
+
+#[test]
+fn a_device_gives_the_volume_of_the_cpu_on_any_split() {
+    for (setup, parameters) in each_geometry().into_iter().take(2) {
+        let bench = Bench::new();
+        setup.write(&bench);
+        let on = |ranks: usize, flags: &str| run(&bench, "", parameters, ranks, flags).succeeded();
+        let expected = on(1, "").volume("reconstruct");
+        let [whole, split] = [on(1, "--device opencl"), on(2, "--device opencl --max-cpu-slices 7")];
+        assert!(whole.results()["steps"][2]["device"] != "cpu", "{}", whole.results());
+        assert!(whole.volume("reconstruct") == split.volume("reconstruct"));
+        assert!(relative_error(whole.volume("reconstruct").iter().zip(&expected)) < 1e-4);
+    }
+}
+
+#[test]
+fn a_killed_run_is_resumed_with_the_same_bits() {
+    for (setup, parameters) in each_geometry() {
+        let bench = Bench::new();
+        setup.write(&bench);
+        let expected = run(&bench, "", parameters, 1, "").succeeded().volume("reconstruct");
+        let pipeline = std::fs::read_to_string(bench.path("run1.yaml")).unwrap();
+        let flags = "--input scan.nxs --resume --max-cpu-slices 1";
+        let mut running = bench.start(&mut bench.run_command("killed", &pipeline, 1, flags), "killed");
+        if running.reaches(|folder| journalled(folder) >= 5) {
+            running.signal(Signal::KILL);
+        }
+        running.wait();
+        assert!(bench.run("killed", &pipeline, 3, flags).succeeded().volume("reconstruct") == expected, "{parameters}");
+    }
 }

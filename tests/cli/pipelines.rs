@@ -13,8 +13,8 @@ fn each_pipeline_shows_the_phantom() {
         .succeeded();
     for (name, flags) in [
         ("laminography", "--rows 70 --angular-range 358 --laminography-angle 20"),
-        ("cone_beam", "--rows 12 --angular-range 358 --source-distance 3 --axis-offset 0"),
-        ("helical", "--rows 12 --angular-range 716 --travel 20 --axis-offset 0"),
+        ("cone_beam", "--rows 12 --angular-range 358 --source-distance 3"),
+        ("helical", "--rows 12 --angular-range 716 --travel 20"),
         ("shaky", "--rows 48 --jitter 2"),
     ] {
         bench.call(&format!("simulate {name}.nxs --angles 180 --columns 160 {flags}")).succeeded();

@@ -117,6 +117,12 @@ pub struct Info {
     /// For a method that may need several passes over the data.
     #[doc(hidden)]
     pub parts: Option<Parts>,
+    /// More [`examples`](Self::examples), for a sample that makes a full turn while it rises.
+    #[doc(hidden)]
+    pub turning_examples: &'static [&'static str],
+    /// The parameters that, if null, take the values that the reconstruction after it has.
+    #[doc(hidden)]
+    pub follows_reconstruction: &'static [&'static str],
 }
 
 impl Info {
@@ -153,6 +159,8 @@ impl Info {
             minds_quantity: false,
             yields_name: false,
             parts: None,
+            turning_examples: &[],
+            follows_reconstruction: &[],
         }
     }
 
@@ -288,6 +296,16 @@ impl Info {
     /// Sets [`parts`](Self::parts).
     pub const fn parts(self, parts: Parts) -> Self {
         Self { parts: Some(parts), ..self }
+    }
+
+    /// Sets [`turning_examples`](Self::turning_examples).
+    pub const fn turning_examples(self, turning_examples: &'static [&'static str]) -> Self {
+        Self { turning_examples, ..self }
+    }
+
+    /// Sets [`follows_reconstruction`](Self::follows_reconstruction).
+    pub const fn follows_reconstruction(self, follows_reconstruction: &'static [&'static str]) -> Self {
+        Self { follows_reconstruction, ..self }
     }
 
     /// Sets [`passive`](Self::passive).

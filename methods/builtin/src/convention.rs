@@ -36,3 +36,17 @@ pub fn pixel_aspect(scan: &Scan) -> f64 {
 pub fn middle_row(scan: &Scan) -> f64 {
     scan.middle_row.unwrap_or((scan.shape[1] - 1) as f64 / 2.0)
 }
+
+/// The [`Scan::translations`], or why they cannot be used.
+pub fn translations(scan: &Scan) -> Result<&[[f64; 2]], &'static str> {
+    match &scan.translations {
+        None => {
+            Err("the scan has no `sample/x_translation`, `y_translation` or `z_translation`, with units, that changes \
+                     among its projections, or `align` has undone it")
+        }
+        Some(places) if places.len() != scan.shape[0] || places.len() < 2 => {
+            Err("the translations no longer fit the projections, which have been averaged, cut or transposed")
+        }
+        Some(places) => Ok(places),
+    }
+}

@@ -41,6 +41,14 @@ impl Circle {
         leads().fold(f64::MIN, f64::max) - leads().fold(f64::MAX, f64::min) + 1.0 / count
     }
 
+    /// The views on both sides of `angle`, with their shares in a straight line between them.
+    pub fn between(&self, angle: f64) -> [(usize, f64); 2] {
+        let (angle, count) = (angle.rem_euclid(self.period), self.points.len());
+        let before = (self.points.partition_point(|point| point.1 <= angle) + count - 1) % count;
+        let share = (angle - self.points[before].1).rem_euclid(self.period) / self.gap(before).max(f64::EPSILON);
+        [(self.points[before].0, 1.0 - share), (self.points[(before + 1) % count].0, share)]
+    }
+
     /// From `angle` to the nearest point.
     pub fn distance(&self, angle: f64) -> f64 {
         let (angle, count) = (angle.rem_euclid(self.period), self.points.len());

@@ -5,6 +5,7 @@
 //! come from `httomo-kernels`, so that both forms of a method share them.
 
 pub mod blocks;
+pub mod cone;
 pub mod denoise;
 pub mod fft;
 pub mod geometry;

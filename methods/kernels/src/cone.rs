@@ -17,6 +17,8 @@ use crate::gridding::Geometry;
 
 /// The views that are added at once.
 pub const VIEWS: usize = 32;
+/// The slices that they are added to.
+pub const SLAB: usize = 64;
 /// The side of the squares of voxels whose shadows stay in the cache.
 const TILE: usize = 16;
 /// A window of two vectors may start on the last row that is held.
@@ -38,8 +40,16 @@ pub struct Cone {
 }
 
 /// Up to [`VIEWS`] views as `[view, column, row]`, with a row of zeros before and after the detector's.
-#[derive(Default)]
 pub struct Columns(Buffer<f32>);
+
+impl Columns {
+    /// With room for so many rows.
+    pub fn new(cone: &Cone, rows: usize) -> Self {
+        let mut values = Buffer::default();
+        values.at_least(cone.bytes(rows) / size_of::<f32>());
+        Self(values)
+    }
+}
 
 /// The views that are being added.
 struct Batch<'a> {
@@ -66,6 +76,11 @@ impl Cone {
         // One more on each side allows for rounding.
         let start = ((top[0].min(top[1]) - 1.0) as usize).min(self.rows - 1);
         start..((bottom[0].max(bottom[1]) + 3.0) as usize).clamp(start + 1, self.rows)
+    }
+
+    /// The most rows that any [`SLAB`] of a volume of so many slices is made from.
+    pub fn most_rows(&self, slices: usize) -> usize {
+        (0..slices).map(|first| self.rows_for(first..slices.min(first + SLAB)).len()).max().unwrap_or(0)
     }
 
     /// The size of [`Columns`] for so many rows.

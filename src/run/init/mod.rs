@@ -5,12 +5,13 @@ mod template;
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use httomo_api::Importance;
+use httomo_builtin::is_sure;
 use serde_json::{Map, Value, json};
 
-use self::survey::Survey;
+use self::survey::{Geometry, Survey};
 use self::template::{Part, Template};
 use super::supervisor::Setup;
 use super::{Job, PlanOptions, RunMode, Runner, plan_job};
@@ -94,31 +95,36 @@ impl Runner<'_> {
         Err(error)
     }
 
-    /// Runs the pipeline as far as its centre finder.
+    /// Runs the pipeline as far as its centre finder in each geometry that the scan may have, and keeps the surest.
     fn survey_axis(&self, template: &mut Template, request: &InitRequest) -> Result<()> {
-        // The opposite views of a helix show other heights.
-        if template.survey.as_ref().is_some_and(Survey::is_helical) {
-            return Ok(());
+        let mut best: Option<Attempt> = None;
+        for geometry in template.survey.iter().flat_map(Survey::geometries).collect::<Vec<_>>() {
+            let to_beat = best.as_ref().map(Attempt::confidence);
+            // Its search is slow, and its confidence cannot be compared with the others'.
+            if geometry == Geometry::Laminography && to_beat.is_some_and(is_sure) {
+                continue;
+            }
+            template.survey.iter_mut().for_each(|survey| survey.geometry = geometry);
+            let attempt = match request.plan(&template.text(Part::UpToFinder)) {
+                Ok(finder) => self.find_axis(finder, geometry)?,
+                Err(error) => Attempt { geometry, axis: None, warnings: vec![error.to_string()] },
+            };
+            if to_beat.is_none_or(|best| is_sure(attempt.confidence()) && attempt.confidence() > best) {
+                best = Some(attempt);
+            }
         }
-        let axis = match request.plan(&template.text(Part::UpToFinder)) {
-            Ok(mut finder) => {
-                // The pipeline will correct a tilt, so none is warned of.
-                if let RunMode::Full(plan) = &mut finder.mode {
-                    plan.work.steps.iter_mut().for_each(|step| step.used_outputs.push("tilt".to_owned()));
-                }
-                self.find_axis(&finder)?
-            }
-            Err(error) => {
-                self.events.warn(error.to_string());
-                None
-            }
-        };
-        template.survey.iter_mut().for_each(|survey| survey.axis = axis);
+        if let Some((survey, Attempt { geometry, axis, warnings })) = template.survey.as_mut().zip(best) {
+            (survey.geometry, survey.axis) = (geometry, axis);
+            warnings.into_iter().for_each(|warning| self.events.warn(warning));
+        }
         Ok(())
     }
 
-    /// The centre, the tilt and the confidence.
-    fn find_axis(&self, finder: &Job) -> Result<Option<[f64; 3]>> {
+    fn find_axis(&self, mut finder: Job, geometry: Geometry) -> Result<Attempt> {
+        // The pipeline will correct a tilt, so none is warned of.
+        if let RunMode::Full(plan) = &mut finder.mode {
+            plan.work.steps.iter_mut().for_each(|step| step.used_outputs.push("tilt".to_owned()));
+        }
         let temporary = tempfile::tempdir().cannot("make a folder in", &std::env::temp_dir())?;
         let setup = Setup {
             folder: &RunFolder::create(temporary.path(), None, &Alone)?,
@@ -132,18 +138,33 @@ impl Runner<'_> {
             roles: None,
             resume: super::Resume::Never,
         };
-        let events = self.events.clone();
-        let only_warnings = move |event: &Event| {
-            if let Event::Message { importance: Importance::Warning, .. } = event {
-                events.send(event);
+        let (sender, warnings) = mpsc::channel();
+        let keep_warnings = move |event: &Event| {
+            if let Event::Message { importance: Importance::Warning, text, .. } = event {
+                sender.send(text.to_string()).ok();
             }
         };
-        let quiet = Runner { cluster: &Alone, events: Arc::new(only_warnings), cancel: self.cancel.clone() };
+        let quiet = Runner { cluster: &Alone, events: Arc::new(keep_warnings), cancel: self.cancel.clone() };
         let (mut findings, _) = quiet.execute(&setup, |executor| finder.run(executor))?;
         let found = findings.remove("axis").unwrap_or_default();
-        match ["cor", "tilt", "confidence"].map(|name| found.get(name).and_then(Value::as_f64)) {
-            [Some(centre), Some(tilt), Some(confidence)] => Ok(Some([centre, tilt, confidence])),
-            _ => Ok(None),
-        }
+        let axis = match ["cor", "tilt", "confidence"].map(|name| found.get(name).and_then(Value::as_f64)) {
+            [Some(centre), Some(tilt), Some(confidence)] => Some([centre, tilt, confidence]),
+            _ => None,
+        };
+        Ok(Attempt { geometry, axis, warnings: warnings.try_iter().collect() })
+    }
+}
+
+/// What the centre finder makes of a scan in one geometry.
+struct Attempt {
+    geometry: Geometry,
+    /// The centre, the tilt and the confidence.
+    axis: Option<[f64; 3]>,
+    warnings: Vec<String>,
+}
+
+impl Attempt {
+    fn confidence(&self) -> f64 {
+        self.axis.map_or(0.0, |[.., confidence]| confidence)
     }
 }

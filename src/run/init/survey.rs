@@ -15,6 +15,21 @@ const HIGH_NOISE: f64 = 0.6;
 /// A helix travels more than this share of the rows.
 const LEAST_TRAVEL: f64 = 0.25;
 
+/// A fan that moves the outermost rays by less than this many pixels is as good as parallel.
+const LEAST_FAN: f64 = 1.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Geometry {
+    Parallel,
+    /// A parallel beam, once the moves of the scan's motors are undone.
+    Moved {
+        reverse_x: bool,
+    },
+    Helix,
+    Cone,
+    Laminography,
+}
+
 pub struct Survey {
     pub(super) scan: Scan,
     pub(super) health: Diagnosis,
@@ -22,6 +37,7 @@ pub struct Survey {
     pub(super) has_monitor: bool,
     /// The centre, the tilt and the confidence, if the angles allow a search.
     pub axis: Option<[f64; 3]>,
+    pub geometry: Geometry,
 }
 
 impl Survey {
@@ -36,7 +52,7 @@ impl Survey {
         let has_monitor = opened.scan.timeline.as_ref().is_some_and(|timeline| {
             timeline.projections.iter().chain(&timeline.flats).all(|frame| frame.monitor.is_some_and(|it| it > 0.0))
         });
-        Ok(Self { scan: opened.scan, health, has_monitor, axis: None })
+        Ok(Self { scan: opened.scan, health, has_monitor, axis: None, geometry: Geometry::Parallel })
     }
 
     /// The columns of air that have to set the beam, since no flats do.
@@ -59,10 +75,13 @@ impl Survey {
         };
         let angles = || self.scan.angles.iter().copied();
         let span = (angles().fold(f64::MIN, f64::max) - angles().fold(f64::MAX, f64::min)).to_degrees();
-        let kind = match is_full_turn(&self.scan.angles) {
-            true if is_half_acquisition(&self.scan, centre) => "half acquisition",
-            true => "full turn",
-            false => "half turn",
+        let kind = match (self.geometry, is_full_turn(&self.scan.angles)) {
+            (Geometry::Helix, _) => "helix",
+            (Geometry::Cone, _) => "cone-beam scan",
+            (Geometry::Laminography, _) => "laminography scan",
+            (_, true) if is_half_acquisition(&self.scan, centre) => "half acquisition",
+            (_, true) => "full turn",
+            (_, false) => "half turn",
         };
         let doubt = if is_sure(confidence) { "" } else { ", though that is unsure" };
         format!("A {kind} over {span:.0}°, with the axis near column {centre:.1}{doubt}")
@@ -70,6 +89,9 @@ impl Survey {
 
     /// Why `tv` would give a far better volume than filtered back-projection, if it would.
     pub fn case_for_tv(&self) -> Option<String> {
+        if !self.is_parallel() {
+            return None;
+        }
         let [views, _, columns] = self.scan.shape;
         let half_turns = if is_full_turn(&self.scan.angles) { 2.0 } else { 1.0 };
         if (views as f64) < FEW_VIEWS * half_turns * columns as f64 {
@@ -80,13 +102,41 @@ impl Survey {
             .then(|| format!("the noise of a slice will be about {:.0}% of the sample's attenuation", 100.0 * noise))
     }
 
+    /// The geometries that the scan may have, with the plainest first.
+    pub fn geometries(&self) -> Vec<Geometry> {
+        if self.is_helical() {
+            return vec![Geometry::Helix];
+        }
+        let Scan { translations, physics, shape: [.., columns], angles, .. } = &self.scan;
+        let moves = |axis: usize| translations.iter().flat_map(|places| places.iter()).any(|place| place[axis] != 0.0);
+        // The detector's pixel is larger than the one at the sample, which errs towards trying the cone.
+        let fan = physics.pixel_size.zip(physics.source_distance).map(|(pixel, source)| pixel / source);
+        let possible = [
+            (Geometry::Parallel, true),
+            (Geometry::Moved { reverse_x: false }, moves(0) || moves(1)),
+            (Geometry::Moved { reverse_x: true }, moves(1)),
+            (Geometry::Cone, fan.is_some_and(|fan| fan * (*columns as f64 / 2.0).powi(2) > LEAST_FAN)),
+            (Geometry::Laminography, is_full_turn(angles)),
+        ];
+        possible.into_iter().filter_map(|(geometry, is_possible)| is_possible.then_some(geometry)).collect()
+    }
+
+    /// Whether each slice comes from one sinogram.
+    pub(super) fn is_parallel(&self) -> bool {
+        matches!(self.geometry, Geometry::Parallel | Geometry::Moved { .. })
+    }
+
+    pub(super) fn is_unsure(&self) -> bool {
+        self.axis.is_some_and(|[.., confidence]| !is_sure(confidence))
+    }
+
     /// Whether the sample travels further than a drift would take it.
-    pub fn is_helical(&self) -> bool {
+    fn is_helical(&self) -> bool {
         let Some((places, pixel)) = self.scan.translations.as_ref().zip(self.scan.physics.pixel_size) else {
             return false;
         };
         let ends = places.first().zip(places.last());
-        ends.is_some_and(|(first, last)| (last - first).abs() / pixel > LEAST_TRAVEL * self.scan.shape[1] as f64)
+        ends.is_some_and(|(first, last)| (last[0] - first[0]).abs() / pixel > LEAST_TRAVEL * self.scan.shape[1] as f64)
     }
 
     pub(super) fn is_tilted(&self) -> bool {

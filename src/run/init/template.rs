@@ -2,10 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use httomo_builtin::{can_show_rings, is_full_turn, is_sure};
+use httomo_builtin::{can_show_rings, is_full_turn};
 use serde_json::{Map, Value};
 
-use super::survey::Survey;
+use super::survey::{Geometry, Survey};
 use crate::base::diagnosis::{Fault, Values};
 
 /// A pipeline for a scan. Only quoted paths come from outside; all else is our words and numbers.
@@ -62,19 +62,42 @@ impl Template {
             self.correction(f)?;
             entry(f, true, "remove_outlier", "zingers", &[("dif: 0.5".into(), "in transmission")])?;
         }
-        if part == Part::UpToFinder {
-            return writeln!(f, "- {{method: find_center, id: axis}}");
+        let geometry = survey.map_or(Geometry::Parallel, |survey| survey.geometry);
+        if let Geometry::Moved { reverse_x } = geometry {
+            let reversed = reverse_x.then(|| ("reverse_x: true".into(), "the views match better that way"));
+            let parameters =
+                Vec::from_iter([("motors: true".into(), "as the scan gives them")].into_iter().chain(reversed));
+            entry(f, true, "align", "undoes the moves of the stage", &parameters)?;
         }
+        let setting = match geometry {
+            Geometry::Helix => "helical: true",
+            Geometry::Cone => "beam: cone",
+            Geometry::Laminography => "laminography: true",
+            Geometry::Parallel | Geometry::Moved { .. } => "",
+        };
+        if part == Part::UpToFinder {
+            return writeln!(f, "- {{method: find_center, id: axis, parameters: {{{setting}}}}}");
+        }
+        let is_shaky =
+            survey.is_some_and(|it| it.is_parallel() && (it.is_unsure() || it.health.has(Fault::SampleJumped)));
         let has_finder = self.guesses.is_some() || survey.is_none_or(|survey| survey.axis.is_some());
         if has_finder {
-            entry(f, true, "find_center", "the report shows how sure it is", &[])?;
+            let leaning = (geometry == Geometry::Laminography).then(|| (setting.into(), "it also finds the angle"));
+            entry(f, true, "find_center", "the report shows how sure it is", leaning.as_slice())?;
+            if leaning.is_some() || is_shaky || survey.is_some_and(Survey::is_tilted) {
+                writeln!(f, "  id: centering")?;
+            }
         }
         self.rings(f, has_finder)?;
         if matches!(values, Values::Counts | Values::Transmission) {
             self.phase_retrieval(f)?;
             entry(f, true, "minus_log", "transmission becomes attenuation", &[])?;
         }
-        if has_finder {
+        if has_finder && is_shaky {
+            let centre = ("center: ${{centering.side_outputs.cor}}".into(), "where the axis is to end up");
+            entry(f, false, "align", "the views do not match well, so the sample may have shaken", &[centre])?;
+        }
+        if has_finder && survey.is_none_or(Survey::is_parallel) {
             entry(
                 f,
                 survey.is_some_and(Survey::is_tilted),
@@ -89,10 +112,11 @@ impl Template {
         if !has_finder {
             line(f, "    center: null", "the middle; find it with !SweepRange {start: …, stop: …, step: 1}")?;
         }
-        survey.map_or(Ok(()), |survey| geometry(f, survey))?;
+        survey.map_or(Ok(()), |survey| beam(f, survey))?;
         line(f, "    per: pixel", "attenuation per pixel, or `cm`")?;
         match survey.and_then(Survey::case_for_tv) {
             Some(case) => line(f, "#     algorithm: tv", &format!("suggested, since {case}; it is far slower"))?,
+            None if survey.is_some_and(|survey| !survey.is_parallel()) => {}
             None => line(f, "#     algorithm: tv", "iterative: for few or noisy views, and far slower")?,
         }
         writeln!(f)?;
@@ -107,7 +131,6 @@ impl Template {
         if !has_finder {
             parameters.push(("center: null".to_owned(), "the middle; give it the centre of the reconstruction"));
         } else if survey.is_some_and(Survey::is_tilted) {
-            writeln!(f, "  id: centering")?;
             parameters.push(("tilt: ${{centering.side_outputs.tilt}}".to_owned(), "as find_center measures it"));
         }
         let is_on = survey.is_none_or(|survey| can_show_rings(&survey.scan));
@@ -178,9 +201,14 @@ impl Template {
 }
 
 /// The parameters of the reconstruction for a geometry that the scan shows, and as comments for one that it may have.
-fn geometry(f: &mut Formatter<'_>, survey: &Survey) -> fmt::Result {
-    if survey.is_helical() {
-        return line(f, "    helical: true", "the scan's sample travels along the axis");
+fn beam(f: &mut Formatter<'_>, survey: &Survey) -> fmt::Result {
+    match survey.geometry {
+        Geometry::Helix => return line(f, "    helical: true", "the scan's sample travels along the axis"),
+        Geometry::Cone => return line(f, "    beam: cone", "the views match best with the scan's distances"),
+        Geometry::Laminography => {
+            return writeln!(f, "    laminography_angle: ${{{{centering.side_outputs.laminography_angle}}}}");
+        }
+        Geometry::Parallel | Geometry::Moved { .. } => {}
     }
     if let Some(metres) = survey.scan.physics.source_distance {
         line(
@@ -189,7 +217,7 @@ fn geometry(f: &mut Formatter<'_>, survey: &Survey) -> fmt::Result {
             &format!("if the rays diverge: the scan puts the source {} m away", metres as f32),
         )?;
     }
-    if is_full_turn(&survey.scan.angles) && survey.axis.is_some_and(|[.., confidence]| !is_sure(confidence)) {
+    if is_full_turn(&survey.scan.angles) && survey.is_unsure() {
         line(f, "#     laminography_angle: 30", "if the axis leans; find_center finds it with `laminography: true`")?;
     }
     Ok(())

@@ -43,9 +43,9 @@ struct Movement {
     metres: Option<Vec<f64>>,
 }
 
-/// Gives each frame's vertical translation in metres, if that alone changes between projections, and warns of any other
-/// movement. The sample may be moved for the flats.
-pub fn check_sample(entry: &Node, kinds: &[Kind], pixel_size: Option<f64>, notes: &mut Notes) -> Option<Vec<f64>> {
+/// Gives each frame's vertical and horizontal translation in metres, if either changes between projections, and warns of
+/// any other movement. The sample may be moved for the flats.
+pub fn check_sample(entry: &Node, kinds: &[Kind], pixel_size: Option<f64>, notes: &mut Notes) -> Option<Vec<[f64; 2]>> {
     let views: Vec<usize> = (0..kinds.len()).filter(|&frame| kinds[frame] == Kind::Projection).collect();
     let named = ["x", "y", "z"].into_iter().filter_map(|axis| {
         ["sample", "data"].iter().find_map(|group| entry.get(&format!("{group}/{axis}_translation")))
@@ -75,20 +75,28 @@ pub fn check_sample(entry: &Node, kinds: &[Kind], pixel_size: Option<f64>, notes
         })
     };
     let movements: Vec<Movement> = named.chain(chained).filter_map(movement).collect();
-    let Movement { list, distance, metres } = movements.first()?;
-    let said = format!("{list} says that the sample moves by {distance} during the projections");
+    let said = |Movement { list, distance, .. }: &Movement| {
+        format!("{list} says that the sample moves by {distance} during the projections")
+    };
+    let followed = [&["/y_translation", "/z_translation"][..], &["/x_translation"]].map(|names| {
+        movements.iter().find(|it| it.metres.is_some() && names.iter().any(|name| it.list.path.ends_with(name)))
+    });
     // A chain of transformations may name the same list again.
-    let is_alone = movements.iter().all(|other| other.metres == *metres);
-    let is_vertical = ["/y_translation", "/z_translation"].iter().any(|name| list.path.ends_with(name));
-    let Some(metres) = metres.as_ref().filter(|_| is_alone && is_vertical) else {
+    if let Some(other) = movements.iter().find(|it| followed.iter().flatten().all(|own| own.metres != it.metres)) {
         notes.warn(format!(
-            "{said}. Only a vertical translation in known units can be followed, so a reconstruction will be blurred"
+            "{}. Only `x_translation` and one vertical translation can be followed, in known units, so a reconstruction \
+             will be blurred",
+            said(other)
         ));
         return None;
-    };
-    notes.tell(said);
-    let mut translations = vec![0.0; kinds.len()];
-    views.iter().zip(metres).for_each(|(&frame, &place)| translations[frame] = place);
+    }
+    movements.first()?;
+    let mut translations = vec![[0.0; 2]; kinds.len()];
+    for (axis, movement) in followed.into_iter().enumerate().filter_map(|(axis, it)| Some((axis, it?))) {
+        notes.tell(said(movement));
+        let places = movement.metres.iter().flatten();
+        views.iter().zip(places).for_each(|(&frame, &place)| translations[frame][axis] = place);
+    }
     Some(translations)
 }
 

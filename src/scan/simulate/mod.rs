@@ -185,7 +185,10 @@ impl Loader for Simulation {
         let stack: Arc<dyn Stack> = Arc::new(Detector::new(self));
         let radians = (0..angles).map(|view| self.degrees(view).to_radians()).collect();
         let mut scan = Scan::new([angles, rows, columns], DataType::U16, radians);
-        (scan.physics, scan.translations) = (self.physics(), self.translations().map(Into::into));
+        (scan.physics, scan.translations) = (
+            self.physics(),
+            self.translations().map(|heights| heights.into_iter().map(|height| [height, 0.0]).collect()),
+        );
         let field =
             |frames: Range<usize>, otherwise| Field { stack: stack.clone(), frames: frames.collect(), otherwise };
         let (dark, flat) = (field(0..darks, 0.0), field(darks..darks + flats, 1.0));

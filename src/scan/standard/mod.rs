@@ -140,9 +140,14 @@ impl StandardTomo {
         scan.physics.pixel_size = survey.physics.pixel_size.map(|size| size * self.bin as f64);
         scan.physics.detector_rows = Some(height).filter(|_| !survey.processed);
         scan.translations = survey.readings.translations.as_ref().map(|all| {
-            // They count towards the first stored row, and say nothing of the rows of transposed frames.
-            let (sign, all) = (if self.flip_y { -1.0 } else { 1.0 }, if self.transpose { &[] } else { &all[..] });
-            frames.iter().filter_map(|&frame| Some(sign * all.get(frame)?)).collect()
+            // They count towards the first stored row and column, and say nothing of transposed frames.
+            let [down, across] = [self.flip_y, self.flip_x].map(|is_flipped| if is_flipped { -1.0 } else { 1.0 });
+            let all = if self.transpose { &[] } else { &all[..] };
+            frames
+                .iter()
+                .filter_map(|&frame| all.get(frame))
+                .map(|place| [down * place[0], across * place[1]])
+                .collect()
         });
         if self.transpose
             && let Some(aspect) = survey.physics.pixel_aspect

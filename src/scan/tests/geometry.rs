@@ -64,9 +64,9 @@ fn a_sample_that_moves_among_the_projections_gets_a_warning_or_a_translation() {
         case.is_whole()
     };
     let [sideways, upwards] = ["x", "y"].map(|axis| load(axis, |frame| 0.01 * frame as f64));
-    assert!(sideways.notes.contains("moves by 0.11 mm") && sideways.notes.contains("Warning"));
-    assert!(sideways.scan.translations.is_none() && !upwards.notes.contains("Warning"));
-    assert_eq!(upwards.scan.translations.unwrap().len(), upwards.scan.shape[0]);
+    assert!(sideways.notes.contains("moves by 0.11 mm") && !upwards.notes.contains("Warning"));
+    let [sideways, upwards] = [sideways, upwards].map(|case| case.scan.translations.unwrap());
+    assert!(upwards.iter().zip(&*sideways).all(|(up, side)| up[0] > 0.0 && up[1] == 0.0 && *side == [0.0, up[0]]));
     let still = load("y", |frame| if KEYS[frame] == 1 { 9.0 } else { 1e-4 * (frame % 3) as f64 });
     assert!(!still.notes.contains("Warning") && still.scan.translations.is_none());
 }

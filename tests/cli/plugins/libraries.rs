@@ -171,3 +171,18 @@ fn a_close_that_fails_ends_the_run_and_publishes_nothing() {
         assert!(!outcome.folder.join(folder).exists(), "{:?}", outcome.files(""));
     }
 }
+
+#[test]
+fn a_plugin_reads_the_rows_that_it_needs_and_no_others() {
+    let bench = Bench::new();
+    probe(&bench, "probe.so", &["-DASSEMBLES"]);
+    let run = |name: &str, slices: &str| {
+        let description =
+            format!(r#"{{"role": "map", "sinogram": {{}}, "needs": {{"pattern": "sinogram", "slices": {slices}}}}}"#);
+        let pipeline = simulated(SHAPE) + "- method: flat_field\n" + &described("other", &description);
+        bench.run(name, &pipeline, 3, "--plugin probe.so --save-all --max-cpu-slices 1")
+    };
+    let flipped = run("flipped", "[[4, 5], [3, 4], [2, 3], [1, 2], [0, 1]]").succeeded();
+    assert!(flipped.volume("other") == flipped.volume("flat_field").slice(ndarray::s![.., ..;-1, ..]));
+    run("undeclared", "[[0, 1], [1, 2], [2, 3], [3, 4], [4, 5]]").refused(&["needs"]);
+}

@@ -95,6 +95,21 @@ static int close_files(httomo_call *call)
 }
 #endif
 
+#ifdef ASSEMBLES
+/* Turns the rows upside down, if it has said that it needs them. */
+static int assemble(httomo_call *call)
+{
+    const httomo_block *block = call->output;
+    const size_t length = block->lines * block->columns * sizeof(float);
+    for (size_t slice = 0; slice < block->slices; slice++) {
+        const size_t mirrored = call->scan->shape[1] - 1 - (block->first + slice);
+        if (call->read_input(call, mirrored, 1, 0, block->lines, (char *)block->data + slice * length, length))
+            return 1;
+    }
+    return 0;
+}
+#endif
+
 #ifdef NO_ENTRY
 #define httomo_entry another_name
 #endif
@@ -109,6 +124,9 @@ const httomo_plugin *httomo_entry(void)
         {.size = METHOD_SIZE, .declaration = DECLARE("other", ""),
 #ifdef FAILING_CLOSE
          .close = close_files,
+#endif
+#ifdef ASSEMBLES
+         .assemble = assemble,
 #endif
          .describe = describe, .write = write_block, .map = give_up},
         unknown};

@@ -1,6 +1,6 @@
 //! Making lines fit for comparing, whatever steps they have been through.
 
-use httomo_api::{Context, Quantity};
+use httomo_api::{Context, Quantity, Scan};
 use httomo_kernels::rank::{Ends, MedianFilter, Replace, Slab};
 use httomo_kernels::simd::Level;
 use ndarray::{Array2, Array3, Axis};
@@ -29,11 +29,16 @@ pub struct Input {
 impl Input {
     pub fn new(context: &Context<'_>, picks: &Picks) -> Self {
         let fields = (context.scan.shape[1..] == context.scan.field_shape).then(|| {
-            let dark = picks.of_field(context.fields.dark.view());
-            let beam = has_flats(context.fields).then(|| picks.of_field(context.fields.flat.view()) - &dark);
+            let dark = picks.of_frame(context.fields.dark.view());
+            let beam = has_flats(context.fields).then(|| picks.of_frame(context.fields.flat.view()) - &dark);
             (dark, beam)
         });
-        Self { fields, quantity: context.scan.quantity, is_intensity: context.scan.is_intensity() }
+        Self { fields, ..Self::corrected(context.scan) }
+    }
+
+    /// For lines that need no dark and flat.
+    pub fn corrected(scan: &Scan) -> Self {
+        Self { fields: None, quantity: scan.quantity, is_intensity: scan.is_intensity() }
     }
 
     /// The scratch of each thread.

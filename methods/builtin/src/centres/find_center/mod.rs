@@ -7,6 +7,7 @@ mod images;
 mod input;
 mod opposites;
 mod picks;
+mod rebinned;
 mod reflection;
 mod search;
 
@@ -20,10 +21,11 @@ use self::input::Input;
 pub use self::input::LEAST_COUNTS;
 pub(super) use self::opposites::Opposites;
 use self::picks::Gather;
+use self::rebinned::{Fan, Turn};
 use self::search::{Found, Search};
 use crate::centres::finder::announce;
 use crate::convention::{self, STEEPEST_TILT, middle_row};
-use crate::reconstruction::reconstruct::{is_half_acquisition, unfinished_half_acquisition};
+use crate::reconstruction::reconstruct::{Beam, Reconstruct, Setup, is_half_acquisition, unfinished_half_acquisition};
 use crate::turn::is_full_turn;
 
 /// Pure noise seldom comes above this confidence.
@@ -38,12 +40,62 @@ const HARMFUL_SHIFT: f64 = 1.0;
 /// half way down the preview; `tilt`, in degrees up to 10, which is 0 if the views do not show it; and
 /// `confidence`, from 0 to 1, the share by which the best column beats the next. Below 0.5 it warns. If the views are
 /// not mirror images even about the best line, the confidence is below that, and the warning names the likely cause.
+///
+/// It follows the cone beam or the helix of the `reconstruct` after it, in five rows, and then finds no tilt.
 #[derive(Deserialize, JsonSchema)]
 pub struct FindCenter {
     /// For a full turn of laminography, after `flat_field`. It then looks for the centre and the signed
     /// `laminography_angle`, from 2° to 66°, that bring the most detail into focus. Otherwise that angle is published as 0.
     #[schemars(extend("default" = false))]
     laminography: bool,
+    /// As in `reconstruct`. Null takes the value of the `reconstruct` after it, as do the parameters below.
+    beam: Option<Beam>,
+    /// For a cone beam: from the source to the axis.
+    #[schemars(extend("exclusiveMinimum" = 0, "x-unit" = "m"))]
+    source_distance: Option<f64>,
+    /// For a cone beam: from the axis to the detector.
+    #[schemars(range(min = 0), extend("x-unit" = "m"))]
+    distance: Option<f64>,
+    /// For a cone beam: the row that is level with the source.
+    #[schemars(range(min = -1e6, max = 1e6), extend("x-unit" = "pixels"))]
+    center_row: Option<f64>,
+    /// Whether to follow the scan's vertical translation. The step must then come after `flat_field`.
+    helical: Option<bool>,
+    /// For a cone beam and a helix: the width of a pixel at the sample.
+    #[schemars(extend("exclusiveMinimum" = 0, "x-unit" = "µm"))]
+    pixel_size: Option<f64>,
+}
+
+/// How the axis is looked for.
+enum Way {
+    Parallel(Search),
+    Laminography(Focus),
+    Cone(Fan),
+    Helix(Turn),
+}
+
+impl FindCenter {
+    fn way(&self, scan: &Scan) -> Result<Way> {
+        let Self { source_distance, distance, center_row, .. } = *self;
+        let (beam, helical) = (self.beam.unwrap_or_default(), self.helical.unwrap_or_default());
+        let setup = Setup { beam, source_distance, distance, center_row, helical, ..Setup::default() };
+        let geometry = Reconstruct::of_setup(setup, self.pixel_size);
+        match (self.laminography, beam, helical) {
+            (false, Beam::Parallel, false) => Search::new(scan).map(Way::Parallel),
+            (true, Beam::Parallel, false) => Focus::new(scan).map(Way::Laminography),
+            (false, Beam::Cone, false) => Fan::new(scan, geometry.source(scan)?).map(Way::Cone),
+            (false, Beam::Parallel, true) => Turn::new(scan, &geometry.lifts(scan)?).map(Way::Helix),
+            _ => Err(Error::new("`laminography`, `helical` and a cone `beam` cannot be combined")),
+        }
+    }
+}
+
+/// The dearest answers: the steepest tilt, and in a full turn a half acquisition about the `lowest` centre.
+fn stand_ins(scan: &Scan, is_full_turn: bool, lowest: f64) -> SideOutputs {
+    let middle = (scan.shape[2] - 1) as f64 / 2.0;
+    let centre = if is_full_turn { lowest.clamp(0.0, middle) } else { middle };
+    let stand_ins = [("cor", centre), ("tilt", STEEPEST_TILT), ("confidence", 1.0), ("laminography_angle", 0.0)];
+    stand_ins.map(|(name, value)| (name.into(), value.into())).into()
 }
 
 impl Method for FindCenter {
@@ -55,26 +107,34 @@ impl Method for FindCenter {
             .finds_centre()
             .side_outputs(&["cor", "tilt", "confidence", "laminography_angle"])
             .positions(&[("cor", Position::Axis), ("tilt", Position::Tilt)])
+            .follows_reconstruction(&["beam", "source_distance", "distance", "center_row", "helical", "pixel_size"])
+            .turning_examples(&[
+                r#"{"laminography": true}"#,
+                r#"{"beam": "cone", "source_distance": 3e-4}"#,
+                r#"{"helical": true}"#,
+            ])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        if self.laminography {
-            return Ok(Focus::new(input)?.describe(input));
-        }
-        let search = Search::new(input)?;
-        // The dearest answers: a half acquisition about the very edge, and the steepest tilt.
-        let centre = if is_full_turn(&input.angles) { 0.0 } else { (input.shape[2] - 1) as f64 / 2.0 };
-        let stand_ins = [("cor", centre), ("tilt", STEEPEST_TILT), ("confidence", 1.0), ("laminography_angle", 0.0)];
-        let stand_ins = stand_ins.map(|(name, value)| (name.into(), value.into())).into();
-        let memory = search.memory();
-        Ok(Description::measure(input, Some(search.region), stand_ins).any_cut(|_| memory))
+        Ok(match self.way(input)? {
+            Way::Parallel(search) => {
+                let (memory, stand_ins) = (search.memory(), stand_ins(input, is_full_turn(&input.angles), 0.0));
+                Description::measure(input, Some(search.region), stand_ins).any_cut(|_| memory)
+            }
+            Way::Laminography(focus) => focus.describe(input),
+            Way::Cone(fan) => fan.describe(input),
+            Way::Helix(turn) => turn.describe(input),
+        })
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {
-        if self.laminography {
-            return Ok(Focus::new(context.scan)?.role());
-        }
-        let (scan, search) = (context.scan.clone(), Search::new(context.scan)?);
+        let scan = context.scan.clone();
+        let search = match self.way(&scan)? {
+            Way::Parallel(search) => search,
+            Way::Laminography(focus) => return Ok(focus.role()),
+            Way::Cone(fan) => return Ok(fan.role(&context)),
+            Way::Helix(turn) => return Ok(turn.role(&scan)),
+        };
         let (picks, region) = (search.picks.clone(), search.region.clone());
         let inputs = picks.each_ref().map(|picks| Input::new(&context, picks));
         let solve = move |[rows, images]: [_; 2], report: &dyn Report| {

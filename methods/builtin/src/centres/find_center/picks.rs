@@ -28,11 +28,11 @@ impl Picks {
         line.chunks_exact(self.bin).map(|bin| bin.iter().map(|value| value.to_f32()).sum::<f32>() / bin.len() as f32)
     }
 
-    /// The same rows and bins of a dark or a flat.
-    pub fn of_field(&self, field: ArrayView2<'_, f32>) -> Array2<f32> {
+    /// The same rows and bins of one frame, such as a flat.
+    pub fn of_frame(&self, frame: ArrayView2<'_, f32>) -> Array2<f32> {
         let mut picked = Array2::zeros([self.rows.len(), self.columns]);
         for (mut to, &row) in picked.outer_iter_mut().zip(&self.rows) {
-            to.iter_mut().zip(self.binned(&field.row(row).to_vec())).for_each(|(to, value)| *to = value);
+            to.iter_mut().zip(self.binned(&frame.row(row).to_vec())).for_each(|(to, value)| *to = value);
         }
         picked
     }

@@ -1,7 +1,7 @@
 //! The whole search: the rows find the axis, and whole images then measure its tilt and test it.
 
 use httomo_api::{Memory, Pattern, Region, Result, Scan};
-use ndarray::Array3;
+use ndarray::{Array2, Array3};
 
 use super::asymmetry::{self, Asymmetry};
 use super::evidence::compare_rows;
@@ -90,6 +90,18 @@ impl Search {
         let by_images = evidence + Layer::bytes(images.bytes(), self.opposites.images.len(), image);
         let per_thread = self.picks.iter().map(|picks| Input::bytes_per_thread(picks.rows.len(), picks.columns));
         Memory::fixed((2 * gathered).max(by_rows).max(by_images)) + Memory::per_thread(per_thread.max().unwrap_or(0))
+    }
+
+    /// For views that are made one at a time, as `[row, column]` of attenuation.
+    pub fn run_on(&self, view: impl Fn(usize) -> Array2<f32>, scan: &Scan) -> Found {
+        let [rows, images] = self.picks.each_ref().map(|picks| {
+            let mut picked = Array3::zeros([picks.views.len(), picks.rows.len(), picks.columns]);
+            for (mut lines, &index) in picked.outer_iter_mut().zip(&picks.views) {
+                lines.assign(&picks.of_frame(view(index).view()));
+            }
+            picked
+        });
+        self.run(rows, images, scan)
     }
 
     /// Both arrays hold attenuation.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Algorithm, Reconstruct, cone, helix, laminography};
-use crate::convention::{self, given_or_filed, middle_row, pixel_aspect, pixel_size};
+use crate::convention::{self, given_or_filed, middle_row, pixel_aspect, pixel_size, translations};
 use crate::reconstruction::LARGEST;
 
 /// Pixels whose sides differ by less than this share are square.
@@ -49,6 +49,14 @@ pub enum Beam {
     #[default]
     Parallel,
     Cone,
+}
+
+/// The source of a cone beam.
+pub struct Source {
+    /// From the axis, in pixels.
+    pub distance: f64,
+    /// The row that is level with it.
+    pub row: f64,
 }
 
 /// The parts of a step with these parameters, as they are written.
@@ -145,8 +153,44 @@ impl Reconstruct {
         Ok(())
     }
 
+    /// Where the source of a cone beam lies.
+    pub fn source(&self, scan: &Scan) -> Result<Source> {
+        let distance = self.source_distance(scan)? * 1e6 / self.pixel_at_sample(scan)?;
+        let Calibration { spacing: [_, spacing, _], row_shift, .. } = scan.calibration;
+        let unknown =
+            || Error::parameter("center_row", "it is not known where these rows lie on the detector, so set it");
+        let row = match (self.setup.center_row, scan.physics.detector_rows) {
+            (Some(row), _) => row + scan.margin[0] as f64,
+            (None, Some(rows)) => {
+                ((rows - 1) as f64 / 2.0 - scan.origin[0] as f64 - row_shift) / spacing.ok_or_else(unknown)?
+            }
+            (None, None) if scan.origin[0] == 0 => middle_row(scan),
+            (None, None) => return Err(unknown()),
+        };
+        Ok(Source { distance, row })
+    }
+
+    /// By how many rows the sample of a helix is raised in each view, from the middle of its travel.
+    pub fn lifts(&self, scan: &Scan) -> Result<Vec<f64>> {
+        let refusal = |problem: &str| Error::parameter("helical", problem);
+        let places = translations(scan).map_err(refusal)?;
+        if places.iter().any(|&[_, sideways]| sideways != 0.0) {
+            return Err(refusal("the scan's sample also moves sideways, which cannot be followed in a helix"));
+        }
+        let row_metres = self.pixel_at_sample(scan)? * pixel_aspect(scan) * 1e-6;
+        let heights = || places.iter().map(|[height, _]| height / row_metres);
+        let [least, most] = [f64::min, f64::max].map(|pick| heights().reduce(pick).unwrap_or(0.0));
+        let travel = most - least;
+        if !(0.0..LARGEST as f64).contains(&travel) {
+            return Err(refusal(&format!(
+                "the sample travels {travel:.3e} rows; check the translation's units and the pixel size"
+            )));
+        }
+        Ok(heights().map(|height| height - (least + most) / 2.0).collect())
+    }
+
     /// In metres.
-    pub(super) fn source_distance(&self, scan: &Scan) -> Result<f64> {
+    fn source_distance(&self, scan: &Scan) -> Result<f64> {
         given_or_filed("source_distance", self.setup.source_distance, scan.physics.source_distance, "m")
     }
 

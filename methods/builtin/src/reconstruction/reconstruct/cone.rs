@@ -3,9 +3,11 @@
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 use std::ops::Range;
 
+use httomo_api::device::DeviceContext;
 use httomo_api::*;
+use httomo_device::cone::BackProjector;
 use httomo_kernels::buffer::Buffer;
-use httomo_kernels::cone::{Columns, Cone, VIEWS};
+use httomo_kernels::cone::{Columns, Cone, SLAB, VIEWS};
 use httomo_kernels::gridding::{Geometry, LineFilter, RayWeights};
 use httomo_kernels::simd::Level;
 use httomo_kernels::stop::unless_stopping;
@@ -14,19 +16,16 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::beam::{early_part, intermediate, last_part, original, volume};
-use super::coverage::{arcs, missing_wedge, weights};
+use super::beam::{Source, early_part, intermediate, last_part, original, volume};
+use super::coverage::{arcs, short_arc, weights};
 use super::{Reconstruct, is_half_acquisition, radius};
 use crate::convention::middle_row;
 use crate::reconstruction::Fbp;
-use crate::turn::Circle;
 
 /// The projections that are filtered together.
 const PROJECTIONS: usize = 4;
-/// The slices that are back-projected together.
-const SLAB: usize = 64;
 /// How much of the way to the source the volume may reach.
-const NEAREST: f64 = 0.9;
+pub const NEAREST: f64 = 0.9;
 /// For each view: its weights, and the making of them.
 const VIEW_BYTES: usize = 64;
 
@@ -37,8 +36,8 @@ pub fn parts() -> Vec<Declaration> {
 /// The filter of a scan's projections, and where the voxels are seen on its results.
 fn design(step: &Reconstruct, scan: &Scan) -> Result<(Fbp, Cone)> {
     step.check_alone("beam", scan)?;
-    let (frame, metres) = (step.frame(scan)?, step.source_distance(scan)?);
-    let (geometry, distance) = (frame.geometry(), metres * 1e6 / step.pixel_at_sample(scan)?);
+    let (frame, Source { distance, row: source_row }) = (step.frame(scan)?, step.source(scan)?);
+    let geometry = frame.geometry();
     let reach = geometry.reach();
     if !(reach / NEAREST..1e12).contains(&distance) {
         let problem = format!(
@@ -49,7 +48,6 @@ fn design(step: &Reconstruct, scan: &Scan) -> Result<(Fbp, Cone)> {
     }
     // The outermost voxels are seen furthest out where a ray touches their circle.
     let kept = geometry.columns_within(reach / (1.0 - (reach / distance).powi(2)).sqrt() + 1.0);
-    let source_row = source_row(step, scan)?;
     let cone = Cone {
         geometry: Geometry { columns: kept.len(), centre: frame.centre - kept.start as f64, ..geometry },
         distance,
@@ -58,28 +56,6 @@ fn design(step: &Reconstruct, scan: &Scan) -> Result<(Fbp, Cone)> {
         source_slice: source_row - middle_row(scan) + (step.setup.height(scan) - 1) as f64 / 2.0,
     };
     Ok((step.fbp_keeping(&frame, kept).scaled(step.scale(scan)?.into()), cone))
-}
-
-fn source_row(step: &Reconstruct, scan: &Scan) -> Result<f64> {
-    let Calibration { spacing: [_, spacing, _], row_shift, .. } = scan.calibration;
-    let unknown = || Error::parameter("center_row", "it is not known where these rows lie on the detector, so set it");
-    match (step.setup.center_row, scan.physics.detector_rows) {
-        (Some(row), _) => Ok(row + scan.margin[0] as f64),
-        (None, Some(rows)) => {
-            Ok(((rows - 1) as f64 / 2.0 - scan.origin[0] as f64 - row_shift) / spacing.ok_or_else(unknown)?)
-        }
-        (None, None) if scan.origin[0] == 0 => Ok(middle_row(scan)),
-        (None, None) => Err(unknown()),
-    }
-}
-
-/// The angles from which a short scan looks, or none for a full turn.
-fn short_arc(angles: &[f64]) -> Option<Range<f64>> {
-    missing_wedge(angles, TAU)?;
-    let circle = Circle::new(angles, TAU);
-    let last = (0..angles.len()).max_by(|&a, &b| circle.gap(a).total_cmp(&circle.gap(b)))?;
-    let end = circle.points[last].1 + circle.step() / 2.0;
-    Some(end - circle.step() * angles.len() as f64..end)
 }
 
 /// How much each ray counts, so that every line in the plane of the source counts once.
@@ -198,11 +174,6 @@ struct BackProject {
     step: Reconstruct,
 }
 
-/// The most rows that any run of so many slices needs.
-fn most_rows(cone: &Cone, height: usize, slices: usize) -> usize {
-    (0..height).map(|first| cone.rows_for(first..height.min(first + slices)).len()).max().unwrap_or(0)
-}
-
 impl Method for BackProject {
     fn info() -> Info {
         last_part()
@@ -212,26 +183,28 @@ impl Method for BackProject {
         let (step, scan) = (&self.step, original(input));
         let ((_, cone), height) = (design(step, scan)?, step.setup.height(scan));
         // The views are held as they are read, and again by columns.
-        let memory = Memory::fixed(2 * cone.bytes(most_rows(&cone, height, SLAB)));
+        let memory = Memory::fixed(2 * cone.bytes(cone.most_rows(height)));
         let needs = Needs::new(Pattern::Sinogram, (0..height).map(|slice| cone.rows_for(slice..slice + 1)));
         let mut description = volume(scan, cone.geometry.shape[0], height).needs(needs, memory).batch(SLAB / 4);
         description.output.physics.pixel_size = step.loaded_pixel(scan)?;
-        Ok(step.finished(description, scan))
+        Ok(step.finished(description.on_device(|_| BackProjector::form(&cone, scan.shape[0], height)), scan))
     }
 
     fn prepare(&self, Context { scan, .. }: Context<'_>) -> Result<Role> {
         let scan = original(scan);
         let ((_, cone), angles, level) = (design(&self.step, scan)?, scan.angles.clone(), Level::new());
         let (area, scratch) = (cone.geometry.shape.iter().product::<usize>(), Workspaces::default());
+        let most_rows = cone.most_rows(self.step.setup.height(scan));
         Ok(Role::assemble(move |input, output| {
             let (slices, voxels) = (output.place.slices.clone(), output.values::<f32>()?);
             voxels.par_chunks_mut(area).for_each(|slice| slice.fill(0.0));
-            scratch.with(<(Buffer<f32>, Columns)>::default, |(views, columns)| {
+            let make = || (vec![0.0f32; VIEWS * most_rows * cone.geometry.columns], Columns::new(&cone, most_rows));
+            scratch.with(make, |(views, columns)| {
                 for (first, slab) in slices.step_by(SLAB).zip(voxels.chunks_mut(SLAB * area)) {
                     let slices = first..first + slab.len() / area;
                     let rows = cone.rows_for(slices.clone());
                     for (view, angles) in unless_stopping((0..).step_by(VIEWS).zip(angles.chunks(VIEWS))) {
-                        let views = views.at_least(rows.len() * angles.len() * cone.geometry.columns);
+                        let views = &mut views[..rows.len() * angles.len() * cone.geometry.columns];
                         input.read(rows.clone(), view..view + angles.len(), bytemuck::cast_slice_mut(views))?;
                         cone.add(level, (views, angles), columns, (slices.clone(), slab));
                     }
@@ -239,5 +212,11 @@ impl Method for BackProject {
                 Ok(())
             })
         }))
+    }
+
+    fn prepare_device(&self, Context { scan, .. }: Context<'_>, target: DeviceContext<'_>) -> Result<Role> {
+        let scan = original(scan);
+        let ((_, cone), height) = (design(&self.step, scan)?, self.step.setup.height(scan));
+        Ok(Role::DeviceAssemble(Box::new(BackProjector::new(target.device, cone, &scan.angles, height)?)))
     }
 }

@@ -79,3 +79,12 @@ pub fn arcs(angles: &[f64], period: f64) -> Vec<f64> {
     }
     arcs
 }
+
+/// The angles from which a short scan of a cone beam looks, or none for a full turn.
+pub fn short_arc(angles: &[f64]) -> Option<std::ops::Range<f64>> {
+    missing_wedge(angles, TAU)?;
+    let circle = Circle::new(angles, TAU);
+    let last = (0..angles.len()).max_by(|&a, &b| circle.gap(a).total_cmp(&circle.gap(b)))?;
+    let end = circle.points[last].1 + circle.step() / 2.0;
+    Some(end - circle.step() * angles.len() as f64..end)
+}

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use httomo_api::device::DeviceContext;
 use httomo_api::*;
-use httomo_kernels::buffer::Buffer;
 use httomo_kernels::gridding::RayWeights;
 use httomo_kernels::workspaces::Workspaces;
 use ndarray::{ArrayViewMut2, Axis, aview1};
@@ -16,8 +15,8 @@ use serde::Deserialize;
 use super::beam::{early_part, last_part, volume};
 use super::coverage::weights;
 use super::{Reconstruct, is_far_from_middle, is_half_acquisition};
-use crate::convention::{middle_row, pixel_aspect};
-use crate::reconstruction::{Fbp, LARGEST};
+use crate::convention::middle_row;
+use crate::reconstruction::Fbp;
 use crate::turn::signed;
 
 /// The share of the rows over which a view fades in and out, so that no turn ends in a streak.
@@ -52,27 +51,11 @@ impl Helix {
     fn new(step: &Reconstruct, scan: &Scan) -> Result<Self> {
         step.check_alone("helical", scan)?;
         let (frame, [views, rows, _]) = (step.frame(scan)?, scan.shape);
-        let refusal = |problem: &str| Error::parameter("helical", problem);
-        let translations = scan.translations.as_ref().ok_or_else(|| {
-            refusal("the scan has no `sample/y_translation` or `z_translation`, with units, that alone changes among its projections, or `align` has undone it")
-        })?;
-        if translations.len() != views || views < 2 {
-            return Err(refusal(
-                "the translations no longer fit the projections, which have been averaged, cut or transposed",
-            ));
-        }
-        let row_metres = step.pixel_at_sample(scan)? * pixel_aspect(scan) * 1e-6;
-        let [least, most] = [f64::min, f64::max].map(|pick| translations.iter().copied().fold(translations[0], pick));
-        let travel = (most - least) / row_metres;
-        if !(0.0..LARGEST as f64).contains(&travel) {
-            return Err(refusal(&format!(
-                "the sample travels {travel:.3e} rows; check the translation's units and the pixel size"
-            )));
-        }
+        let lifts = step.lifts(scan)?;
+        let travel = 2.0 * lifts.iter().copied().fold(0.0, f64::max);
         // A travel of whole rows must not lose one to rounding.
         let slices = step.setup.slices.unwrap_or(scan.previewed_rows().len() + (travel + 1e-6) as usize);
-        let first_row =
-            |place: &f64| middle_row(scan) - (slices - 1) as f64 / 2.0 - (place - (least + most) / 2.0) / row_metres;
+        let first_row = |lift: &f64| middle_row(scan) - (slices - 1) as f64 / 2.0 - lift;
 
         let mut steps: Vec<f64> = scan.angles.windows(2).map(|pair| signed(pair[1] - pair[0], TAU)).collect();
         let way = steps.iter().sum::<f64>().signum();
@@ -84,7 +67,8 @@ impl Helix {
             || turned[views - 1] < PI - 2.0 * usual
             || usual * (4 * views) as f64 <= turned[views - 1]
         {
-            return Err(refusal(
+            return Err(Error::parameter(
+                "helical",
                 "the angles must go one way, in the order of the projections, through at least a half turn",
             ));
         }
@@ -106,7 +90,7 @@ impl Helix {
         Ok(Self {
             rows,
             slices,
-            first_rows: translations.iter().map(first_row).collect(),
+            first_rows: lifts.iter().map(first_row).collect(),
             angles: (0..count).map(|index| scan.angles[0] + way * index as f64 * spacing).collect(),
             shares,
             has_twins: !is_far_from_middle(scan, frame.centre),
@@ -118,6 +102,12 @@ impl Helix {
         let (row, rows) = (self.first_rows[view] + slice as f64, self.rows as f64);
         let trust = ((row + 0.5).min(rows - 0.5 - row) / (FADE * rows)).min(1.0);
         (trust > 0.0).then(|| (row.clamp(0.0, rows - 1.0), trust))
+    }
+
+    /// The most rows on which [`VIEWS`] see a [`SLAB`].
+    fn most_rows(&self) -> usize {
+        let drift = |views: &[f64]| views.iter().map(|row| (row - views[0]).abs()).fold(0.0, f64::max);
+        self.rows.min(SLAB + 3 + 2 * self.first_rows.chunks(VIEWS).map(drift).fold(0.0, f64::max).ceil() as usize)
     }
 
     /// From the first view that sees a slice to the last.
@@ -191,12 +181,10 @@ impl Method for Gather {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        let (helix, [views, rows, columns]) = (Helix::new(&self.step, input)?, input.shape);
+        let (helix, [views, _, columns]) = (Helix::new(&self.step, input)?, input.shape);
         let (count, slices) = (helix.angles.len(), helix.slices);
-        let drift = |views: &[f64]| views.iter().map(|row| (row - views[0]).abs()).fold(0.0, f64::max);
-        let read_rows =
-            rows.min(SLAB + 3 + 2 * helix.first_rows.chunks(VIEWS).map(drift).fold(0.0, f64::max).ceil() as usize);
-        let fixed = (VIEWS * read_rows * columns + SLAB * count) * size_of::<f32>() + (views + count) * VIEW_BYTES;
+        let read = VIEWS * helix.most_rows() * columns;
+        let fixed = (read + SLAB * count) * size_of::<f32>() + (views + count) * VIEW_BYTES;
         let memory = Memory { fixed, per_thread: count * size_of::<f64>(), per_slice: 0 };
         let needs = Needs::new(Pattern::Projection, (0..slices).map(|slice| helix.views_for(slice)));
         let mut description = volume(input, 1, slices).angles(helix.angles.clone()).needs(needs, memory);
@@ -225,14 +213,17 @@ impl Method for Gather {
                         [0, 1].map(|at| a[at].start.min(b[at].start)..a[at].end.max(b[at].end))
                     };
                     let Some([views, rows]) = spans.reduce(both) else { continue };
-                    scratch.with(Buffer::default, |scratch| {
-                        let frames = scratch.at_least(views.len() * rows.len() * columns);
-                        input.read(views.clone(), rows.clone(), bytemuck::cast_slice_mut(frames))?;
-                        lines.par_iter_mut().zip(&gains).enumerate().for_each(|(index, (sinogram, gains))| {
-                            helix.add(frames, [&views, &rows], (first + index, gains), sinogram.view_mut());
-                        });
-                        Ok::<_, Error>(())
-                    })?;
+                    scratch.with(
+                        || vec![0.0f32; VIEWS * helix.most_rows() * columns],
+                        |scratch| {
+                            let frames = &mut scratch[..views.len() * rows.len() * columns];
+                            input.read(views.clone(), rows.clone(), bytemuck::cast_slice_mut(frames))?;
+                            lines.par_iter_mut().zip(&gains).enumerate().for_each(|(index, (sinogram, gains))| {
+                                helix.add(frames, [&views, &rows], (first + index, gains), sinogram.view_mut());
+                            });
+                            Ok::<_, Error>(())
+                        },
+                    )?;
                 }
             }
             Ok(())

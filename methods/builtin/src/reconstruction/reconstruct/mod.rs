@@ -16,7 +16,9 @@ use httomo_kernels::gridding::{Disc, Filtering, Gridding, Window};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::beam::{Beam, Setup};
+pub use self::beam::{Beam, Setup, Source};
+pub use self::cone::NEAREST;
+pub use self::coverage::short_arc;
 use self::coverage::{is_offset, missing_directions, unfinished_turn, weights};
 use crate::convention;
 use crate::reconstruction::iterative::MOST_ITERATIONS;
@@ -139,6 +141,11 @@ impl Reconstruct {
         }
     }
 
+    /// One that only serves to tell where the source and the sample of a scan are.
+    pub fn of_setup(setup: Setup, pixel_size: Option<f64>) -> Self {
+        Self { setup, pixel_size, ..Self::plain(0.0, 1) }
+    }
+
     /// The memory of [`Self::kernel`].
     pub(super) fn footprint(&self, scan: &Scan) -> Result<Footprint> {
         self.fbp(&self.frame(scan)?).footprint(scan.shape[0])
@@ -233,6 +240,11 @@ impl Method for Reconstruct {
                 r#"{"center": 77, "per": "cm", "pixel_size": 2, "filter": "hann"}"#,
                 r#"{"center": 77, "algorithm": "cgls", "iterations": 1, "size": 31, "pad": 2}"#,
                 r#"{"center": 77, "algorithm": "tv", "iterations": 1, "size": 31, "pad": 0}"#,
+            ])
+            .turning_examples(&[
+                r#"{"center": 77, "size": 41, "beam": "cone", "source_distance": 2e-4, "slices": 70}"#,
+                r#"{"center": 77, "size": 41, "helical": true}"#,
+                r#"{"center": 77, "size": 41, "laminography_angle": 20}"#,
             ])
     }
 
