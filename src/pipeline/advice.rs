@@ -42,5 +42,6 @@ pub fn on(steps: &[Step]) -> Vec<String> {
 }
 
 fn takes_from_scan(step: &Step, parameter: &str) -> bool {
-    step.arguments.iter().any(|(name, value)| name == parameter && value.written().is_null())
+    !step.info.follows_reconstruction.contains(&parameter)
+        && step.arguments.iter().any(|(name, value)| name == parameter && value.written().is_null())
 }

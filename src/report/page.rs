@@ -164,12 +164,15 @@ impl Report<'_> {
             let Some(found) = self.findings.get(&step.id) else { continue };
             writeln!(f, "<h2>{}</h2><p>", Escaped(title(step)))?;
             let outputs = step.info.side_outputs.iter().filter_map(|&name| Some((name, found.get(name)?)));
-            let (lists, values): (Vec<_>, Vec<_>) = outputs.partition(|(_, value)| Curve::of_list(value).is_some());
-            for (name, value) in values {
-                writeln!(f, "<code>{}: {}</code>", Escaped(name), Escaped(rounded(value)))?;
+            let mut lists = Vec::new();
+            for (name, value) in outputs {
+                match Curve::of_list(value) {
+                    Some(points) => lists.push((name, points)),
+                    None => writeln!(f, "<code>{}: {}</code>", Escaped(name), Escaped(rounded(value)))?,
+                }
             }
             writeln!(f, "</p>")?;
-            for (name, points) in lists.into_iter().filter_map(|(name, value)| Some((name, Curve::of_list(value)?))) {
+            for (name, points) in lists {
                 writeln!(f, "<figure>{}</figure>", Chart { axes: ["index", name], points: &points, marks: &[] })?;
             }
             if let Some(help) = step.help() {

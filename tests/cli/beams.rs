@@ -227,7 +227,13 @@ fn init_tells_the_geometries_apart_and_the_finder_follows_them() {
         let outcome = bench.run("run", &pipeline, 2, "").succeeded();
         let steps = outcome.results()["steps"].as_array().unwrap().clone();
         let centre = steps.iter().find_map(|step| step["side_outputs"]["cor"].as_f64()).unwrap();
-        assert!((centre - CENTRE).abs() < 0.2 && !outcome.text.contains("mirror"), "{line}: {}", outcome.text);
+        assert!(
+            (centre - CENTRE).abs() < 0.2
+                && !outcome.text.contains("find_center:")
+                && !outcome.text.contains("magnification"),
+            "{line}: {}",
+            outcome.text
+        );
     }
 }
 

@@ -109,7 +109,8 @@ impl Runner<'_> {
                 Ok(finder) => self.find_axis(finder, geometry)?,
                 Err(error) => Attempt { geometry, axis: None, warnings: vec![error.to_string()] },
             };
-            if to_beat.is_none_or(|best| is_sure(attempt.confidence()) && attempt.confidence() > best) {
+            let is_better = |best: f64| attempt.confidence() > best && (is_sure(attempt.confidence()) || best == 0.0);
+            if to_beat.is_none_or(is_better) {
                 best = Some(attempt);
             }
         }

@@ -14,9 +14,8 @@ const FEW_VIEWS: f64 = 0.35;
 const HIGH_NOISE: f64 = 0.6;
 /// A helix travels more than this share of the rows.
 const LEAST_TRAVEL: f64 = 0.25;
-
-/// A fan that moves the outermost rays by less than this many pixels is as good as parallel.
-const LEAST_FAN: f64 = 1.0;
+/// A source that is further away than this many widths of the detector is that of a synchrotron.
+const FURTHEST_SOURCE: f64 = 100.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Geometry {
@@ -102,20 +101,19 @@ impl Survey {
             .then(|| format!("the noise of a slice will be about {:.0}% of the sample's attenuation", 100.0 * noise))
     }
 
-    /// The geometries that the scan may have, with the plainest first.
+    /// The geometries that the scan may have, with the likeliest first.
     pub fn geometries(&self) -> Vec<Geometry> {
         if self.is_helical() {
             return vec![Geometry::Helix];
         }
         let Scan { translations, physics, shape: [.., columns], angles, .. } = &self.scan;
         let moves = |axis: usize| translations.iter().flat_map(|places| places.iter()).any(|place| place[axis] != 0.0);
-        // The detector's pixel is larger than the one at the sample, which errs towards trying the cone.
-        let fan = physics.pixel_size.zip(physics.source_distance).map(|(pixel, source)| pixel / source);
+        let widths = physics.source_distance.zip(physics.pixel_size).map(|(far, pixel)| far / pixel / *columns as f64);
         let possible = [
+            (Geometry::Cone, widths.is_some_and(|widths| widths < FURTHEST_SOURCE)),
             (Geometry::Parallel, true),
             (Geometry::Moved { reverse_x: false }, moves(0) || moves(1)),
             (Geometry::Moved { reverse_x: true }, moves(1)),
-            (Geometry::Cone, fan.is_some_and(|fan| fan * (*columns as f64 / 2.0).powi(2) > LEAST_FAN)),
             (Geometry::Laminography, is_full_turn(angles)),
         ];
         possible.into_iter().filter_map(|(geometry, is_possible)| is_possible.then_some(geometry)).collect()

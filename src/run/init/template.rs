@@ -204,7 +204,7 @@ impl Template {
 fn beam(f: &mut Formatter<'_>, survey: &Survey) -> fmt::Result {
     match survey.geometry {
         Geometry::Helix => return line(f, "    helical: true", "the scan's sample travels along the axis"),
-        Geometry::Cone => return line(f, "    beam: cone", "the views match best with the scan's distances"),
+        Geometry::Cone => return line(f, "    beam: cone", "the scan puts the source near the sample"),
         Geometry::Laminography => {
             return writeln!(f, "    laminography_angle: ${{{{centering.side_outputs.laminography_angle}}}}");
         }

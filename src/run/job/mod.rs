@@ -207,7 +207,9 @@ fn with_later_problems(mut problems: Vec<Problem>, steps: &[Step], opened: Optio
 
 fn advice(plan: &Plan) -> Vec<String> {
     let mut advice = Vec::new();
-    if plan.stores.len() > USUAL_STORES {
+    // The user cannot order the parts of a step.
+    let between_parts = plan.stages.iter().filter(|stage| stage.input.original.is_some()).count();
+    if plan.stores.len() > USUAL_STORES + between_parts {
         advice.push(format!(
             "the data is stored {} times on its way; steps of one pattern run faster next to each other",
             plan.stores.len()
