@@ -17,6 +17,18 @@ pub struct Diagnosis {
     /// The standard deviation of a pixel's attenuation, as a share of the sample's, if the views show one.
     pub noise: Option<f64>,
     pub findings: Vec<Finding>,
+    /// It only serves `init`, since noise can look the same.
+    #[serde(skip)]
+    pub shaking: Option<Shaking>,
+}
+
+/// How the sample's centre of mass departs from the path of a steady turn.
+#[derive(Debug, Clone, Copy)]
+pub struct Shaking {
+    /// From one view to the next, as a standard deviation.
+    pub pixels: f64,
+    /// The correlation of its column with the scan's horizontal translation. It is 0 or NaN if that does not change.
+    pub with_motor: f64,
 }
 
 /// What the values of the projections are.

@@ -60,10 +60,13 @@ fn follow_reconstruction(steps: &mut [Step]) {
     for step in steps.iter_mut().rev() {
         let followed = step.info.follows_reconstruction;
         for (name, own) in step.arguments.iter_mut().filter(|(name, _)| followed.contains(&name.as_str())) {
-            if let Some((_, given @ Argument::Value(_))) = later.iter().find(|(other, _)| other == name)
-                && own.written().is_null()
-            {
-                *own = given.clone();
+            let given = later.iter().find(|(other, _)| other == name).filter(|_| own.written().is_null());
+            match given.map(|(_, given)| given) {
+                Some(Argument::Value(value)) => *own = Argument::Value(value.clone()),
+                Some(Argument::Sweep(values)) => {
+                    *own = Argument::Value(values.get(values.len() / 2).cloned().unwrap_or_default());
+                }
+                _ => {}
             }
         }
         if step.info.reconstruction {

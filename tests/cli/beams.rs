@@ -131,6 +131,8 @@ fn a_cone_beam_is_reconstructed_from_a_full_turn_and_a_short_scan() {
     }
     let paganin = "- {method: paganin, parameters: {delta_beta: 1, energy: 20}}\n";
     run(&bench, "", "beam: cone", 1, "--quick").succeeded();
+    let flipped = "--set standard_tomo.flip_x=true";
+    run(&bench, "- method: find_center\n", "beam: cone", 2, flipped).succeeded().says(&["turns the other way"]);
     bench.write(
         "phase.yaml",
         format!("- method: standard_tomo\n{paganin}- {{method: reconstruct, parameters: {{center: 33, beam: cone}}}}"),
@@ -184,6 +186,7 @@ fn align_finds_the_jitter_and_repeats_it_from_a_file() {
     // The sample may have moved as a whole, but any blur would lower its energy.
     let energy = volume.pow2().sum() / truth(volume.dim()).pow2().sum();
     assert!((energy - 1.0).abs() < 0.005, "{energy}");
+    bench.call("init scan.nxs --output made.yaml").succeeded().says(&["Try the step `align`"]);
     let found = run(&bench, &align, "", 1, "").succeeded();
     assert!(found.read("report.html").contains("horizontal against index"));
     let moves = &found.results()["steps"][2]["side_outputs"];
@@ -214,6 +217,7 @@ fn init_tells_the_geometries_apart_and_the_finder_follows_them() {
     for (setup, line) in [
         (Setup { divergence: 1.0 / 60.0, ..plain }, "beam: cone"),
         (Setup { degrees: 230.0, divergence: 1.0 / 90.0, ..plain }, "beam: cone"),
+        (Setup { degrees: 220.0, divergence: 1.0 / 400.0, ..plain }, "beam: cone"),
         (Setup { degrees: 900.0, travel: -70.0, ..plain }, "helical: true"),
         (Setup { degrees: 540.0, travel: 80.0, ..plain }, "helical: true"),
         (Setup { lean: -24.0, ..plain }, "laminography: true"),

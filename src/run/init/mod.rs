@@ -83,6 +83,9 @@ impl Runner<'_> {
         }
         let Err(mut error) = planned else {
             template.survey.iter().for_each(|survey| self.events.info(survey.summary()));
+            if template.survey.as_ref().is_some_and(Survey::may_have_shaken) {
+                self.events.info("Try the step `align`, since the sample may have shaken");
+            }
             if let Some(case) = template.survey.as_ref().and_then(Survey::case_for_tv) {
                 self.events.info(format!("Try `algorithm: tv` in `reconstruct`, since {case}"));
             }
@@ -95,23 +98,24 @@ impl Runner<'_> {
         Err(error)
     }
 
-    /// Runs the pipeline as far as its centre finder in each geometry that the scan may have, and keeps the surest.
+    /// Runs the pipeline as far as its centre finder in each geometry that the scan may have, until one is sure.
     fn survey_axis(&self, template: &mut Template, request: &InitRequest) -> Result<()> {
         let mut best: Option<Attempt> = None;
         for geometry in template.survey.iter().flat_map(Survey::geometries).collect::<Vec<_>>() {
-            let to_beat = best.as_ref().map(Attempt::confidence);
-            // Its search is slow, and its confidence cannot be compared with the others'.
-            if geometry == Geometry::Laminography && to_beat.is_some_and(is_sure) {
-                continue;
-            }
             template.survey.iter_mut().for_each(|survey| survey.geometry = geometry);
             let attempt = match request.plan(&template.text(Part::UpToFinder)) {
                 Ok(finder) => self.find_axis(finder, geometry)?,
                 Err(error) => Attempt { geometry, axis: None, warnings: vec![error.to_string()] },
             };
-            let is_better = |best: f64| attempt.confidence() > best && (is_sure(attempt.confidence()) || best == 0.0);
-            if to_beat.is_none_or(is_better) {
+            let is_found = is_sure(attempt.confidence());
+            // Any scan has a best laminography angle, so an unsure one says nothing.
+            let is_better =
+                |best: &Attempt| geometry != Geometry::Laminography && attempt.confidence() > best.confidence();
+            if is_found || best.as_ref().is_none_or(is_better) {
                 best = Some(attempt);
+            }
+            if is_found {
+                break;
             }
         }
         if let Some((survey, Attempt { geometry, axis, warnings })) = template.survey.as_mut().zip(best) {

@@ -16,6 +16,10 @@ const HIGH_NOISE: f64 = 0.6;
 const LEAST_TRAVEL: f64 = 0.25;
 /// A source that is further away than this many widths of the detector is that of a synchrotron.
 const FURTHEST_SOURCE: f64 = 100.0;
+/// From this correlation on, the sample follows a motor to higher columns.
+const CLEAR_CORRELATION: f64 = 0.5;
+/// Jitter of this many pixels blurs a slice.
+const HARMFUL_JITTER: f64 = 0.7;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Geometry {
@@ -107,13 +111,12 @@ impl Survey {
             return vec![Geometry::Helix];
         }
         let Scan { translations, physics, shape: [.., columns], angles, .. } = &self.scan;
-        let moves = |axis: usize| translations.iter().flat_map(|places| places.iter()).any(|place| place[axis] != 0.0);
+        let reverse_x = self.health.shaking.is_some_and(|shaking| shaking.with_motor > CLEAR_CORRELATION);
         let widths = physics.source_distance.zip(physics.pixel_size).map(|(far, pixel)| far / pixel / *columns as f64);
         let possible = [
             (Geometry::Cone, widths.is_some_and(|widths| widths < FURTHEST_SOURCE)),
+            (Geometry::Moved { reverse_x }, translations.is_some()),
             (Geometry::Parallel, true),
-            (Geometry::Moved { reverse_x: false }, moves(0) || moves(1)),
-            (Geometry::Moved { reverse_x: true }, moves(1)),
             (Geometry::Laminography, is_full_turn(angles)),
         ];
         possible.into_iter().filter_map(|(geometry, is_possible)| is_possible.then_some(geometry)).collect()
@@ -122,6 +125,13 @@ impl Survey {
     /// Whether each slice comes from one sinogram.
     pub(super) fn is_parallel(&self) -> bool {
         matches!(self.geometry, Geometry::Parallel | Geometry::Moved { .. })
+    }
+
+    /// Whether `align` may help.
+    pub(super) fn may_have_shaken(&self) -> bool {
+        let shakes = self.health.shaking.is_some_and(|shaking| shaking.pixels > HARMFUL_JITTER);
+        let has_moved = self.geometry == Geometry::Parallel && (shakes || self.health.has(Fault::SampleJumped));
+        has_moved || (self.is_parallel() && self.is_unsure())
     }
 
     pub(super) fn is_unsure(&self) -> bool {

@@ -64,7 +64,8 @@ impl Template {
         }
         let geometry = survey.map_or(Geometry::Parallel, |survey| survey.geometry);
         if let Geometry::Moved { reverse_x } = geometry {
-            let reversed = reverse_x.then(|| ("reverse_x: true".into(), "the views match better that way"));
+            let reversed =
+                reverse_x.then(|| ("reverse_x: true".into(), "the sample moves against the NeXus direction"));
             let parameters =
                 Vec::from_iter([("motors: true".into(), "as the scan gives them")].into_iter().chain(reversed));
             entry(f, true, "align", "undoes the moves of the stage", &parameters)?;
@@ -78,8 +79,7 @@ impl Template {
         if part == Part::UpToFinder {
             return writeln!(f, "- {{method: find_center, id: axis, parameters: {{{setting}}}}}");
         }
-        let is_shaky =
-            survey.is_some_and(|it| it.is_parallel() && (it.is_unsure() || it.health.has(Fault::SampleJumped)));
+        let is_shaky = survey.is_some_and(Survey::may_have_shaken);
         let has_finder = self.guesses.is_some() || survey.is_none_or(|survey| survey.axis.is_some());
         if has_finder {
             let leaning = (geometry == Geometry::Laminography).then(|| (setting.into(), "it also finds the angle"));
@@ -95,7 +95,7 @@ impl Template {
         }
         if has_finder && is_shaky {
             let centre = ("center: ${{centering.side_outputs.cor}}".into(), "where the axis is to end up");
-            entry(f, false, "align", "the views do not match well, so the sample may have shaken", &[centre])?;
+            entry(f, false, "align", "suggested, since the sample may have shaken", &[centre])?;
         }
         if has_finder && survey.is_none_or(Survey::is_parallel) {
             entry(

@@ -76,6 +76,7 @@ impl Health {
             air_columns: self.appearance.air_columns,
             exposure_ratio: self.beam.exposure_ratio,
             noise: self.noise,
+            shaking: self.motion.shaking,
             findings: findings.concat(),
         }
     }
@@ -243,7 +244,7 @@ impl Health {
                 "They may all have seen the beam; name others in the loader's `darks`",
             ));
         }
-        if let Some((view, columns)) = self.jump {
+        if let Some((view, columns)) = self.motion.jump {
             let frame = opened.frames[view];
             let description =
                 format!("The sample moved sideways by about {columns:.1} pixels just before frame {frame}");

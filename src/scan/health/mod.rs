@@ -45,8 +45,7 @@ struct Health {
     blocked_views: Vec<usize>,
     beam: Beam,
     noise: Option<f64>,
-    /// The first projection after the sample has jumped sideways, and by how many columns.
-    jump: Option<(usize, f64)>,
+    motion: motion::Motion,
 }
 
 /// Does `work` on each of `parts`, and keeps the order. No more are in hand at once than there are threads.
@@ -79,7 +78,7 @@ impl Health {
         // With too much dark subtracted, sound views look dark too.
         let blocked_views = if is_overcorrected { Vec::new() } else { levels.blocked() };
         let beam = Beam::of(opened, &levels, &blocked_views, &appearance, &references);
-        let jump = motion::jump(opened, &levels, &blocked_views);
+        let motion = motion::find(opened, &levels, &blocked_views).unwrap_or_default();
         let noise =
             noise::relative(opened, &reader, &appearance, if scale.has_flats() { references.beam } else { 1.0 })?;
         if !is_dark_sample {
@@ -95,7 +94,7 @@ impl Health {
             blocked_views,
             beam,
             noise,
-            jump,
+            motion,
         })
     }
 

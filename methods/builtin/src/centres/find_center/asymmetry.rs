@@ -61,7 +61,7 @@ impl Cause {
             Self::MovedSideways => {
                 "Each pair does so about another column, so the sample probably moved during the scan".into()
             }
-            Self::Unknown => "The beam may be a cone, the sample may have moved or changed during the scan, or the \
+            Self::Unknown => "The beam may be a cone with other settings, the sample may have moved or changed during the scan, or the \
                 angles may be wrong or the axis very steeply tilted"
                 .into(),
         }

@@ -48,7 +48,8 @@ pub struct FindCenter {
     /// `laminography_angle`, from 2° to 66°, that bring the most detail into focus. Otherwise that angle is published as 0.
     #[schemars(extend("default" = false))]
     laminography: bool,
-    /// As in `reconstruct`. Null takes the value of the `reconstruct` after it, as do the parameters below.
+    /// As in `reconstruct`. Null takes the value of the `reconstruct` after it, as do the parameters below. Of a sweep,
+    /// that is the middle value.
     beam: Option<Beam>,
     /// For a cone beam: from the source to the axis.
     #[schemars(extend("exclusiveMinimum" = 0, "x-unit" = "m"))]
@@ -116,7 +117,7 @@ impl Method for FindCenter {
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
-        Ok(match self.way(input)? {
+        let description = match self.way(input)? {
             Way::Parallel(search) => {
                 let (memory, stand_ins) = (search.memory(), stand_ins(input, is_full_turn(&input.angles), 0.0));
                 Description::measure(input, Some(search.region), stand_ins).any_cut(|_| memory)
@@ -124,7 +125,13 @@ impl Method for FindCenter {
             Way::Laminography(focus) => focus.describe(input),
             Way::Cone(fan) => fan.describe(input),
             Way::Helix(turn) => turn.describe(input),
-        })
+        };
+        let of_cone =
+            [("source_distance", self.source_distance), ("distance", self.distance), ("center_row", self.center_row)];
+        let idle = of_cone.into_iter().filter(|(_, value)| value.is_some() && self.beam != Some(Beam::Cone));
+        Ok(idle
+            .map(|(name, _)| format!("`{name}` has no effect with this `beam`"))
+            .fold(description, Description::notice))
     }
 
     fn prepare(&self, context: Context<'_>) -> Result<Role> {

@@ -19,6 +19,8 @@ use crate::views;
 const ROWS: usize = 5;
 /// The most rows of a helix that one of them is the mean of.
 const THICKNESS: usize = 4;
+/// Views are as good as mirrored if less than this share of their detail differs.
+const LEAST_EXCESS: f64 = 0.01;
 
 /// The scan that the search sees.
 fn parallel(scan: &Scan, views: &[usize], rows: usize) -> Scan {
@@ -70,18 +72,25 @@ impl Fan {
             Input::new(context, &Picks { views: Vec::new(), rows: self.region.slices.clone(), bin: 1, columns });
         Role::gather(context, self.region.clone(), move |rows, report| {
             let rows = input.attenuation(rows);
-            let about = |centre: f64| self.search.run_on(|view| self.view(&rows, view, centre), &self.parallel);
+            let search = |source: [f64; 2]| self.search.run_on(|view| self.view(&rows, view, source), &self.parallel);
             // A wrong centre turns all rays nearly alike, so a second round is enough.
-            let found = about(about((columns - 1) as f64 / 2.0).centre);
+            let found = search([search([(columns - 1) as f64 / 2.0, self.distance]).centre, self.distance]);
+            let excesses = found.excess.zip(search([found.centre, -self.distance]).excess);
+            if excesses.is_some_and(|(own, reversed)| own > LEAST_EXCESS && reversed < own / 3.0) {
+                let warning = "the views match far better if the stage turns the other way, so the volume will be \
+                               distorted. Negate the angles, or change the loader's `flip_x`";
+                report.say(Importance::Warning, warning);
+            }
             Ok(publish(&found, &self.parallel, report))
         })
     }
 
     /// The `[row, column]` rays that have one direction. Each keeps its column, so opposite views mirror each other.
-    fn view(&self, rows: &Array3<f32>, view: usize, centre: f64) -> Array2<f32> {
+    /// A negative `distance` stands for a stage that turns the other way.
+    fn view(&self, rows: &Array3<f32>, view: usize, [centre, distance]: [f64; 2]) -> Array2<f32> {
         let mut rays = Array2::zeros([self.parallel.shape[1], self.parallel.shape[2]]);
         for (column, mut ray) in rays.columns_mut().into_iter().enumerate() {
-            let angle = self.parallel.angles[view] + (column as f64 - centre).atan2(self.distance);
+            let angle = self.parallel.angles[view] + ((column as f64 - centre) / distance).atan();
             for (view, share) in self.circle.between(angle) {
                 ray.scaled_add(share as f32, &rows.slice(s![view, .., column]));
             }

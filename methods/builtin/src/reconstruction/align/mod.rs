@@ -131,8 +131,7 @@ impl Method for Align {
             return Err(Error::parameter("file", problem));
         }
         let mut description = moves.describe(input)?;
-        // The moves include any that the scan's motors have recorded.
-        description.output.translations = None;
+        description.output.translations.take_if(|_| self.motors);
         Ok(match self.center {
             Some(_) => description.notice("`center` has no effect when the moves are given"),
             None => description,
