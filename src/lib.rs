@@ -23,6 +23,7 @@ mod report;
 #[doc(hidden)]
 mod run;
 mod scan;
+mod stitch;
 mod store;
 
 #[doc(hidden)]

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const LAYERS: [&str; 14] = [
-    "base", "cluster", "scan", "store", "output", "plugin", "registry", "pipeline", "plan", "record", "execute",
-    "report", "run", "cli",
+const LAYERS: [&str; 15] = [
+    "base", "cluster", "scan", "stitch", "store", "output", "plugin", "registry", "pipeline", "plan", "record",
+    "execute", "report", "run", "cli",
 ];
 
 fn source_folder() -> PathBuf {

@@ -48,11 +48,12 @@ pub enum Event {
         importance: Importance,
         text: String,
     },
-    /// A run of a batch is about to start. They are numbered from 1.
+    /// A scan of a batch is about to be run, or to be measured for a shared side output. They are numbered from 1.
     BatchItemStarted {
         number: usize,
         total: usize,
         name: String,
+        is_run: bool,
     },
     /// The run folder of a pipeline is ready, and its logs are open.
     RunStarted {

@@ -4,6 +4,8 @@ use hdf5::types::VarLenUnicode;
 use hdf5::{Dataset, Group, H5Type, Location};
 use hdf5_sys::h5d;
 
+pub const HDF5_ENDINGS: [&str; 5] = ["h5", "hdf5", "hdf", "nxs", "nx"];
+
 /// How every file is opened or created. Many cluster file systems have no locks, and a lock on a scan would keep its
 /// writer out. HDF5 also refuses to open one file both with and without a lock.
 pub fn options() -> hdf5::FileBuilder {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod check;
+mod child;
 mod devices;
 mod failure;
 mod hdf5_guard;
@@ -21,8 +22,10 @@ mod rechunk;
 mod run;
 mod shell;
 mod simulate;
+mod stitch;
 mod terminal;
 mod verdict;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -51,10 +54,12 @@ enum Command {
     Init(init::Init),
     Run(run::Run),
     Batch(batch::Batch),
+    Watch(watch::Watch),
     Check(check::Check),
     Plan(plan::ShowPlan),
     MemoryCheck(memory_check::MemoryCheck),
     Inspect(inspect::Inspect),
+    Stitch(stitch::Stitch),
     Rechunk(rechunk::Rechunk),
     Simulate(simulate::Simulate),
     Devices(devices::Devices),
@@ -87,10 +92,12 @@ fn dispatch(arguments: Arguments) -> Result<(), Failure> {
     match if arguments.version { None } else { arguments.command } {
         Some(Command::Run(command)) => return command.run(),
         Some(Command::Batch(command)) => return command.run(),
+        Some(Command::Watch(command)) => return command.run(),
         Some(Command::Check(command)) => return command.run(),
         Some(Command::Plan(command)) => return command.run(),
         Some(Command::MemoryCheck(command)) => return command.run(),
         Some(Command::Rechunk(command)) => return command.run(),
+        Some(Command::Stitch(command)) => return command.run(),
         Some(Command::Init(command)) => return command.run(),
         Some(Command::Inspect(command)) => command.run()?,
         Some(Command::Simulate(command)) => command.run()?,

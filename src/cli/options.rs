@@ -125,6 +125,7 @@ impl Options {
 
     pub fn resolve(&self) -> PlanOptions {
         PlanOptions {
+            shared_outputs: Default::default(),
             limits: self.limits.resolve(),
             device: DeviceRequest {
                 choice: self.device,
@@ -159,4 +160,12 @@ impl Options {
         let is_overruled = self.compress_intermediate && self.frames_per_chunk.abs() != 1;
         is_overruled.then_some("--frames-per-chunk has no effect: a compressed result has one slice in each HDF5 chunk")
     }
+}
+
+/// Parses a time of up to a year.
+pub fn seconds(text: &str) -> Result<std::time::Duration, String> {
+    let seconds = text.parse::<f64>().ok().filter(|seconds| (0.0..=3.2e7).contains(seconds));
+    seconds
+        .map(std::time::Duration::from_secs_f64)
+        .ok_or_else(|| "it must be a number of seconds, from 0 on".to_owned())
 }

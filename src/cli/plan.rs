@@ -61,7 +61,7 @@ impl ShowPlan {
         print_notes(&job.notes);
         match &job.mode {
             RunMode::Full(plan) => print_plan(plan),
-            RunMode::Quick(quick) => quick.plans().for_each(print_plan),
+            RunMode::Quick(_) | RunMode::Estimate(_) => job.plans().into_iter().for_each(print_plan),
             RunMode::Sweep(sweep) => {
                 let titles = [
                     "Ahead of the sweep".to_owned(),
@@ -100,7 +100,7 @@ pub fn planned_job(
 fn to_json(job: &Job) -> Value {
     let (mode, plans) = match &job.mode {
         RunMode::Full(_) => ("full", job.plans()),
-        RunMode::Quick(_) => ("quick", job.plans()),
+        RunMode::Quick(_) | RunMode::Estimate(_) => ("quick", job.plans()),
         RunMode::Sweep(sweep) => {
             ("sweep", sweep.ahead.plan.iter().chain([&sweep.shared]).chain(sweep.variants.first()).collect())
         }

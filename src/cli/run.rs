@@ -1,12 +1,13 @@
 //! `run`: one pipeline on one scan.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::error::ErrorKind;
 
 use super::failure::Failure;
 use super::monitoring::MonitorArguments;
-use super::options::Options;
+use super::options::{Options, seconds};
 use super::print;
 use super::terminal::Terminal;
 use crate::cluster;
@@ -35,6 +36,12 @@ pub struct Run {
     /// Finish an interrupted run: the one in the named folder, or else the latest like this one
     #[arg(long)]
     resume: bool,
+    /// Read the scan while it is being written, and finish when its writer closes it
+    #[arg(long)]
+    follow: bool,
+    /// With --follow, give up after this long without a new frame
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds, requires = "follow")]
+    follow_timeout: Duration,
     #[command(flatten)]
     settings: Settings,
 }
@@ -75,6 +82,7 @@ impl Run {
             output: parent.to_owned(),
             folder_name: self.output_folder_name.clone(),
             resume: if self.resume { Resume::Strictly } else { Resume::Never },
+            follow: self.follow.then_some(self.follow_timeout),
             ..self.settings.request(text.clone())
         };
         let outcome =

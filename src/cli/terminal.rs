@@ -84,8 +84,10 @@ impl Events for Receiver {
                     self.progress.aside(|| print(line));
                 }
             }
-            Event::BatchItemStarted { number, total, name } => {
-                print(format_args!("Run {number} of {total}: {}", name.escape_debug()));
+            Event::BatchItemStarted { number, total, name, is_run } => {
+                let task = if *is_run { "Run" } else { "Measuring scan" };
+                let count = if *total > 1 { format!(" {number} of {total}") } else { String::new() };
+                print(format_args!("{task}{count}: {}", name.escape_debug()));
             }
             Event::RunStarted { folder } => process::log_panics_in(folder, self.rank),
             Event::WorkStarted => process::cancel_on_signals(self.cancel.clone()),

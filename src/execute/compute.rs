@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::pool::{Lease, Lender, misplaced};
 use super::reader::SourceReader;
 use super::section::SectionRun;
-use super::values::{ValueCheck, to_float};
+use super::values::{ValueCheck, count_clipped, to_float};
 use super::write::WriteRequest;
 use crate::base::error::Result;
 use crate::base::timing::{Activity, Track};
@@ -127,15 +127,19 @@ impl<'a> BlockInFlight<'a> {
                 })?
             }
             (Producer::Map(stage), _) => {
-                let check = ValueCheck::of(&run.plan.stages[stage].description);
+                let description = &run.plan.stages[stage].description;
+                let (check, kept) = (ValueCheck::of(description), description.clipping.map(|clipping| clipping.range));
                 let tally = run.as_stage(stage, &place, || match run.roles.get(&stage) {
                     Some(Role::Map(map)) => run.workers.install(|| {
                         map.apply(input.block()?, output.block_mut()?)?;
-                        check.apply(output.block_mut()?, owned)
+                        let clipped = kept.map(|range| count_clipped(&input.block()?, owned, range)).transpose()?;
+                        Ok(check.apply(output.block_mut()?, owned)? + clipped.unwrap_or_default())
                     }),
                     Some(Role::DeviceMap(map)) => {
                         run.workers.install(|| map.apply(input.device_block()?, output.device_block()?))?;
-                        run.device()?.check(check, &output.device_block()?, owned)
+                        let (device, input) = (run.device()?, input.device_block()?);
+                        let clipped = kept.map(|range| device.count_clipped(&input, owned, range)).transpose()?;
+                        Ok(device.check(check, &output.device_block()?, owned)? + clipped.unwrap_or_default())
                     }
                     _ => Err(wrong_role()),
                 })?;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use httomo_api::device::{Device, DeviceBlock, Queue};
 use httomo_api::{Block, BlockMut, DataType, Element, Pattern, Place, Result, with_element};
-use httomo_device::blocks::{BlockKernels, CellMeans, SliceCells};
+use httomo_device::blocks::{BlockKernels, CellMeans, SliceCells, Watched};
 
 use super::values::{ValueCheck, to_float};
 use crate::base::events::DeviceUsage;
@@ -49,11 +49,16 @@ impl<'a> SectionDevice<'a> {
     /// The device form of [`ValueCheck::apply`].
     pub fn check(&self, check: ValueCheck, block: &DeviceBlock<'_>, owned: &Range<usize>) -> Result<Tally> {
         let [zeroed, watched] = match check.is_needed() {
-            true => self.kernels.check(block, owned, check.zeroes, check.watched_values())?,
+            true => self.kernels.check(block, owned, check.zeroes, Watched::Equal(check.watched_values()))?,
             false => [0, 0],
         };
         self.device.driver().finish()?;
         Ok(Tally { zeroed, watched })
+    }
+
+    /// The device form of [`count_clipped`](super::values::count_clipped).
+    pub fn count_clipped(&self, block: &DeviceBlock<'_>, owned: &Range<usize>, range: [f32; 2]) -> Result<Tally> {
+        Ok(Tally { zeroed: 0, watched: self.kernels.check(block, owned, false, Watched::Outside(range))?[1] })
     }
 
     pub fn usage(&self) -> DeviceUsage {

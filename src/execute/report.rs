@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use httomo_api::{Error, Importance, Report, Result, Role, SideOutputs};
+use httomo_api::{Error, Importance, Position, Report, Result, Role, SideOutputs};
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,6 +18,8 @@ const CURVE: &str = "/curve";
 /// Two for each pixel of the report's chart.
 const MOST_POINTS: usize = 1024;
 const LONGEST_LIST: usize = 16;
+/// An axis that is this many columns off spoils a slice.
+const HARMFUL_COLUMNS: f64 = 1.0;
 
 /// See [`Report::curve`].
 #[derive(Serialize, Deserialize)]
@@ -77,10 +79,24 @@ impl<'a> MethodReport<'a> {
             Role::DeviceMeasure(measure) => measure.finish(partials, self)?,
             _ => SideOutputs::new(),
         };
+        for (name, shared) in &self.step.shared_outputs {
+            self.tell_of_replacing(name, &found.insert(name.clone(), shared.clone()).unwrap_or_default(), shared);
+        }
         // As text it takes a tenth of the memory, in every copy of the side outputs.
         let text = self.curve.get().and_then(|curve| serde_json::to_string(curve).ok());
         found.extend(text.map(|text| (CURVE.to_owned(), text.into())));
         Ok(found)
+    }
+
+    fn tell_of_replacing(&self, name: &str, own: &Value, shared: &Value) {
+        let is_axis = self.step.info.positions.iter().any(|&(output, place)| output == name && place != Position::Tilt);
+        match own.as_f64().zip(shared.as_f64()) {
+            Some((own, shared)) if is_axis && (own - shared).abs() > HARMFUL_COLUMNS => self.say(
+                Importance::Warning,
+                &format!("this scan's own {name} is {own}, but the series uses {shared}, so look for doubled edges"),
+            ),
+            _ => self.say(Importance::Info, &format!("The series uses {shared} for {name}, in place of {own}")),
+        }
     }
 }
 

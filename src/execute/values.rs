@@ -3,7 +3,7 @@
 
 use std::ops::{Add, Range};
 
-use httomo_api::{Block, BlockMut, DataType, Description, Element, Result, with_element};
+use httomo_api::{Block, BlockMut, Clipping, DataType, Description, Element, Result, with_element};
 use httomo_kernels::pixel::census;
 use httomo_kernels::simd::Level;
 use rayon::prelude::*;
@@ -20,6 +20,13 @@ pub fn to_float(input: &Block<'_>, output: BlockMut<'_>) -> Result<()> {
         pieces.for_each(|(floats, values)| floats.iter_mut().zip(values).for_each(|(float, value)| *float = value.to_f32()));
     });
     Ok(())
+}
+
+/// Counts the floats in the `owned` slices that lie outside a range.
+pub fn count_clipped(block: &Block<'_>, owned: &Range<usize>, [low, high]: [f32; 2]) -> Result<Tally> {
+    let count =
+        |piece: &[f32]| piece.iter().map(|&value| u32::from((value < low) | (value > high))).sum::<u32>() as usize;
+    Ok(Tally { zeroed: 0, watched: block.part(owned.clone())?.values()?.par_chunks(CHECK_PIECE).map(count).sum() })
 }
 
 /// The check that follows a map.
@@ -87,6 +94,18 @@ impl Tally {
         let zeroed = (self.zeroed > 0)
             .then(|| format!("{} of {values} values were NaN or infinite, and are now 0", self.zeroed));
         let watch = if 2 * self.watched >= values { description.watch.as_ref() } else { None };
-        zeroed.into_iter().chain(watch.map(|watch| format!("half or more of the values {}", watch.meaning)))
+        let percent = 100.0 * self.watched as f64 / values as f64;
+        // Percentiles come from a histogram, or in a series from a few rows, so they are not exact.
+        let clipping = description.clipping.filter(|clipping| percent > 2.0 * clipping.expected + 1.0);
+        let clipped = clipping.map(|Clipping { range: [low, high], expected }| {
+            format!(
+                "it clips {percent:.1}% of the values, where its percentiles allow {expected:.1}%. Widen `range`, \
+                 which is [{low}, {high}], or set `low` and `high` if that is meant"
+            )
+        });
+        zeroed
+            .into_iter()
+            .chain(watch.map(|watch| format!("half or more of the values {}", watch.meaning)))
+            .chain(clipped)
     }
 }

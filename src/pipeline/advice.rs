@@ -42,6 +42,6 @@ pub fn on(steps: &[Step]) -> Vec<String> {
 }
 
 fn takes_from_scan(step: &Step, parameter: &str) -> bool {
-    !step.info.follows_reconstruction.contains(&parameter)
+    !step.info.follows.contains(&parameter)
         && step.arguments.iter().any(|(name, value)| name == parameter && value.written().is_null())
 }

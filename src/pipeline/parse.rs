@@ -43,7 +43,7 @@ impl Parsed {
         let mut steps: Vec<Step> =
             nodes.iter().enumerate().skip(1).filter_map(|(number, node)| parser.step(node, number)).collect();
         meaning::assign_sections(&mut steps);
-        follow_reconstruction(&mut steps);
+        follow_other_steps(&mut steps);
         note_used_outputs(&mut steps);
         let needs_timeline = steps.iter().any(|step| step.info.timeline);
         let loader = loader.map(|loader| LoaderStep { needs_timeline, ..loader });
@@ -54,23 +54,25 @@ impl Parsed {
     }
 }
 
-/// Gives steps the geometry of the reconstruction after them, so that it is written once.
-fn follow_reconstruction(steps: &mut [Step]) {
-    let mut later: Vec<(String, Argument)> = Vec::new();
-    for step in steps.iter_mut().rev() {
-        let followed = step.info.follows_reconstruction;
-        for (name, own) in step.arguments.iter_mut().filter(|(name, _)| followed.contains(&name.as_str())) {
-            let given = later.iter().find(|(other, _)| other == name).filter(|_| own.written().is_null());
-            match given.map(|(_, given)| given) {
-                Some(Argument::Value(value)) => *own = Argument::Value(value.clone()),
-                Some(Argument::Sweep(values)) => {
-                    *own = Argument::Value(values.get(values.len() / 2).cloned().unwrap_or_default());
-                }
-                _ => {}
-            }
+/// Fills in the parameters that [follow](httomo_api::Info::follows) those of another step, so that they are written once.
+fn follow_other_steps(steps: &mut [Step]) {
+    for index in 0..steps.len() {
+        let (earlier, [step, later @ ..]) = steps.split_at_mut(index) else { continue };
+        if step.info.follows.is_empty() {
+            continue;
         }
-        if step.info.reconstruction {
-            later.clone_from(&step.arguments);
+        let referred = earlier.iter().filter(|other| step.depends_on().any(|id| id == other.id));
+        let others: Vec<&Step> = referred.chain(later.iter().find(|other| other.info.reconstruction)).collect();
+        for (name, own) in &mut step.arguments {
+            if !step.info.follows.contains(&name.as_str()) || !own.written().is_null() {
+                continue;
+            }
+            let given = others.iter().flat_map(|other| &other.arguments).find(|(other, _)| other == name);
+            *own = Argument::Value(match given {
+                Some((_, Argument::Value(value))) => value.clone(),
+                Some((_, Argument::Sweep(values))) => values.get(values.len() / 2).cloned().unwrap_or_default(),
+                _ => Value::Null,
+            });
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use httomo_api::{Declaration, Info, Method, Pattern};
+use httomo_api::{Declaration, Info, Method, Pattern, SideOutputs};
 use serde_json::{Map, Value};
 
 use super::argument::{Argument, Findings};
@@ -100,6 +100,8 @@ pub struct Step {
     pub auto_axis: Pattern,
     /// Those of its side outputs that later steps refer to.
     pub used_outputs: Vec<String>,
+    /// The side outputs that a series has in common. They replace those that it measures.
+    pub shared_outputs: SideOutputs,
     pub(super) published: Vec<(String, String)>,
     pub(super) maker: Maker,
     pub(super) site: Site,
@@ -118,6 +120,7 @@ impl Step {
             httomo_section: 0,
             auto_axis: Pattern::Projection,
             used_outputs: Vec::new(),
+            shared_outputs: SideOutputs::new(),
             published: Vec::new(),
             maker,
             site: Site::default(),
@@ -168,6 +171,12 @@ impl Step {
             Argument::Reference { id, .. } => Some(id.as_str()),
             _ => None,
         })
+    }
+
+    /// Its method's name for the side output that has this name there or in the pipeline.
+    pub fn output_named(&self, name: &str) -> Option<&'static str> {
+        let own = self.published.iter().find(|(_, published)| published == name).map_or(name, |(own, _)| own);
+        self.info.side_outputs.iter().copied().find(|&output| output == own)
     }
 
     /// Whether it writes a volume or images.

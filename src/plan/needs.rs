@@ -30,7 +30,7 @@ pub fn needed<'a>(
 fn input_slices(stage: &Stage, pattern: Pattern, output: Range<usize>) -> Range<usize> {
     let (description, length) = (&stage.description, stage.input.shape[pattern.axis()]);
     // Such a stage would make other rows of a scan that had been cropped.
-    if stage.needs().is_some() {
+    if stage.makes_own_rows() {
         return 0..length;
     }
     let reach = match description.row_reach {
@@ -43,4 +43,11 @@ fn input_slices(stage: &Stage, pattern: Pattern, output: Range<usize>) -> Range<
         return 0..length;
     }
     output.start.saturating_sub(reach)..output.end.saturating_add(reach).min(length)
+}
+
+impl Stage {
+    /// Whether the rows of its output are others than those of its input, as in a cone beam's volume.
+    pub fn makes_own_rows(&self) -> bool {
+        self.needs().is_some() || self.input.original.is_some()
+    }
 }

@@ -131,6 +131,11 @@ impl RecordFolder {
         Ok(())
     }
 
+    /// The file that a scan's frames are decoded into as they arrive.
+    pub fn decoded_frames(&self) -> PathBuf {
+        self.path.join("decoded-frames")
+    }
+
     /// What the names of this run's stores start with, in a scratch folder that other runs may use too.
     pub fn store_prefix(&self) -> String {
         let path = self.run_folder.canonicalize().unwrap_or(self.run_folder.clone());

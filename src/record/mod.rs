@@ -171,6 +171,8 @@ impl Record {
     pub fn close(&self, identity: &Identity, results: Vec<String>, cluster: &dyn Cluster) -> Result<()> {
         cluster.barrier();
         self.remove_stores("");
+        // An attempt that was killed may have left them.
+        std::fs::remove_file(self.folder.decoded_frames()).ok();
         cluster.on_root(|| self.folder.set_state(identity, RunState::Finished { results }))
     }
 }

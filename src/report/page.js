@@ -11,6 +11,7 @@ const PROFILE = `<svg class="profile" viewBox="0 0 400 120" role="img" aria-labe
 const CANVAS_SIDE = 900;
 /** A shorter drag is a click, in pixels of the page. */
 const LEAST_DRAG = 4;
+const RELOAD_MILLISECONDS = 4000;
 
 const numbers = text => text.split(" ").map(Number);
 const short = value => String(Number(value.toPrecision(3)));
@@ -139,3 +140,8 @@ if (slider) {
   show();
 }
 document.querySelectorAll(".viewer").forEach(section => new Viewer(section));
+
+if (document.querySelector(".live")) {
+  const reloading = setTimeout(() => location.reload(), RELOAD_MILLISECONDS);
+  document.querySelector(".viewer")?.addEventListener("pointerdown", () => clearTimeout(reloading));
+}

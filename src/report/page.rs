@@ -8,29 +8,22 @@ use serde_json::Value;
 
 use super::chart::Chart;
 use super::effect::{WITH, WITHOUT};
-use super::html::{Escaped, short};
+use super::html::{Escaped, end, figure, list, short, start};
 use super::picture_step::{CORRECTED, LOADED, RESULT};
-use super::preview::{LONGEST_SIDE, Picture, Preview};
+use super::preview::{LONGEST_SIDE, Preview};
 use super::{Report, Series, Strip};
 use crate::base::diagnosis::Diagnosis;
 use crate::base::size;
 use crate::execute::Curve;
 use crate::pipeline::{Step, entry_id};
 
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
-/// The page needs nothing from outside, so it may fetch nothing.
-const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const DETAIL: &str = ": the middle, in full resolution";
 const HTTOMO: &str = "HTTomo, by Diamond Light Source, whose pipelines and methods this program follows";
 
 impl Display for Report<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let name = Escaped(self.text.name().file_name().unwrap_or_default().display());
-        writeln!(f, r#"<!DOCTYPE html><html lang="en"><meta charset="utf-8">"#)?;
-        writeln!(f, r#"<meta http-equiv="Content-Security-Policy" content="{POLICY}">"#)?;
-        writeln!(f, r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#)?;
-        writeln!(f, "<title>Report of {name}</title><style>{STYLE}</style><main><h1>Report of {name}</h1>")?;
+        let name = self.text.name().file_name().unwrap_or_default().display();
+        start(f, format_args!("Report of {name}"), false)?;
         let parts = [
             Self::introduction,
             Self::warnings,
@@ -44,7 +37,7 @@ impl Display for Report<'_> {
             Self::sources,
         ];
         parts.iter().try_for_each(|part| part(self, f))?;
-        writeln!(f, "</main><script>{SCRIPT}</script></html>")
+        end(f)
     }
 }
 
@@ -246,12 +239,6 @@ fn greys(preview: &Preview) -> String {
     format!("from {black} (black) to {white} (white)")
 }
 
-fn list(f: &mut Formatter<'_>, class: &str, items: impl IntoIterator<Item = impl Display>) -> fmt::Result {
-    writeln!(f, r#"<ul class="{class}">"#)?;
-    items.into_iter().try_for_each(|item| writeln!(f, "<li>{}</li>", Escaped(item)))?;
-    writeln!(f, "</ul>")
-}
-
 /// What a step does, in the first words of its help, and its name in the pipeline.
 fn title(step: &Step) -> String {
     let (method, help) = (step.name.method, step.help().unwrap_or_default() + " ");
@@ -266,17 +253,4 @@ fn rounded(value: &Value) -> String {
         (_, Some(number)) if value.is_f64() => short(number, 3 + number.abs().log10().clamp(0.0, 4.0) as usize),
         _ => value.to_string(),
     }
-}
-
-/// The page's script shows it on the grey scale `window`, and lets the user change that.
-fn figure(f: &mut Formatter<'_>, picture: &Picture, window: [f32; 2], caption: impl Display) -> fmt::Result {
-    let ([height, width], jpeg, caption) = (picture.shape, Escaped(&picture.jpeg), Escaped(caption));
-    let ([black, white], [low, high]) = (picture.greys, window);
-    write!(f, r#"<figure><img style="aspect-ratio: {width} / {height}" src="data:image/jpeg;base64,{jpeg}" "#)?;
-    write!(f, r#"data-size="{width} {height}" data-greys="{black:e} {white:e}" data-window="{low:e} {high:e}" "#)?;
-    let [black, white] = picture.greys.map(|value| short(value.into(), 3));
-    writeln!(
-        f,
-        r#"alt="{caption}"><figcaption>{caption}. <span>Black is {black}, and white {white}.</span></figcaption></figure>"#
-    )
 }

@@ -64,6 +64,11 @@ pub fn with_slices(stages: &[Stage]) -> Vec<Step> {
     steps
 }
 
+/// A preview of the data as it is loaded, as the result of a plan that does not change it.
+pub fn result_pictures() -> Step {
+    SLICES.after(None, RESULT.to_owned())
+}
+
 /// The last map that gives floats, or else the last map of any type.
 fn last_float_map(stages: &[Stage]) -> Option<usize> {
     let gives_floats = |stage: &Stage| stage.is_map() && stage.description.output.dtype == DataType::F32;

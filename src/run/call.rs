@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use super::device::{OpenDevice, PlannedJob, plan_for_device};
 use super::job::{JobSpec, initial_state};
 use super::supervisor::Setup;
-use super::{Job, PlanOptions, Resume, Runner};
+use super::{Job, PlanOptions, Runner};
 use crate::base::error::{Error, FileResult, Result};
 use crate::base::size::GIB;
 use crate::cluster::Share;
 use crate::execute::RoleCache;
-use crate::output::{Provenance, RunFolder};
+use crate::output::RunFolder;
 use crate::pipeline::{Findings, Text};
 use crate::registry::Registry;
 use crate::scan::{Arrays, Opened};
@@ -63,17 +63,11 @@ impl Runner<'_> {
 
         // It stays empty, unless data that is stored between two passes does not fit in memory.
         let scratch = tempfile::tempdir().cannot("make a folder in", &std::env::temp_dir())?;
+        let folder = RunFolder::create(scratch.path(), Some(Path::new("")), self.cluster)?;
         let setup = Setup {
-            folder: &RunFolder::create(scratch.path(), Some(Path::new("")), self.cluster)?,
-            scratch: scratch.path(),
-            threads: options.limits.own_threads(&share),
             device: device.as_ref().map(|open| &open.device),
-            peer_timeout: 0,
-            provenance: &|_| Provenance::default(),
-            record: None,
-            recorder: None,
             roles: Some(&reuse.roles),
-            resume: Resume::Never,
+            ..Setup::unrecorded(&folder, options.limits.own_threads(&share))
         };
         let returned = self.execute(&setup, |executor| {
             let (plan, step) = (job.plans()[0], &job.pipeline.written[0]);

@@ -1,4 +1,4 @@
-//! The [`Runner`]: one call from a request to an outcome, for a run, a batch, `init`, `rechunk` or one method on arrays.
+//! The [`Runner`]: one call from a request to an outcome, for a run, a batch, `init`, `rechunk`, `stitch` or one method on arrays.
 //!
 //! Nothing here prints, exits or changes a setting of the process.
 
@@ -6,6 +6,8 @@ mod batch;
 mod call;
 mod device;
 mod dry_run;
+mod export;
+mod follow;
 mod init;
 mod job;
 mod monitoring;
@@ -14,6 +16,7 @@ mod pipeline;
 mod protection;
 mod rechunk;
 mod request;
+mod stitch;
 mod supervisor;
 mod sweep;
 #[cfg(test)]
@@ -22,7 +25,7 @@ mod workspace;
 
 use std::sync::Arc;
 
-pub use self::batch::{BatchItem, BatchRequest, ItemOutcome, SubScans};
+pub use self::batch::{BatchItem, BatchRequest, ItemOutcome, SubScans, WatchRequest};
 pub use self::call::{Returned, Reuse};
 pub use self::device::{DeviceChoice, DeviceRequest, OpenDevice, Rates, SelfTest};
 pub use self::dry_run::{check, plan_job};
@@ -32,6 +35,7 @@ pub use self::monitoring::Monitoring;
 pub use self::options::{Limits, PlanOptions, PluginOptions};
 pub use self::rechunk::RechunkRequest;
 pub use self::request::{DEFAULT_PEER_TIMEOUT, Outcome, Resume, RunRequest};
+pub use self::stitch::StitchRequest;
 use crate::base::cancel::Cancel;
 use crate::base::events::Events;
 use crate::cluster::Cluster;

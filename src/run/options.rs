@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::base::size::MIB;
 use crate::cluster::{Share, is_launched};
 use crate::output::ResultFormat;
-use crate::pipeline::{Text, method_names};
+use crate::pipeline::{Findings, Text, method_names};
 use crate::plan::Resources;
 use crate::plugin::{OwnFunctions, PluginLog, Request};
 use crate::registry::Registry;
@@ -29,6 +29,8 @@ pub struct PlanOptions {
     /// The start and stop of the frames to use of a continuous scan, in place of the loader's parameter.
     pub frames: Option<[u64; 2]>,
     pub plugins: PluginOptions,
+    /// Side outputs that replace the measured ones.
+    pub shared_outputs: Findings,
 }
 
 /// Caps on what a rank may use. Without them it uses its share of the node.
@@ -68,6 +70,7 @@ impl Default for PlanOptions {
             results: DEFAULT_RESULT_FORMAT,
             frames: None,
             plugins: PluginOptions::default(),
+            shared_outputs: Findings::new(),
         }
     }
 }
@@ -99,6 +102,9 @@ impl PlanOptions {
             saving: self.saving.clone(),
             resources: Resources { results: self.results, held: resources.held + registry.plugin_bytes, ..resources },
             plugins: registry.plugins.clone(),
+            shared_outputs: self.shared_outputs.clone(),
+            measured: None,
+            decoded: None,
         }
     }
 }

@@ -16,12 +16,13 @@ use crate::plugin::PluginLog;
 use crate::record::{Identity, Record};
 use crate::registry::Registry;
 use crate::report::{Logs, REPORT_FILE, Recorder, Report, Spooled, Status, USER_LOG, write_results};
+use crate::scan::Decoded;
 
 /// A job that every rank has planned.
 pub(super) struct PlannedRun<'a> {
     pub request: &'a RunRequest,
     pub job: Job,
-    device: Option<OpenDevice>,
+    pub device: Option<OpenDevice>,
     pub identity: Identity,
     pub share: Share,
 }
@@ -33,14 +34,25 @@ impl Runner<'_> {
         let recorder = Arc::new(Recorder::new(self.events.clone()));
         let registry = request.options.registry(&request.pipeline, &share, PluginLog::to(&recorder));
         let registry = cluster.agree(registry)?.agree(cluster)?;
-        self.run_planned(&self.plan(request, share, &registry)?, &recorder)
+        let followed = request.follow.map(|patience| self.follow(request, patience, &share, &registry)).transpose()?;
+        let (request, decoded) = followed.as_ref().map_or((request, None), |it| (&it.request, it.decoded.as_ref()));
+        let planned = self.plan(request, share, &registry, None, decoded);
+        let planned = planned.inspect_err(|error| followed.iter().for_each(|it| it.fail(error, self)))?;
+        self.run_planned(&planned, &recorder)
     }
 
-    /// Fails on all ranks or on none.
-    fn plan<'r>(&self, request: &'r RunRequest, share: Share, registry: &Registry) -> Result<PlannedRun<'r>> {
+    /// Fails on all ranks or on none. [`JobSpec`] explains `measured` and `decoded`.
+    pub(super) fn plan<'r>(
+        &self,
+        request: &'r RunRequest,
+        share: Share,
+        registry: &Registry,
+        measured: Option<&str>,
+        decoded: Option<&Decoded>,
+    ) -> Result<PlannedRun<'r>> {
         let (cluster, text) = (self.cluster, &request.pipeline);
         let spec = request.options.job_spec(text, request.input.as_deref(), &share, cluster.size(), registry);
-        let spec = JobSpec { arrays: request.arrays.as_ref(), ..spec };
+        let spec = JobSpec { arrays: request.arrays.as_ref(), measured, decoded, ..spec };
         let open =
             |info, job: &Job| OpenDevice::open(info).and_then(|open| open.try_allocation(&job.plans()).map(|()| open));
         let plan = |spec: &JobSpec<'_>| Job::new(spec.parse(registry), spec);
@@ -151,7 +163,8 @@ impl PlannedRun<'_> {
             is_resumed: record.past.attempts > 0,
             seconds: started.elapsed().as_secs_f64(),
         };
-        let kept = cluster.on_root(|| executor.folder.write(REPORT_FILE, &report))?;
+        let kept =
+            cluster.on_root(|| report.keep_slice(folder).and_then(|()| executor.folder.write(REPORT_FILE, &report)))?;
         if let (Some(warning), true) = (kept, cluster.is_root()) {
             summary.add_warning(&warning);
             events.warn(warning);

@@ -1,23 +1,15 @@
 //! `rechunk`: a plan of one step, which the executor runs like any other.
 
-use std::fs;
 use std::path::PathBuf;
 
-use httomo_api::{Fields, Pattern};
-
-use super::protection::refuse_to_replace;
-use super::supervisor::Setup;
-use super::{DEFAULT_PEER_TIMEOUT, Limits, Resume, Runner};
-use crate::base::error::{Error, FileResult, Problem, Result, guarded};
-use crate::base::paths::{folder_of, sync_folder};
+use super::export::Export;
+use super::{Limits, Runner};
+use crate::base::error::{Result, guarded};
 use crate::cluster::Share;
-use crate::execute::CarriedState;
-use crate::output::{Chunking, Provenance, RunFolder, Volume, VolumeFormat};
-use crate::pipeline::{Findings, Step};
-use crate::plan::{Plan, Work};
+use crate::output::{Chunking, Provenance, Volume, VolumeFormat};
+use crate::pipeline::Step;
+use crate::plan::Plan;
 use crate::scan::Verbatim;
-
-const HDF5_ENDINGS: [&str; 5] = ["h5", "hdf5", "hdf", "nxs", "nx"];
 
 #[derive(Debug, Clone)]
 pub struct RechunkRequest {
@@ -42,56 +34,24 @@ pub struct Rechunked {
 impl Runner<'_> {
     /// Rewrites a dataset in other chunks.
     pub fn rechunk(&self, request: &RechunkRequest) -> Result<Rechunked> {
-        let (cluster, share, output) = (self.cluster, Share::of(self.cluster)?, &request.output);
-        let (input, volume, plan) = cluster.agree(guarded(|| request.plan(&share, cluster.size())))?;
-        let folder = &RunFolder::transient(output, cluster)?;
+        let (cluster, share) = (self.cluster, Share::of(self.cluster)?);
+        let (export, input, volume, plan) = cluster.agree(guarded(|| request.plan(&share, cluster.size())))?;
         if cluster.is_root() {
             input.warnings.iter().for_each(|warning| self.events.warn(warning));
         }
-        let setup = Setup {
-            folder,
-            scratch: folder.path(),
-            threads: request.limits.own_threads(&share),
-            device: None,
-            peer_timeout: DEFAULT_PEER_TIMEOUT,
-            provenance: &|_| Provenance::of_input(Some(&request.input)),
-            record: None,
-            recorder: None,
-            roles: None,
-            resume: Resume::Never,
-        };
-        self.execute(&setup, |executor| {
-            let fields = Fields::new(Default::default(), Default::default());
-            executor.run(&plan, &*input.source, &mut CarriedState { fields, findings: Findings::new() })?;
-            cluster.on_root(|| {
-                request.check_absent()?;
-                fs::rename(folder.path().join(&volume.name), output).cannot("write", output)?;
-                folder.discard_partials();
-                sync_folder(folder_of(output));
-                Ok(())
-            })
-        })?;
+        let provenance = Provenance::of_input(Some(&request.input));
+        export.write(self, (&plan, &*input.source), &provenance, request.limits.own_threads(&share))?;
         Ok(Rechunked { source: input.name, shape: volume.shape, chunk_shape: volume.chunk_shape() })
     }
 }
 
 impl RechunkRequest {
-    fn plan(&self, share: &Share, ranks: usize) -> Result<(Verbatim, Volume, Plan)> {
-        let ending = self.output.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let format = match ending.as_str() {
-            "zarr" => VolumeFormat::Zarr,
-            ending if HDF5_ENDINGS.contains(&ending) => VolumeFormat::Hdf5,
-            _ => {
-                let endings = HDF5_ENDINGS.join(", .");
-                return Err(Error::new(format!("{} must end in .{endings} or .zarr", self.output.display())));
-            }
-        };
-        self.check_absent()?;
-        refuse_to_replace(&RunFolder::transient_path(&self.output), [self.input.as_path()])?;
+    fn plan(&self, share: &Share, ranks: usize) -> Result<(Export<'_>, Verbatim, Volume, Plan)> {
+        let export = Export::to(&self.output, &[VolumeFormat::Hdf5, VolumeFormat::Zarr], [self.input.as_path()])?;
         let input = Verbatim::open(&self.input, self.dataset.as_deref())?;
         let volume = Volume {
-            name: self.output.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            format,
+            name: export.name(),
+            format: export.format,
             chunking: self.chunks,
             compress: self.compress,
             shape: input.shape,
@@ -99,23 +59,8 @@ impl RechunkRequest {
             legend: input.legend.clone(),
             views: input.views.clone(),
         };
-        let work = Work {
-            steps: vec![Step::writing("rechunk".to_owned(), volume.clone())],
-            scan: input.scan.clone(),
-            access: Pattern::ALL.map(|pattern| input.source.access(pattern)),
-            averaging: Default::default(),
-            keep: None,
-            returns: false,
-        };
-        let plan = Plan::new(work, &Findings::new(), self.limits.resources(share, ranks))?;
-        Ok((input, volume, plan))
-    }
-
-    fn check_absent(&self) -> Result<()> {
-        if self.output.symlink_metadata().is_err() {
-            return Ok(());
-        }
-        let problem = Problem::new(format!("{} exists", self.output.display()));
-        Err(problem.help("Remove it, or choose another name.".to_owned()).into())
+        let steps = vec![Step::writing("rechunk".to_owned(), volume.clone())];
+        let plan = Export::plan(steps, &input.scan, &*input.source, self.limits.resources(share, ranks))?;
+        Ok((export, input, volume, plan))
     }
 }

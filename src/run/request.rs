@@ -1,6 +1,7 @@
 //! What to run and where to, and what came of it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::{Monitoring, PlanOptions};
 use crate::pipeline::Text;
@@ -22,6 +23,8 @@ pub struct RunRequest {
     /// The run folder's name. By default it is named for the time.
     pub folder_name: Option<PathBuf>,
     pub resume: Resume,
+    /// For a scan that may still be growing: how long to wait for its next frame.
+    pub follow: Option<Duration>,
     pub options: PlanOptions,
     /// An existing folder for data that does not fit in memory. By default it is the run folder.
     pub scratch: Option<PathBuf>,
@@ -44,6 +47,7 @@ impl RunRequest {
             output: PathBuf::new(),
             folder_name: None,
             resume: Resume::Never,
+            follow: None,
             options: PlanOptions::default(),
             scratch: None,
             peer_timeout: DEFAULT_PEER_TIMEOUT,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use httomo_api::device::Device;
 
-use super::{Resume, Runner};
+use super::{DEFAULT_PEER_TIMEOUT, Resume, Runner};
 use crate::base::error::{Error, Problem, Result, guarded};
 use crate::base::events::{Event, Events};
 use crate::cluster;
@@ -45,6 +45,24 @@ pub struct Setup<'a> {
     pub roles: Option<&'a RoleCache>,
     /// What the caller asked for, which decides the advice on how to go on.
     pub resume: Resume,
+}
+
+impl<'a> Setup<'a> {
+    /// For work on the CPU that is not recorded, and keeps its stores in its folder.
+    pub fn unrecorded(folder: &'a RunFolder, threads: usize) -> Self {
+        Self {
+            folder,
+            scratch: folder.path(),
+            threads,
+            device: None,
+            peer_timeout: DEFAULT_PEER_TIMEOUT,
+            provenance: &|_| Provenance::default(),
+            record: None,
+            recorder: None,
+            roles: None,
+            resume: Resume::Never,
+        }
+    }
 }
 
 impl Runner<'_> {

@@ -62,6 +62,7 @@ impl Array {
             shape: self.order.arrange(self.shape),
             sample,
             unit: [1, 1],
+            is_decoded: false,
             cost: Cost::default(),
             storage: Storage { kind: "memory".to_owned(), ..Storage::default() },
             files: Default::default(),

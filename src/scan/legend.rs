@@ -42,6 +42,9 @@ pub struct Legend {
     pub value_units: Option<String>,
     pub energy: Option<f64>,
     pub distance: Option<f64>,
+    /// How far the scan's stage had raised the sample. A volume's z is counted from there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage_height: Option<f64>,
 }
 
 /// Where the middles of a volume's voxels lie, by stored axis.
@@ -92,6 +95,7 @@ impl Legend {
             value_units: scan.value_units.as_deref().map(str::to_owned),
             energy: physics.energy,
             distance: physics.distance,
+            stage_height: physics.stage[0],
         }
     }
 
@@ -173,8 +177,13 @@ impl Legend {
     pub fn placing(&self) -> Placing {
         let physical = self.voxel_size().map(|sides| sides.map(|side| tidy(side * MICROMETRES_PER_METRE)));
         let step = physical.or(self.known_spacing()).unwrap_or([1.0; 3]);
-        let first = self.first_voxel();
-        Placing { is_physical: physical.is_some(), origin: from_fn(|axis| tidy(first[axis] * step[axis])), step }
+        let (first, height) = (self.first_voxel(), physical.and(self.stage_height).unwrap_or(0.0));
+        let start = [height * MICROMETRES_PER_METRE, 0.0, 0.0];
+        Placing {
+            is_physical: physical.is_some(),
+            origin: from_fn(|axis| tidy(start[axis] + first[axis] * step[axis])),
+            step,
+        }
     }
 
     /// Calibrates a scan that was loaded from its array, in squares of `bin` and from `scan.origin` on.

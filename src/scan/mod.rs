@@ -35,15 +35,16 @@ use serde_json::Value;
 pub use arrays::{Array, Arrays};
 pub use frames::Frames;
 pub use hdf::watch::{Call as Hdf5Call, advice as damage_advice};
-pub use hdf::{Entry, Suspects, tree};
+pub use hdf::{Entry, Suspects, has_writer, tree};
 pub use health::Treatment;
 pub use inspect::{Inspection, inspect};
+pub use layout::{fits_pattern, is_images, may_be_scan};
 pub use legend::{FORMAT_VERSION, Legend, TIFF_TAG, Views, ZARR_ATTRIBUTE};
 pub use opened::Opened;
 pub use result::{open_result, result_access};
 pub use simulate::Simulation;
-pub use stack::{Number, Sample, Storage};
-pub use standard::guess_parameters;
+pub use stack::{Decoded, Number, Sample, Storage};
+pub use standard::{Arrivals, Progress, Sinogram, guess_parameters};
 pub use verbatim::Verbatim;
 
 /// Every loader.
@@ -52,6 +53,13 @@ pub fn loaders() -> Vec<LoaderDeclaration> {
         LoaderDeclaration::of::<standard::StandardTomo>(Info::new("standard_tomo", &["httomo.data.hdf.loaders"])),
         LoaderDeclaration::of::<Simulation>(Info::new("simulate", &["httomo_rs"])),
     ]
+}
+
+/// All of a scan or a volume, with every repair that leaves its angles as they are.
+pub fn open_whole(path: &Path) -> Result<Opened> {
+    use health::Repair::*;
+    let repair = Some(health::RepairChoice::Only(vec![Darks, Flats, Pixels, Borders]));
+    standard::StandardTomo { repair, ..Default::default() }.open(&Request::of_file(path))
 }
 
 /// Whether no parameter of a loader could make a scan of what is at `path`.
@@ -71,6 +79,11 @@ pub trait Loader: Sync {
 
     /// Whether it has no data unless the command line names a scan.
     fn needs_input(&self) -> bool;
+
+    /// Takes in the frames that have been added to the scan. An error may pass, since its writer may be at work.
+    fn follow(&self, _request: &Request<'_>, _arrivals: &mut Arrivals) -> Result<Progress> {
+        Ok(Progress::Complete)
+    }
 }
 
 /// What a loader is told beside its parameters.
@@ -80,6 +93,8 @@ pub struct Request<'a> {
     pub input: Option<&'a Path>,
     /// The scan that the calling program holds, which wins over both.
     pub arrays: Option<&'a Arrays>,
+    /// Its frames, if they were decoded as they arrived.
+    pub decoded: Option<&'a Decoded>,
     /// What the `input` parameter is relative to.
     pub pipeline_folder: &'a Path,
     /// The rows to load above and below the preview, up to [`Opened::rows_beyond`].
@@ -89,7 +104,7 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// For all of a scan, outside any pipeline.
     fn of_file(path: &'a Path) -> Self {
-        Self { input: Some(path), arrays: None, pipeline_folder: Path::new(""), margin: [0; 2] }
+        Self { input: Some(path), arrays: None, decoded: None, pipeline_folder: Path::new(""), margin: [0; 2] }
     }
 }
 

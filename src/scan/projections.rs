@@ -53,8 +53,13 @@ impl Projections {
         [self.frames.len(), self.crop.rows.len()][pattern.axis()]
     }
 
+    /// How many frames and rows are read together.
+    fn unit(&self) -> [usize; 2] {
+        if self.stack.form().is_decoded { [1, 1] } else { self.stack.form().unit }
+    }
+
     fn granule(&self, pattern: Pattern) -> usize {
-        self.stack.form().unit[pattern.axis()].min(self.len(pattern))
+        self.unit()[pattern.axis()].min(self.len(pattern))
     }
 
     fn is_efficient(&self, pattern: Pattern) -> bool {
@@ -66,12 +71,12 @@ impl Projections {
 
     /// Reading plain values again is cheaper than keeping them.
     fn keeps(&self) -> bool {
-        self.stack.form().unit != [1, 1]
+        self.unit() != [1, 1]
     }
 
     /// The end of the slices that are decoded together with the one before `end`.
     fn unit_end(&self, pattern: Pattern, end: usize) -> usize {
-        let unit = self.stack.form().unit[pattern.axis()];
+        let unit = self.unit()[pattern.axis()];
         match pattern {
             Pattern::Projection => self.frames.partition_point(|frame| frame / unit <= self.frames[end - 1] / unit),
             Pattern::Sinogram => (self.crop.rows.start + end).next_multiple_of(unit) - self.crop.rows.start,

@@ -76,6 +76,7 @@ impl ZarrArray {
             shape,
             sample,
             unit: [tile[0], tile[1]],
+            is_decoded: false,
             cost: Cost {
                 fixed: count.saturating_mul(INDEX_BYTES).saturating_add(MIB),
                 per_thread: tile_bytes.saturating_mul(COPIES).saturating_add(MIB),

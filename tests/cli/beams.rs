@@ -3,7 +3,7 @@
 use ndarray::{Array3, s};
 use rustix::process::Signal;
 
-use crate::harness::{Bench, Outcome, h5, relative_error};
+use crate::harness::{Bench, Outcome, relative_error};
 use crate::resume::journalled;
 
 const COLUMNS: usize = 64;
@@ -55,16 +55,10 @@ impl Setup {
             };
             (1e4 * (-blobs().map(integral).sum::<f64>()).exp()) as f32
         });
-        let file = h5().create(bench.path("scan.nxs")).unwrap();
-        let text = |text: &str| text.parse::<hdf5::types::VarLenUnicode>().unwrap();
-        let list = |name: &str, units: &str, values: &[f64]| {
-            let list = file.new_dataset_builder().with_data(values).create(&*format!("entry/{name}")).unwrap();
-            list.new_attr_builder().with_data(&ndarray::arr0(text(units))).create("units").unwrap();
-        };
+        let mut lists = Vec::new();
+        let mut list = |name, units, values: &[f64]| lists.push((name, units, values.to_vec()));
         let each =
             |first: [f64; 2], of: &dyn Fn(usize) -> f64| Vec::from_iter(first.into_iter().chain((0..views).map(of)));
-        file.new_dataset_builder().with_data(&frames).create("entry/instrument/detector/data").unwrap();
-        file.new_dataset_builder().with_data(&ndarray::arr0(text("NXtomo"))).create("entry/definition").unwrap();
         list("instrument/detector/image_key", "", &each([2.0, 1.0], &|_| 0.0));
         list("sample/rotation_angle", "deg", &each([0.0; 2], &|view| 2.0 * view as f64));
         list("sample/y_translation", "mm", &each([-9.0; 2], &|view| (lift(view) + logged(view, 0)) * MILLIMETRES));
@@ -74,6 +68,7 @@ impl Setup {
             list("instrument/source/distance", "mm", &[-MILLIMETRES / self.divergence]);
             list("instrument/detector/distance", "mm", &[2.0 * MILLIMETRES / self.divergence]);
         }
+        bench.write_nxtomo("scan.nxs", &frames, &lists);
     }
 }
 

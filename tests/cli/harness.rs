@@ -44,6 +44,23 @@ impl Bench {
         self.path(name)
     }
 
+    /// Writes a scan of these frames, with lists that each have a path in its entry, units and values.
+    pub fn write_nxtomo(&self, name: &str, frames: &Array3<f32>, lists: &[(&str, &str, Vec<f64>)]) {
+        let file = h5().create(self.path(name)).unwrap();
+        let text = |text: &str| ndarray::arr0(text.parse::<hdf5::types::VarLenUnicode>().unwrap());
+        file.new_dataset_builder().with_data(frames).create("entry/instrument/detector/data").unwrap();
+        file.new_dataset_builder().with_data(&text("NXtomo")).create("entry/definition").unwrap();
+        for (path, units, values) in lists {
+            let list = file.new_dataset_builder().with_data(values).create(&*format!("entry/{path}")).unwrap();
+            list.new_attr_builder().with_data(&text(units)).create("units").unwrap();
+        }
+    }
+
+    /// What a run has left in a folder.
+    pub fn folder(&self, name: &str) -> Outcome {
+        Outcome { code: None, text: String::new(), folder: self.path(name), peak_bytes: 0 }
+    }
+
     /// The program, under mpirun if there are several ranks.
     pub fn command(&self, ranks: usize) -> Command {
         let mut command = if ranks > 1 { mpirun(ranks) } else { Command::new(PROGRAM) };

@@ -1,5 +1,6 @@
 //! Drives the real program, as a user would, alone and under mpirun.
 
+mod arrivals;
 mod batches;
 mod beams;
 mod commands;
@@ -25,6 +26,7 @@ mod report;
 mod results;
 mod resume;
 mod scripts;
+mod stitching;
 mod sweeps;
 mod unaided;
 mod viewers;

@@ -120,9 +120,9 @@ pub struct Info {
     /// More [`examples`](Self::examples), for a sample that makes a full turn while it rises.
     #[doc(hidden)]
     pub turning_examples: &'static [&'static str],
-    /// The parameters that, if null, take the values that the reconstruction after it has.
+    /// The parameters that, if null, take the values of a step that it refers to, or of the reconstruction after it.
     #[doc(hidden)]
-    pub follows_reconstruction: &'static [&'static str],
+    pub follows: &'static [&'static str],
 }
 
 impl Info {
@@ -160,7 +160,7 @@ impl Info {
             yields_name: false,
             parts: None,
             turning_examples: &[],
-            follows_reconstruction: &[],
+            follows: &[],
         }
     }
 
@@ -303,9 +303,9 @@ impl Info {
         Self { turning_examples, ..self }
     }
 
-    /// Sets [`follows_reconstruction`](Self::follows_reconstruction).
-    pub const fn follows_reconstruction(self, follows_reconstruction: &'static [&'static str]) -> Self {
-        Self { follows_reconstruction, ..self }
+    /// Sets [`follows`](Self::follows).
+    pub const fn follows(self, follows: &'static [&'static str]) -> Self {
+        Self { follows, ..self }
     }
 
     /// Sets [`passive`](Self::passive).

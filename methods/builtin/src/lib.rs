@@ -19,7 +19,7 @@ mod views;
 
 use httomo_api::Declaration;
 
-pub use self::centres::find_center::{LEAST_COUNTS, is_harmful_tilt, is_sure};
+pub use self::centres::find_center::{LEAST_COUNTS, is_harmful_tilt, is_sure, sketch_centre};
 pub use self::geometry::coefficients::Coefficients;
 pub use self::reconstruction::reconstruct::is_half_acquisition;
 pub use self::reconstruction::sketch::{sketch, sketch_memory};

@@ -15,6 +15,7 @@ pub mod gaussian;
 pub mod geometry;
 pub mod gridding;
 pub mod iterative;
+pub mod matching;
 pub mod phase;
 pub mod pixel;
 pub mod rank;

@@ -131,18 +131,8 @@ impl Runner<'_> {
             plan.work.steps.iter_mut().for_each(|step| step.used_outputs.push("tilt".to_owned()));
         }
         let temporary = tempfile::tempdir().cannot("make a folder in", &std::env::temp_dir())?;
-        let setup = Setup {
-            folder: &RunFolder::create(temporary.path(), None, &Alone)?,
-            scratch: temporary.path(),
-            threads: Share::for_ranks(1)?.threads,
-            device: None,
-            peer_timeout: 0,
-            provenance: &|findings| finder.provenance(findings),
-            record: None,
-            recorder: None,
-            roles: None,
-            resume: super::Resume::Never,
-        };
+        let folder = RunFolder::create(temporary.path(), None, &Alone)?;
+        let setup = Setup::unrecorded(&folder, Share::for_ranks(1)?.threads);
         let (sender, warnings) = mpsc::channel();
         let keep_warnings = move |event: &Event| {
             if let Event::Message { importance: Importance::Warning, text, .. } = event {

@@ -11,7 +11,7 @@ impl Job {
         let files = self.files_read().chain(spec.input.filter(|path| path.is_file()));
         let (saving, plans) = (&spec.saving, self.plans());
         let device = plans.first().and_then(|plan| plan.resources.device.as_ref());
-        Identity {
+        let mut identity = Identity {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pipeline: self.pipeline.entries(),
@@ -27,6 +27,10 @@ impl Job {
             plugins: json!(self.plugins),
             files: Identity::stamps(files),
             angles_checksum: crc32c::crc32c(bytemuck::cast_slice(&self.opened.scan.angles)),
+        };
+        if !spec.shared_outputs.is_empty() {
+            identity.options["--same"] = json!(spec.shared_outputs);
         }
+        identity
     }
 }

@@ -20,7 +20,7 @@ pub use self::margin::Margin;
 use self::prepare::Prepared;
 pub use self::saving::Saving;
 pub use self::space::Destination;
-use super::sweep::{Quick, Sweep};
+use super::sweep::{Estimate, Quick, Sweep};
 use crate::base::diagnosis::Diagnosis;
 use crate::base::error::{Error, Problem, Result};
 use crate::execute::{CarriedState, Executor, thread_pool};
@@ -29,7 +29,7 @@ use crate::plan::{self, Plan, Resources, Work};
 use crate::plugin::Plugin;
 use crate::registry::Registry;
 use crate::report::{self, Series};
-use crate::scan::{Arrays, Opened, Request};
+use crate::scan::{Arrays, Decoded, Opened, Request};
 
 /// More sections than this usually mean that steps could be ordered better.
 const USUAL_STORES: usize = 3;
@@ -45,6 +45,12 @@ pub struct JobSpec<'a> {
     pub saving: Saving,
     pub resources: Resources,
     pub plugins: Vec<Plugin>,
+    /// Side outputs that replace the measured ones.
+    pub shared_outputs: Findings,
+    /// The id of a step, if the job is only to find that step's side outputs.
+    pub measured: Option<&'a str>,
+    /// The scan's frames, if they were decoded as they arrived.
+    pub decoded: Option<&'a Decoded>,
 }
 
 pub struct Job {
@@ -64,6 +70,7 @@ pub enum RunMode {
     Full(Box<Plan>),
     Sweep(Box<Sweep>),
     Quick(Box<Quick>),
+    Estimate(Box<Estimate>),
 }
 
 impl JobSpec<'_> {
@@ -71,10 +78,14 @@ impl JobSpec<'_> {
         Parsed::new(self.text, registry, &self.overrides)
     }
 
+    pub fn request(&self, margin: [usize; 2]) -> Request<'_> {
+        let Self { input, arrays, decoded, .. } = *self;
+        Request { input, arrays, decoded, pipeline_folder: self.text.folder(), margin }
+    }
+
     /// Opens the scan, with a `margin` of rows above and below its preview.
     pub fn open(&self, loader: &LoaderStep, margin: [usize; 2]) -> Result<Opened> {
-        let request = Request { input: self.input, arrays: self.arrays, pipeline_folder: self.text.folder(), margin };
-        let mut opened = loader.loader.open(&request).map_err(|error| loader.locate_error(&error))?;
+        let mut opened = loader.loader.open(&self.request(margin)).map_err(|error| loader.locate_error(&error))?;
         if loader.needs_timeline {
             opened.keep_timeline();
         }
@@ -101,6 +112,34 @@ fn work_on(opened: &Opened, steps: Vec<Step>) -> Work {
     }
 }
 
+impl RunMode {
+    fn plan(
+        pipeline: &Pipeline,
+        opened: &Opened,
+        margin: Option<Margin>,
+        spec: &JobSpec<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
+        if let Some(id) = spec.measured {
+            return Ok(Self::Estimate(Box::new(Estimate::plan(pipeline, id, opened, spec)?)));
+        }
+        if let Some(sweep) = Sweep::plan(pipeline, opened, margin.as_ref(), spec, warnings)? {
+            return Ok(Self::Sweep(Box::new(sweep)));
+        }
+        if spec.saving.quick {
+            return Ok(Self::Quick(Box::new(Quick::plan(pipeline, opened, spec, warnings)?)));
+        }
+        let (mut steps, findings) = (spec.saving.apply(&pipeline.steps, warnings), Findings::new());
+        if let Some(margin) = margin {
+            margin.drop_after_use(&mut steps);
+        }
+        let steps = report::with_slices(&plan::describe(&steps, &opened.scan, &findings)?);
+        let plan = spec.plan(steps, opened, None, &findings)?;
+        warnings.extend(advice(&plan));
+        Ok(Self::Full(Box::new(plan)))
+    }
+}
+
 impl Job {
     pub fn new(parsed: Parsed, spec: &JobSpec<'_>) -> Result<Self> {
         let Parsed { loader, steps, mut problems, warnings } = parsed;
@@ -110,26 +149,14 @@ impl Job {
             Some(found) if problems.is_empty() => found,
             found => return Err(with_later_problems(problems, &steps, found.as_ref().map(|(_, opened)| opened))),
         };
-        let pipeline = Pipeline::new(loader, steps);
+        let mut pipeline = Pipeline::new(loader, steps);
+        for step in &mut pipeline.steps {
+            step.shared_outputs = spec.shared_outputs.get(&step.id).cloned().unwrap_or_default();
+        }
         let mut notes = Vec::new();
         let Prepared { opened, margin, diagnosis } = Prepared::new(&pipeline, opened, spec, &mut notes)?;
         let mut warnings = warnings;
-        let mode = match Sweep::plan(&pipeline, &opened, margin.as_ref(), spec, &mut warnings)? {
-            Some(sweep) => RunMode::Sweep(Box::new(sweep)),
-            None if spec.saving.quick => {
-                RunMode::Quick(Box::new(Quick::plan(&pipeline, &opened, spec, &mut warnings)?))
-            }
-            None => {
-                let (mut steps, findings) = (spec.saving.apply(&pipeline.steps, &mut warnings), Findings::new());
-                if let Some(margin) = margin {
-                    margin.drop_after_use(&mut steps);
-                }
-                let steps = report::with_slices(&plan::describe(&steps, &opened.scan, &findings)?);
-                let plan = spec.plan(steps, &opened, None, &findings)?;
-                warnings.extend(advice(&plan));
-                RunMode::Full(Box::new(plan))
-            }
-        };
+        let mode = RunMode::plan(&pipeline, &opened, margin, spec, &mut warnings)?;
         let named = || Some(spec.text.folder().join(pipeline.loader.input()?));
         let input = if opened.files.is_empty() { None } else { spec.input.map(Path::to_owned).or_else(named) };
         Ok(Self { pipeline, input, plugins: spec.plugins.clone(), opened, diagnosis, mode, notes }
@@ -153,6 +180,7 @@ impl Job {
             RunMode::Full(plan) => vec![plan],
             RunMode::Sweep(sweep) => sweep.plans().collect(),
             RunMode::Quick(quick) => quick.plans().collect(),
+            RunMode::Estimate(estimate) => estimate.plans().collect(),
         }
     }
 
@@ -160,7 +188,7 @@ impl Job {
     pub fn results(&self) -> Vec<String> {
         let planned = self.plans().into_iter().flat_map(Plan::results).map(str::to_owned);
         let images = match &self.mode {
-            RunMode::Full(_) => return planned.collect(),
+            RunMode::Full(_) | RunMode::Estimate(_) => return planned.collect(),
             RunMode::Sweep(sweep) => sweep.gallery.outputs(),
             RunMode::Quick(quick) => quick.gallery.outputs(),
         };
@@ -178,6 +206,7 @@ impl Job {
             }
             RunMode::Sweep(sweep) => sweep.run(&self.opened, executor),
             RunMode::Quick(quick) => quick.run(&self.opened, executor),
+            RunMode::Estimate(estimate) => Ok((estimate.run(&self.opened, executor)?, Series::None)),
         }
     }
 }

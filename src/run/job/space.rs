@@ -46,6 +46,7 @@ impl Job {
             RunMode::Full(plan) => plan,
             RunMode::Sweep(sweep) => &sweep.shared,
             RunMode::Quick(quick) => quick.plans().last().ok_or_else(|| Problem::new("the quick run has no rows"))?,
+            RunMode::Estimate(_) => return Ok(Vec::new()),
         };
         let device = |place: &Destination<'_>| place.path.metadata().map(|found| found.dev()).ok();
         let ranks = plan.resources.ranks;

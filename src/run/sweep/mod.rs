@@ -3,6 +3,7 @@
 
 mod ahead;
 mod crop;
+mod estimate;
 mod quick;
 mod variants;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::ahead::Ahead;
+pub use self::estimate::{Estimate, common_value};
 pub use self::quick::Quick;
 use self::variants::Variants;
 use super::job::{JobSpec, Margin};

@@ -46,10 +46,7 @@ impl Quick {
         let maps = || stages[..=last].iter().filter(|stage| !is_measure(stage) && stage.description.kind != Kind::Sink);
 
         // A volume whose slices are not the detector's rows needs all of those, and its own slices are shown.
-        let (result, has_own_rows) = (
-            &stages[last].description.output,
-            maps().any(|stage| stage.needs().is_some() || stage.input.original.is_some()),
-        );
+        let (result, has_own_rows) = (&stages[last].description.output, maps().any(Stage::makes_own_rows));
         let scan = if has_own_rows { result } else { &whole.scan };
         let (height, previewed) = (scan.shape[1], scan.previewed_rows());
         let mut rows =

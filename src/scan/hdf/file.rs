@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
@@ -43,10 +43,8 @@ impl Input {
         let head = superblock(&plain).ok_or_else(|| {
             Error::new(format!("{name} is {}not an HDF5 file", if bytes == 0 { "empty, and so " } else { "" }))
         })?;
-        let (version, flags) = (head[8], if head[8] < 2 { head[20] } else { head[11] });
-        let subject = Arc::new(Subject { name: name.to_string(), bytes, has_writer: flags & 0b101 != 0 });
-        // Old libraries left these flags set in files that they had closed. They are sure only from version 3 on.
-        let unfinished = version >= 3 && subject.has_writer;
+        let subject = Arc::new(Subject { name: name.to_string(), bytes, has_writer: is_flagged(&head) });
+        let unfinished = is_unfinished(&head);
         let failed = |error| {
             Error::new(if !reason(&error).contains("truncated") || subject.has_writer {
                 format!("cannot open {name}: {}", explain(&subject, &error))
@@ -66,6 +64,28 @@ impl Input {
     pub(super) fn explain(&self, error: &hdf5::Error) -> String {
         explain(&self.subject, error)
     }
+}
+
+/// Whether a superblock says that its file is open for writing.
+fn is_flagged(head: &[u8; 24]) -> bool {
+    (if head[8] < 2 { head[20] } else { head[11] }) & 0b101 != 0
+}
+
+/// Old libraries left the flags set in files that they had closed. They are sure only from version 3 on.
+fn is_unfinished(head: &[u8; 24]) -> bool {
+    head[8] >= 3 && is_flagged(head)
+}
+
+/// Whether a file is open for writing, as its flags say or as a lock on this machine shows. It takes no lock itself.
+pub fn has_writer(path: &Path) -> bool {
+    let Some((head, found)) = fs::File::open(path).ok().and_then(|file| superblock(&file).zip(file.metadata().ok()))
+    else {
+        return false;
+    };
+    let (major, minor) = (rustix::fs::major(found.dev() as _), rustix::fs::minor(found.dev() as _));
+    let name = format!(" {major:02x}:{minor:02x}:{} ", found.ino());
+    let is_its_lock = |line: &str| line.contains(" WRITE ") && line.contains(&name);
+    is_unfinished(&head) || fs::read_to_string("/proc/locks").is_ok_and(|locks| locks.lines().any(is_its_lock))
 }
 
 /// The start of the superblock, which lies at 0, 512, 1024, 2048 and so on.

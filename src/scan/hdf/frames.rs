@@ -205,6 +205,7 @@ impl Frames {
             shape,
             sample,
             unit: if whole { [tile.1[0], tile.1[1]] } else { [1, 1] },
+            is_decoded: false,
             cost: Cost { fixed: fixed + HANDLE_BYTES, per_thread, per_value: 0 },
             storage: storage(creation),
             files: [node.input.path.clone()].into(),

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use httomo_api::{Error, Result};
 
 use super::stack::Stack;
-pub use file::Files;
+pub use file::{Files, has_writer};
 pub use frames::Frames;
 pub use node::Node;
 pub use suspects::{OpeningScan, Suspects};

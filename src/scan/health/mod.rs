@@ -25,7 +25,7 @@ pub use self::findings::Treatment;
 use self::pixels::PixelMap;
 use self::profiles::{Reader, Scale, spread};
 use self::references::References;
-pub use self::repair::RepairChoice;
+pub use self::repair::{Repair, RepairChoice};
 use self::values::Appearance;
 use super::Opened;
 use crate::base::diagnosis::{Diagnosis, Values};

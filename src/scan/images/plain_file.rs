@@ -64,6 +64,7 @@ impl PlainFile {
             shape: contents.shape,
             sample,
             unit: [1, 1],
+            is_decoded: false,
             cost: Cost { fixed: contents.starts.capacity() * size_of::<u64>(), per_thread, per_value: 0 },
             storage: Storage { kind: format.to_owned(), ..Storage::default() },
             files: [path.to_owned()].into(),

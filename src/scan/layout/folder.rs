@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::likeness::{Outline, confirmed};
 use super::names::{self, Roles};
 use super::{AngleList, Kind, Notes, Parts, counters, log, saved};
+use crate::base::h5::HDF5_ENDINGS;
 use crate::scan::images::Format;
 use crate::scan::stack::{Mosaic, Stack};
 
@@ -21,6 +22,15 @@ pub fn is_pattern(path: &Path) -> bool {
 /// Whether a path names files of images rather than an HDF5 file.
 pub fn is_images(path: &Path) -> bool {
     path.is_dir() || is_pattern(path) || Format::of(&path.to_string_lossy()).is_some()
+}
+
+/// Whether a path is named like an HDF5 file or Zarr, or is a folder that holds files of images.
+pub fn may_be_scan(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match path.is_dir() {
+        true => ending == "zarr" || list(path).is_ok_and(|names| names.iter().any(|name| Format::of(name).is_some())),
+        false => HDF5_ENDINGS.contains(&ending.as_str()),
+    }
 }
 
 /// The folder that a path is or lies in, and the pattern that the rest of it is.

@@ -29,9 +29,10 @@ use super::stack::{Stack, Swapped};
 use super::timeline::Readings;
 pub use angles::AngleList;
 pub use candidates::Candidates;
-pub use folder::{image_series, is_images, is_pattern, recognise_images};
+pub use folder::{image_series, is_images, is_pattern, may_be_scan, recognise_images};
 pub use keys::{Keys, Kind};
 pub use log::Log;
+pub use names::matches as fits_pattern;
 pub use saved::recognise_zarr;
 
 /// The layout of an HDF5 file in which no scan is found.

@@ -34,6 +34,31 @@ pub fn check_detector(entry: &Node, notes: &mut Notes) {
     }
 }
 
+fn views(kinds: &[Kind]) -> Vec<usize> {
+    (0..kinds.len()).filter(|&frame| kinds[frame] == Kind::Projection).collect()
+}
+
+fn translation(entry: &Node, axis: &str) -> Option<Node> {
+    ["sample", "data"].iter().find_map(|group| entry.get(&format!("{group}/{axis}_translation")))
+}
+
+/// The middles of the vertical and the horizontal translation during the projections, in metres.
+pub fn stage(entry: &Node, kinds: &[Kind]) -> [Option<f64>; 2] {
+    let ends = |axis: &str| {
+        let list = translation(entry, axis)?;
+        let (unit, mut places) = (physics::metres(&list.label("units")?.to_lowercase())?, list.readings().ok()?);
+        if places.len() == kinds.len() {
+            places = views(kinds).into_iter().map(|frame| places[frame]).collect();
+        }
+        let end = |pick| Some(places.iter().copied().filter(|place| place.is_finite()).reduce(pick)? * unit);
+        Some([end(f64::min as fn(f64, f64) -> f64)?, end(f64::max)?])
+    };
+    let [x, y, z] = ["x", "y", "z"].map(ends);
+    // The ESRF's older files have `z` upright, which only its moving can show.
+    let height = z.filter(|[least, most]| y.is_none() || most - least > LEAST_DISTANCE).or(y);
+    [height, x].map(|ends| ends.map(|[least, most]| least.midpoint(most)))
+}
+
 /// A list of the sample's places that changes among the projections.
 struct Movement {
     list: Node,
@@ -46,10 +71,8 @@ struct Movement {
 /// Gives each frame's vertical and horizontal translation in metres, if either changes between projections, and warns of
 /// any other movement. The sample may be moved for the flats.
 pub fn check_sample(entry: &Node, kinds: &[Kind], pixel_size: Option<f64>, notes: &mut Notes) -> Option<Vec<[f64; 2]>> {
-    let views: Vec<usize> = (0..kinds.len()).filter(|&frame| kinds[frame] == Kind::Projection).collect();
-    let named = ["x", "y", "z"].into_iter().filter_map(|axis| {
-        ["sample", "data"].iter().find_map(|group| entry.get(&format!("{group}/{axis}_translation")))
-    });
+    let views = views(kinds);
+    let named = ["x", "y", "z"].into_iter().filter_map(|axis| translation(entry, axis));
     let chained = entry.get("sample").map(|sample| transformations(&sample, "translation")).unwrap_or_default();
     let movement = |list: Node| {
         list.shape()?;

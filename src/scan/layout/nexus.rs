@@ -55,6 +55,7 @@ fn scan(root: &Node, entry: &Node) -> Parts {
     // A scan without keys can only be loaded with every frame as a projection.
     let count = parts.frames.as_ref().map_or(0, |frames| frames.form().shape[0]);
     let kinds = parts.keys.iter().flatten().next().map_or(vec![Kind::Projection; count], |keys| keys.kinds.clone());
+    parts.physics.stage = motion::stage(entry, &kinds);
     parts.readings.translations = motion::check_sample(entry, &kinds, parts.physics.pixel_size, &mut parts.notes);
     if let Ok(Some(keys)) = &parts.keys
         && let Some(times) = &parts.readings.durations

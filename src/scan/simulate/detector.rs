@@ -28,6 +28,7 @@ impl Detector {
             shape: [darks + flats + angles, rows, columns],
             sample: Sample::native(Number::U16),
             unit: [1, 1],
+            is_decoded: false,
             cost: Cost { per_thread: columns * (size_of::<f32>() + size_of::<u16>()), ..Cost::default() },
             storage: Storage::default(),
             files: Default::default(),

@@ -1,6 +1,7 @@
 //! Stacks of frames, however they are stored, and the memory that they are read into.
 
 mod adjusted;
+mod decoded;
 mod mosaic;
 pub mod plain;
 mod sample;
@@ -16,6 +17,7 @@ use httomo_api::{Pattern, Result};
 use serde::Serialize;
 
 pub use adjusted::Adjusted;
+pub use decoded::Decoded;
 pub use mosaic::{Mosaic, Part, Run};
 pub use sample::{Number, Sample};
 pub use swapped::Swapped;
@@ -89,6 +91,8 @@ pub struct Form {
     pub sample: Sample,
     /// How many frames and rows can only be decoded together.
     pub unit: [usize; 2],
+    /// Whether all of it has been decoded already, so that any rows can be read whatever the unit.
+    pub is_decoded: bool,
     /// What reading it allocates.
     pub cost: Cost,
     /// How it is stored.

@@ -108,6 +108,7 @@ impl Mosaic {
             shape,
             sample: if alike { first.sample } else { Sample::native(Number::F32) },
             unit: [most(|form| form.unit[0]), most(|form| form.unit[1])],
+            is_decoded: false,
             cost: Cost {
                 fixed: forms.iter().map(|form| form.cost.fixed).sum::<usize>()
                     + parts.len() * PART_BYTES

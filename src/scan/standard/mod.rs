@@ -2,6 +2,7 @@
 
 mod angles;
 mod blank;
+mod follow;
 mod guess;
 mod missing;
 mod parameters;
@@ -20,6 +21,7 @@ use super::stack::{Adjusted, Crop, Stack, Transposed};
 use super::timeline::Series;
 use super::{Loader, Notes, Opened, Request};
 pub use blank::{blank_end, left_as_fill};
+pub use follow::{Arrivals, Progress, Sinogram};
 pub use guess::guess_parameters;
 use missing::Shortfall;
 pub use missing::{name_runs, unstored};
@@ -42,6 +44,11 @@ impl Loader for StandardTomo {
     fn needs_input(&self) -> bool {
         self.input.is_none()
     }
+
+    fn follow(&self, request: &Request<'_>, arrivals: &mut Arrivals) -> Result<Progress> {
+        let _opening = OpeningScan::begin();
+        arrivals.take_in(self, &self.survey(request, &mut Notes::default())?)
+    }
 }
 
 impl StandardTomo {
@@ -49,7 +56,7 @@ impl StandardTomo {
     pub(super) fn load(&self, survey: &Survey, margin: [usize; 2], notes: &mut Notes) -> Result<Opened> {
         let Survey { layout, stack: stored, keys, .. } = survey;
         let stack = self.adjust(stored)?;
-        let [count, height, width] = stack.form().shape;
+        let [count, height, _] = stack.form().shape;
         if keys.kinds.len() != count {
             let message = miscount(keys, stored.as_ref()).message;
             if !self.allow_missing_frames {
@@ -57,9 +64,8 @@ impl StandardTomo {
             }
             notes.warn(format!("{message}: going on with the first {}", count.min(keys.kinds.len())));
         }
-        let preview = self.preview.unwrap_or_default();
-        let previewed = Extent::resolve(preview.detector_y, "preview.detector_y", (height, "rows"), notes)?;
-        let columns = Extent::resolve(preview.detector_x, "preview.detector_x", (width, "columns"), notes)?;
+        let (preview, Crop { rows: previewed, columns }) =
+            (self.preview.unwrap_or_default(), self.crop(&*stack, notes)?);
         let crop = Crop { rows: previewed.start - margin[0]..previewed.end + margin[1], columns };
         let (range, parameter) = match self.continuous_scan_subset {
             Some(Span { start, stop }) => (Bounds::between(start, stop), "continuous_scan_subset"),
@@ -139,16 +145,14 @@ impl StandardTomo {
         scan.physics = survey.physics;
         scan.physics.pixel_size = survey.physics.pixel_size.map(|size| size * self.bin as f64);
         scan.physics.detector_rows = Some(height).filter(|_| !survey.processed);
+        // Translations count towards the first stored row and column, and say nothing of transposed frames.
+        let signs = [self.flip_y, self.flip_x].map(|is_flipped| if is_flipped { -1.0 } else { 1.0 });
         scan.translations = survey.readings.translations.as_ref().map(|all| {
-            // They count towards the first stored row and column, and say nothing of transposed frames.
-            let [down, across] = [self.flip_y, self.flip_x].map(|is_flipped| if is_flipped { -1.0 } else { 1.0 });
-            let all = if self.transpose { &[] } else { &all[..] };
-            frames
-                .iter()
-                .filter_map(|&frame| all.get(frame))
-                .map(|place| [down * place[0], across * place[1]])
-                .collect()
+            let places = frames.iter().filter_map(|&frame| all.get(frame).filter(|_| !self.transpose));
+            places.map(|place| [signs[0] * place[0], signs[1] * place[1]]).collect()
         });
+        let stage = survey.legend.as_ref().map_or(survey.physics.stage, |legend| [legend.stage_height, None]);
+        scan.physics.stage = [0, 1].map(|axis| Some(signs[axis] * stage[axis].filter(|_| !self.transpose)?));
         if self.transpose
             && let Some(aspect) = survey.physics.pixel_aspect
         {
@@ -182,6 +186,15 @@ impl StandardTomo {
             is_processed: !survey.is_taken_for_scan,
             repair: self.repair.clone(),
             ..Opened::new(scan, stack, frames, fields)
+        })
+    }
+
+    /// The preview, in a stack that has been adjusted.
+    fn crop(&self, stack: &dyn Stack, notes: &mut Notes) -> Result<Crop> {
+        let (preview, [_, height, width]) = (self.preview.unwrap_or_default(), stack.form().shape);
+        Ok(Crop {
+            rows: Extent::resolve(preview.detector_y, "preview.detector_y", (height, "rows"), notes)?,
+            columns: Extent::resolve(preview.detector_x, "preview.detector_x", (width, "columns"), notes)?,
         })
     }
 

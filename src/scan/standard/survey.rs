@@ -183,6 +183,7 @@ impl StandardTomo {
             if is_sinogram && stack.form().shape[0] == 1 { Arc::new(Swapped::new(stack)) } else { stack }
         };
         let stack = as_frames(stack);
+        let stack = request.decoded.map_or(Ok(stack.clone()), |decoded| decoded.within(stack))?;
         let all_projections = || Keys { name: String::new(), kinds: vec![Kind::Projection; stack.form().shape[0]] };
         let keys = keys.unwrap_or_else(all_projections);
 

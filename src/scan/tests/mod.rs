@@ -104,8 +104,13 @@ impl Case {
     }
 
     fn open(&self, parameters: Value) -> Result<Opened> {
-        let request =
-            Request { input: Some(&self.path), arrays: None, pipeline_folder: self.folder.path(), margin: [0; 2] };
+        let request = Request {
+            input: Some(&self.path),
+            arrays: None,
+            decoded: None,
+            pipeline_folder: self.folder.path(),
+            margin: [0; 2],
+        };
         serde_json::from_value::<StandardTomo>(parameters).unwrap().open(&request)
     }
 

@@ -240,7 +240,7 @@ fn a_result_is_read_in_its_own_type() {
 
 fn simulated(simulation: &Simulation) -> Loaded {
     simulation
-        .open(&Request { input: None, arrays: None, pipeline_folder: Path::new(""), margin: [0; 2] })
+        .open(&Request { input: None, arrays: None, decoded: None, pipeline_folder: Path::new(""), margin: [0; 2] })
         .and_then(Loaded::of)
         .unwrap()
 }

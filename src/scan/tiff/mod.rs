@@ -131,6 +131,7 @@ impl Tiff {
             sample: Sample { number: first.number, swapped: first.encoding.is_swapped && is_plain },
             // Each read of a compressed page parses its tags again, so sinograms are not read directly.
             unit: [1, if is_plain { 1 } else { rows }],
+            is_decoded: false,
             cost: Cost {
                 fixed: places.capacity() * size_of::<Place>(),
                 per_thread: if is_plain {

@@ -18,7 +18,7 @@ use crate::harness::{Bench, repository};
 const RELEASED: &str = "tests/cli/plugins/released";
 
 /// An interpreter with the packages of `tests/requirements.txt`, which are installed if need be.
-fn interpreter() -> &'static str {
+pub fn interpreter() -> &'static str {
     static PATH: OnceLock<String> = OnceLock::new();
     PATH.get_or_init(|| {
         let script = r#"source scripts/prerequisites && require_python tests tests/requirements.txt && echo "$python""#;

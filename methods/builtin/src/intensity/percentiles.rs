@@ -11,6 +11,8 @@ use serde_json::json;
 use crate::convention;
 use crate::intensity::rescale;
 
+const PERCENTS: [f64; 2] = [0.1, 99.9];
+
 /// Finds two percentiles of all values, and publishes them as `range`, which `rescale` takes.
 ///
 /// They come from a histogram of each slice, so ranks, threads and blocks do not change them. 0 and
@@ -18,10 +20,10 @@ use crate::intensity::rescale;
 #[derive(Deserialize, JsonSchema)]
 pub struct FindPercentiles {
     /// The share of the values that lie below the range.
-    #[schemars(range(min = 0, max = 100), extend("default" = 0.1, "x-unit" = "%"))]
+    #[schemars(range(min = 0, max = 100), extend("default" = PERCENTS[0], "x-unit" = "%"))]
     low: f64,
     /// The share of the values that lie below its top.
-    #[schemars(range(min = 0, max = 100), extend("default" = 99.9, "x-unit" = "%"))]
+    #[schemars(range(min = 0, max = 100), extend("default" = PERCENTS[1], "x-unit" = "%"))]
     high: f64,
 }
 
@@ -83,7 +85,7 @@ impl Measure for Percentiles {
 
 /// Maps a range of values linearly onto unsigned integers, rounding down and clipping the rest.
 ///
-/// NaN and infinity count as 0.
+/// NaN and infinity count as 0. It warns if it clips much more than the percentiles `low` and `high` allow.
 #[derive(Deserialize, JsonSchema)]
 pub struct Rescale {
     /// The values that become 0 and the largest integer. Give the same two to compare scans.
@@ -92,11 +94,20 @@ pub struct Rescale {
     /// The size of the integers.
     #[schemars(extend("default" = 8, "enum" = [8, 16, 32]))]
     bits: u32,
+    /// The share of the values that may lie below `range`. Null takes that of the step that measured it, or else 0.1.
+    #[schemars(range(min = 0, max = 100), extend("x-unit" = "%"))]
+    low: Option<f64>,
+    /// The share of the values that should lie below its top. Null takes that of the same step, or else 99.9.
+    #[schemars(range(min = 0, max = 100), extend("x-unit" = "%"))]
+    high: Option<f64>,
 }
 
 impl Method for Rescale {
     fn info() -> Info {
-        Info::new("rescale", convention::MODULES).exports().examples(&[r#"{"range": [0.3, 0.9], "bits": 16}"#])
+        Info::new("rescale", convention::MODULES)
+            .exports()
+            .follows(&["low", "high"])
+            .examples(&[r#"{"range": [0.3, 0.9], "bits": 16}"#])
     }
 
     fn describe(&self, input: &Scan) -> Result<Description> {
@@ -104,7 +115,10 @@ impl Method for Rescale {
         if low > high {
             return Err(Error::parameter("range", format!("its start, {low}, exceeds its end, {high}")));
         }
-        Ok(rescale::describe(input, self.range, self.bits))
+        let mut description = rescale::describe(input, self.range, self.bits);
+        let expected = self.low.unwrap_or(PERCENTS[0]) + 100.0 - self.high.unwrap_or(PERCENTS[1]);
+        description.clipping = Some(Clipping { range: [low as f32, high as f32], expected });
+        Ok(description)
     }
 
     fn prepare(&self, _: Context<'_>) -> Result<Role> {

@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView2};
 use super::reconstruct::Reconstruct;
 
 /// A scan of a single sinogram.
-pub(super) fn one_row(angles: &[f64], columns: usize) -> Scan {
+pub fn one_row(angles: &[f64], columns: usize) -> Scan {
     Scan::new([angles.len(), 1, columns], DataType::F32, angles.into())
 }
 

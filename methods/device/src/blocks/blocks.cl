@@ -7,7 +7,8 @@ KERNEL(THREADS) convert_to_float(__global const uchar *restrict input, int type,
 // Zeroes NaN and infinity if `zeroes` is set. Each group counts, from `first` to `end`, those values and the watched
 // ones. There are few groups, so that there are few counts, and each goes round until the block is covered.
 KERNEL(THREADS) check_values(__global uchar *block, int type, uint count, uint first, uint end, int zeroes,
-                             float watched_a, float watched_b, uint groups, __global uint *restrict counts) {
+                             float watched_a, float watched_b, int outside, uint groups,
+                             __global uint *restrict counts) {
     __local uint zeroed[THREADS], watched[THREADS];
     uint own_zeroed = 0, own_watched = 0, thread = get_local_id(0);
     for (uint start = 0; start < count; start += groups * VALUES * THREADS) {
@@ -23,7 +24,8 @@ KERNEL(THREADS) check_values(__global uchar *block, int type, uint count, uint f
                 ((__global float *)block)[at] = value = 0;
                 own_zeroed += is_counted;
             }
-            if (value == watched_a || value == watched_b) own_watched += is_counted;
+            bool is_outside = value < watched_a || value > watched_b;
+            if (outside ? is_outside : value == watched_a || value == watched_b) own_watched += is_counted;
         }
     }
     zeroed[thread] = own_zeroed;

@@ -40,23 +40,35 @@ impl BlockKernels {
     }
 
     /// Zeroes NaN and infinity if `zeroes` is set. Returns how many of them the `owned` slices had, and how many of
-    /// their values then equal one of the `watched`.
+    /// their values are then `watched`.
     pub fn check(
         &self,
         block: &DeviceBlock<'_>,
         owned: &Range<usize>,
         zeroes: bool,
-        watched: [f32; 2],
+        watched: Watched,
     ) -> Result<[usize; 2]> {
         let (place, count, counts) = (&block.place, block.values(), self.counts.lock());
         let per_slice: usize = place.slice_shape().iter().product();
         let [first, end] = [owned.start, owned.end].map(|slice| (slice - place.slices.start) * per_slice);
         let mut launch = flat_launch("check_values", count, place.bytes());
         launch.groups[0] = launch.groups[0].min(GROUPS);
-        let (dtype, [a, b], groups) = (type_code(place.dtype), watched, launch.groups[0]);
-        self.program.run(launch, &[block.buffer, &dtype, &count, &first, &end, &zeroes, &a, &b, &groups, &*counts])?;
+        let (Watched::Equal([a, b]) | Watched::Outside([a, b])) = watched;
+        let (dtype, outside, groups) =
+            (type_code(place.dtype), matches!(watched, Watched::Outside(_)), launch.groups[0]);
+        self.program
+            .run(launch, &[block.buffer, &dtype, &count, &first, &end, &zeroes, &a, &b, &outside, &groups, &*counts])?;
         let mut by_group = vec![[0u32; 2]; groups];
         counts.read(0, &mut by_group)?;
         Ok([0, 1].map(|kind| by_group.iter().map(|counts| counts[kind] as usize).sum()))
     }
+}
+
+/// The values to count.
+#[derive(Clone, Copy)]
+pub enum Watched {
+    /// Those that equal either of these.
+    Equal([f32; 2]),
+    /// Those below the first or above the second.
+    Outside([f32; 2]),
 }

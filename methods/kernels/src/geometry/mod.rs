@@ -12,7 +12,7 @@ mod warp;
 pub use binning::average_groups;
 pub use distortion::RadialModel;
 pub use resample::{Tap, resample};
-pub use shift::{shift, shift_bytes};
+pub use shift::{TAPS, shift, shift_bytes, shift_through};
 pub use sources::{Interpolation, Sources};
 pub use stitch::{Join, Side, close_seam};
 pub use warp::Warp;

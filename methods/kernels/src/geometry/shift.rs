@@ -1,7 +1,7 @@
 //! Moving a whole image by fractions of a pixel.
 
 /// The pixels that a value is interpolated from along each axis, by the polynomial through them.
-const TAPS: usize = 6;
+pub const TAPS: usize = 6;
 
 /// The offset of the first pixel that a moved value is made from, and the weights.
 fn taps(distance: f64) -> (isize, [f32; TAPS]) {
@@ -30,6 +30,13 @@ pub fn shift(image: &[f32], width: usize, moves: [f64; 2], moved: &mut [f32]) {
         padded.iter_mut().enumerate().for_each(|(column, value)| *value = line[inside(column, left, width)]);
         weighted_sum(|tap| &padded[tap..], across, moved);
     }
+}
+
+/// Makes the image at `index` of a stack that has been moved by `distance`. `image` gives those of the stack, by an index
+/// that may lie beyond its ends.
+pub fn shift_through<'a>(image: impl Fn(isize) -> &'a [f32], index: usize, distance: f64, moved: &mut [f32]) {
+    let (first, weights) = taps(distance);
+    weighted_sum(|tap| image(first + (index + tap) as isize), weights, moved);
 }
 
 fn weighted_sum<'a>(line: impl Fn(usize) -> &'a [f32], weights: [f32; TAPS], sums: &mut [f32]) {

@@ -12,6 +12,7 @@ mod reflection;
 mod search;
 
 use httomo_api::*;
+use ndarray::{ArrayView2, Axis};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -26,6 +27,7 @@ use self::search::{Found, Search};
 use crate::centres::finder::announce;
 use crate::convention::{self, STEEPEST_TILT, middle_row};
 use crate::reconstruction::reconstruct::{Beam, Reconstruct, Setup, is_half_acquisition, unfinished_half_acquisition};
+use crate::reconstruction::sketch::one_row;
 use crate::turn::is_full_turn;
 
 /// Pure noise seldom comes above this confidence.
@@ -108,7 +110,7 @@ impl Method for FindCenter {
             .finds_centre()
             .side_outputs(&["cor", "tilt", "confidence", "laminography_angle"])
             .positions(&[("cor", Position::Axis), ("tilt", Position::Tilt)])
-            .follows_reconstruction(&["beam", "source_distance", "distance", "center_row", "helical", "pixel_size"])
+            .follows(&["beam", "source_distance", "distance", "center_row", "helical", "pixel_size"])
             .turning_examples(&[
                 r#"{"laminography": true}"#,
                 r#"{"beam": "cone", "source_distance": 3e-4}"#,
@@ -150,6 +152,13 @@ impl Method for FindCenter {
         };
         Ok(Role::Measure(Box::new(Gather { picks, region, pattern: context.pattern, solve })))
     }
+}
+
+/// The column of the axis in one sinogram of attenuation, if that shows it surely.
+pub fn sketch_centre(sinogram: ArrayView2<'_, f32>, angles: &[f64]) -> Option<f64> {
+    let scan = one_row(angles, sinogram.ncols());
+    let found = Search::new(&scan).ok()?.run_on(|view| sinogram.select(Axis(0), &[view]), &scan);
+    is_sure(found.confidence).then_some(found.centre)
 }
 
 /// Whether a confidence is enough to go without a warning.
