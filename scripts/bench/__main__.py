@@ -19,6 +19,7 @@ SECTIONS = [
     "cores",
     "serial",
     "storage",
+    "arrivals",
     "plugins",
     "calls",
     "device",

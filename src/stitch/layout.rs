@@ -11,7 +11,7 @@ use crate::base::error::{Error, Problem, Result};
 use crate::cluster::Cluster;
 
 /// Parts that have nothing in common seldom come above this confidence.
-const SURE: f64 = 0.45;
+const SURE: f64 = 0.4;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Placement {

@@ -11,8 +11,9 @@ use rayon::prelude::*;
 pub const MARGIN: usize = 2;
 /// The least overlap of details along the last axis.
 pub const LEAST_OVERLAP: usize = 4;
-/// A sideways lag counts if it raises the correlation by this share. Otherwise the arrays do not show it.
+/// A sideways lag counts if it raises the correlation by this share, and by this many times what noise does.
 const LEAST_GAIN: f64 = 0.01;
+const CLEAR: f64 = 6.0;
 /// Higher correlations are no more telling.
 const PERFECT: f64 = 0.99;
 const MOST_STEPS: usize = 8;
@@ -25,16 +26,14 @@ pub fn detail(values: ArrayView3<'_, f32>, smoothed: [bool; 2]) -> Array3<f32> {
         return Array3::zeros([values.len_of(Axis(0)), values.len_of(Axis(1)), 0]);
     }
     let part = |start: usize| values.slice(s![.., .., start..start + len]);
-    let mut detail = (2.0 * &part(MARGIN) - part(0) - part(2 * MARGIN)).as_standard_layout().into_owned();
-    for axis in (0..2).filter(|&axis| smoothed[axis]).map(Axis) {
-        let (own, last) = (detail.clone(), detail.len_of(axis) - 1);
-        for (index, mut plane) in detail.axis_iter_mut(axis).enumerate() {
-            for neighbour in [index.saturating_sub(1), last.min(index + 1)] {
-                plane.scaled_add(0.5, &own.index_axis(axis, neighbour));
-            }
-        }
+    let mut detail = 2.0 * &part(MARGIN) - part(0) - part(2 * MARGIN);
+    // The ends are dropped, since they would keep more noise, and a lag that left them out would gain by that.
+    for axis in (0..2).filter(|&axis| smoothed[axis] && values.len_of(Axis(axis)) >= LEAST_OVERLAP) {
+        let inner = values.len_of(Axis(axis)) - 2;
+        let part = |start: usize| detail.slice_axis(Axis(axis), Slice::from(start..start + inner));
+        detail = 2.0 * &part(1) + part(0) + part(2);
     }
-    detail
+    detail.as_standard_layout().into_owned()
 }
 
 /// The parts of both arrays that lie on each other at a lag.
@@ -59,6 +58,12 @@ fn correlation(details: [ArrayView3<'_, f32>; 2], lag: [isize; 3]) -> f64 {
     Some(sums[0] / (sums[1] * sums[2]).sqrt()).filter(|correlation| correlation.is_finite()).unwrap_or(0.0)
 }
 
+/// The least change of a correlation that says something of a sideways lag.
+fn least_gain(details: [ArrayView3<'_, f32>; 2], lag: [isize; 3], correlation: f64) -> f64 {
+    let values = overlap(details, lag)[0].len() as f64;
+    LEAST_GAIN * correlation.abs() + CLEAR * ((1.0 - correlation.powi(2)).max(0.0) / values).sqrt()
+}
+
 /// The best match at one lag along the last axis.
 #[derive(Debug, Clone, Copy)]
 pub struct Match {
@@ -78,7 +83,8 @@ pub fn search(details: [ArrayView3<'_, f32>; 2], level: [isize; 2], reach: [isiz
         let [downs, acrosses] = [0, 1].map(|axis| level[axis] - reach[axis]..=level[axis] + reach[axis]);
         let lags = downs.flat_map(|down| acrosses.clone().map(move |across| [down, across]));
         let (plain, best) = (at(level), lags.map(at).max_by(|a, b| a.1.total_cmp(&b.1)));
-        let (lag, correlation) = best.filter(|best| best.1 > plain.1 * (1.0 + LEAST_GAIN)).unwrap_or(plain);
+        let (lag, correlation) =
+            best.filter(|best| best.1 > plain.1 + least_gain(details, best.0, best.1)).unwrap_or(plain);
         let length = overlap(details, lag)[0].len_of(Axis(2)) as f64;
         Match { lag, correlation, evidence: correlation.clamp(0.0, PERFECT).atanh() * length.sqrt() }
     };
@@ -94,7 +100,7 @@ pub fn refine(details: [ArrayView3<'_, f32>; 2], free: [bool; 3]) -> ([f64; 3], 
     let (mut lag, mut best) = ([0; 3], correlation(details, [0; 3]));
     for axis in (0..MOST_STEPS).flat_map(|_| [2, 0, 1]).filter(|&axis| free[axis]) {
         let ([before, after], least) =
-            (beside(lag, axis), best + if axis == 2 { 0.0 } else { LEAST_GAIN * best.abs() });
+            (beside(lag, axis), best + if axis == 2 { 0.0 } else { least_gain(details, lag, best) });
         if before.max(after) > least {
             (lag[axis], best) = (lag[axis] + if after > before { 1 } else { -1 }, before.max(after));
         }
@@ -102,7 +108,8 @@ pub fn refine(details: [ArrayView3<'_, f32>; 2], free: [bool; 3]) -> ([f64; 3], 
     // The top of the quadratic through the neighbours. Its mixed terms keep one axis's fraction from biasing another's.
     let sides: [[f64; 2]; 3] = from_fn(|axis| beside(lag, axis));
     let bends = sides.map(|[before, after]| 2.0 * best - before - after);
-    let shown = Vec::from_iter((0..3).filter(|&axis| free[axis] && bends[axis] > LEAST_GAIN * best.abs()));
+    let least = |axis: usize| if axis == 2 { 0.0 } else { least_gain(details, lag, best) };
+    let shown = Vec::from_iter((0..3).filter(|&axis| free[axis] && bends[axis] > least(axis)));
     let mut twists = [[0.0; 3]; 3];
     for (&one, &other) in
         shown.iter().flat_map(|one| shown.iter().map(move |other| (one, other))).filter(|(a, b)| a < b)
