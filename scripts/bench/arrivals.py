@@ -12,6 +12,7 @@ from .table import print_table
 VIEWS, ROWS, COLUMNS = 900, 256, 2048
 RATES = 100, 200, 400, 800
 ENTRY = "entry/instrument/detector/data", "entry/instrument/detector/image_key", "entry/sample/rotation_angle"
+LIST_CHUNKS: dict[str, object] = {"chunks": (256,)}
 STEPS = [step(method) for method in ("standard_tomo", "flat_field", "find_center", "minus_log", "reconstruct")]
 
 
@@ -19,23 +20,15 @@ def follow(program: Program, rate: int) -> tuple[int, int, float]:
     """Writes `packed.nxs` again at this rate. Gives the frames a second that were written, the frames that were not
     decoded yet when it ended, and the time from then to the end of the run."""
     path, folder = program.folder / f"scan{rate}.nxs", program.folder / "live"
-    command = [
-        program.binary,
-        "run",
-        program.pipeline(STEPS),
-        "--input",
-        path,
-        "--output-folder-name",
-        folder,
-        "--follow",
-    ]
+    options = "--input", path, "--output-folder-name", folder, "--follow"
+    command = [str(word) for word in (program.binary, "run", program.pipeline(STEPS), *options)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
         with h5py.File(program.folder / "packed.nxs") as source, h5py.File(path, "w", libver=("v110", "v110")) as file:
             file["entry/definition"] = "NXtomo"
             whole = [source[name] for name in ENTRY]
             growing = [
                 file.create_dataset(name, (0, *it.shape[1:]), it.dtype, maxshape=(None, *it.shape[1:]), **packing)
-                for name, it, packing in zip(ENTRY, whole, (frame_chunks(), {"chunks": (256,)}, {"chunks": (256,)}))
+                for name, it, packing in zip(ENTRY, whole, (frame_chunks(), LIST_CHUNKS, LIST_CHUNKS))
             ]
             file.swmr_mode = True
             count, started = len(whole[0]), time.perf_counter()

@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -13,8 +12,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::failure::Failure;
 use super::process;
-use super::run::{Settings, show_outcome};
+use super::run::show_outcome;
 use super::terminal::Terminal;
+use crate::base::error::Error;
 use crate::cluster::{self, Alone};
 use crate::run::{BatchItem, ItemOutcome, RunRequest, Runner};
 
@@ -61,13 +61,13 @@ pub fn own_item() -> Option<BatchItem> {
     serde_json::from_str(&std::env::var(ITEM_VARIABLE).ok()?).ok()
 }
 
-/// Does the task of a child, whose run folder lies in `output`.
-pub fn work(item: &BatchItem, settings: &Settings, pipeline: &Path, output: &Path) -> Result<(), Failure> {
+/// Does the task of a child, given what all runs have in common.
+pub fn work(item: &BatchItem, common: Result<RunRequest, Error>) -> Result<(), Failure> {
     process::end_with_parent();
     let reply_failure = |failure: &Failure| reply(&ItemOutcome::Failed(failure.headline()));
-    let text = settings.options.text(pipeline).map_err(Failure::from).inspect_err(reply_failure)?;
-    let common = RunRequest { output: output.to_owned(), ..settings.request(text.clone()) };
-    let terminal = Terminal { text: Some(text), on_failure: Some(reply_failure), ..Terminal::default() };
+    let common = common.map_err(Failure::from).inspect_err(reply_failure)?;
+    let terminal =
+        Terminal { text: Some(common.pipeline.clone()), on_failure: Some(reply_failure), ..Terminal::default() };
     let (outcome, run) = terminal.attach(&Alone, |runner| runner.do_item(&common, item))?;
     run.iter().for_each(show_outcome);
     reply(&outcome);

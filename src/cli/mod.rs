@@ -20,6 +20,7 @@ mod process;
 mod progress;
 mod rechunk;
 mod run;
+mod series;
 mod shell;
 mod simulate;
 mod stitch;

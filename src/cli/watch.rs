@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::batch::table;
 use super::failure::Failure;
 use super::options::seconds;
 use super::run::Settings;
-use super::terminal::Terminal;
-use super::{child, print};
-use crate::cluster;
-use crate::run::{RunRequest, WatchRequest};
+use super::series::{Series, print_table};
+use crate::run::WatchRequest;
 
 /// Run a pipeline on each scan that appears in a folder, until this is stopped
 #[derive(clap::Args)]
@@ -34,24 +31,11 @@ pub struct Watch {
 
 impl Watch {
     pub fn run(&self) -> Result<(), Failure> {
-        let output = self.output.clone().unwrap_or_default();
-        if let Some(item) = child::own_item() {
-            return child::work(&item, &self.settings, &self.pipeline, &output);
-        }
-        let cluster = &*cluster::join()?;
-        let text = self.settings.options.text_on_all_ranks(&self.pipeline, cluster)?;
-        let request = WatchRequest {
-            run: RunRequest { output, ..self.settings.request(text.clone()) },
-            folder: self.folder.clone(),
-            pattern: self.pattern.clone(),
-            settle: self.settle,
-        };
-        let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-        let outcomes = Terminal { text: Some(text), ..Terminal::default() }
-            .attach(cluster, |runner| runner.watch(&request, &|item| child::start(item, &arguments, runner)))?;
-        if cluster.is_root() {
-            print(table(&outcomes, &request.run.output));
-        }
-        Ok(())
+        let series = Series { pipeline: &self.pipeline, output: self.output.as_deref(), settings: &self.settings };
+        series.run(&Vec::from_iter(std::env::args_os().skip(1)), |runner, run, worker| {
+            let (folder, pattern) = (self.folder.clone(), self.pattern.clone());
+            let request = WatchRequest { run, folder, pattern, settle: self.settle };
+            runner.watch(&request, worker).map(|outcomes| print_table(&outcomes, &request.run.output, runner))
+        })
     }
 }

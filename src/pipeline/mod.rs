@@ -5,6 +5,7 @@ mod argument;
 mod conform;
 mod copy;
 mod entry;
+mod links;
 mod meaning;
 mod node;
 mod parse;

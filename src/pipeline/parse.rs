@@ -12,7 +12,7 @@ use super::node::{Content, Node};
 use super::schema::properties;
 use super::step::{LoaderStep, Maker, Site, Step};
 use super::text::{Format, Text};
-use super::{advice, meaning, setting};
+use super::{advice, links, meaning, setting};
 use crate::base::error::{Problem, Span, near_miss};
 use crate::base::paths::is_plain_name;
 use crate::registry::{Miss, Name, Registry};
@@ -43,37 +43,14 @@ impl Parsed {
         let mut steps: Vec<Step> =
             nodes.iter().enumerate().skip(1).filter_map(|(number, node)| parser.step(node, number)).collect();
         meaning::assign_sections(&mut steps);
-        follow_other_steps(&mut steps);
-        note_used_outputs(&mut steps);
+        links::follow_other_steps(&mut steps);
+        links::note_used_outputs(&mut steps);
         let needs_timeline = steps.iter().any(|step| step.info.timeline);
         let loader = loader.map(|loader| LoaderStep { needs_timeline, ..loader });
         let Remarks { mut problems, mut warnings, .. } = parser.remarks;
         problems.extend(sweep_problems(&steps));
         warnings.extend(advice::on(&steps));
         Self { loader, steps, problems, warnings }
-    }
-}
-
-/// Fills in the parameters that [follow](httomo_api::Info::follows) those of another step, so that they are written once.
-fn follow_other_steps(steps: &mut [Step]) {
-    for index in 0..steps.len() {
-        let (earlier, [step, later @ ..]) = steps.split_at_mut(index) else { continue };
-        if step.info.follows.is_empty() {
-            continue;
-        }
-        let referred = earlier.iter().filter(|other| step.depends_on().any(|id| id == other.id));
-        let others: Vec<&Step> = referred.chain(later.iter().find(|other| other.info.reconstruction)).collect();
-        for (name, own) in &mut step.arguments {
-            if !step.info.follows.contains(&name.as_str()) || !own.written().is_null() {
-                continue;
-            }
-            let given = others.iter().flat_map(|other| &other.arguments).find(|(other, _)| other == name);
-            *own = Argument::Value(match given {
-                Some((_, Argument::Value(value))) => value.clone(),
-                Some((_, Argument::Sweep(values))) => values.get(values.len() / 2).cloned().unwrap_or_default(),
-                _ => Value::Null,
-            });
-        }
     }
 }
 
@@ -276,18 +253,6 @@ impl Parser<'_> {
             let problem =
                 Problem::at(&pair.key_span, format!("the parameter `{}` stands outside `parameters`", pair.key));
             self.remarks.problems.push(problem.help("Indent it under `parameters:`.".to_owned()));
-        }
-    }
-}
-
-fn note_used_outputs(steps: &mut [Step]) {
-    let arguments = steps.iter().flat_map(|step| &step.arguments).map(|(_, argument)| argument);
-    let references: Vec<Argument> = arguments.filter(|it| matches!(it, Argument::Reference { .. })).cloned().collect();
-    for argument in references {
-        if let Argument::Reference { id, output, .. } = argument
-            && let Some(step) = steps.iter_mut().find(|step| step.id == id)
-        {
-            step.used_outputs.push(output);
         }
     }
 }

@@ -105,7 +105,10 @@ impl Index<'_> {
     }
 
     fn table(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, r#"<h2>The runs</h2><table><tr><th class="text">Report<th>Centre<th class="text">Warnings"#)?;
+        writeln!(
+            f,
+            r#"<h2>The runs</h2><table class="runs"><tr><th class="text">Report<th>Centre<th class="text">Warnings"#
+        )?;
         for run in &self.runs {
             let centre = run.centre().map_or(String::new(), |centre| format!("{centre:.2}"));
             write!(f, r#"<tr><td>{}<td>{centre}<td class="text">"#, run.link())?;

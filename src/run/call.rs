@@ -10,7 +10,7 @@ use super::device::{OpenDevice, PlannedJob, plan_for_device};
 use super::job::{JobSpec, initial_state};
 use super::supervisor::Setup;
 use super::{Job, PlanOptions, Runner};
-use crate::base::error::{Error, FileResult, Result};
+use crate::base::error::{FileResult, Result};
 use crate::base::size::GIB;
 use crate::cluster::Share;
 use crate::execute::RoleCache;
@@ -86,10 +86,7 @@ impl Runner<'_> {
     pub fn open(&self, text: &Text, input: &Path) -> Result<Opened> {
         let registry = Registry::builtin();
         let spec = PlanOptions::default().job_spec(text, Some(input), &Share::of(self.cluster)?, 1, &registry);
-        let parsed = spec.parse(&registry);
-        let loader =
-            Error::unless_any(parsed.problems, parsed.loader)?.ok_or_else(|| Error::new("there is no loader"))?;
-        let opened = spec.open(&loader, [0; 2])?;
+        let opened = spec.open_alone(&registry)?;
         opened.notes.iter().for_each(|(importance, note)| self.events.say(*importance, note));
         Ok(opened)
     }

@@ -25,7 +25,7 @@ mod workspace;
 
 use std::sync::Arc;
 
-pub use self::batch::{BatchItem, BatchRequest, ItemOutcome, SubScans, WatchRequest};
+pub use self::batch::{BatchItem, BatchRequest, ItemOutcome, SubScans, WatchRequest, Worker};
 pub use self::call::{Returned, Reuse};
 pub use self::device::{DeviceChoice, DeviceRequest, OpenDevice, Rates, SelfTest};
 pub use self::dry_run::{check, plan_job};

@@ -6,7 +6,7 @@ use std::time::Instant;
 use httomo_api::SideOutputs;
 
 use super::{BatchItem, ItemOutcome, Task};
-use crate::base::error::{Error, FileResult, Result};
+use crate::base::error::{FileResult, Result};
 use crate::base::stamp::Stamp;
 use crate::cluster::Share;
 use crate::output::RunFolder;
@@ -63,10 +63,7 @@ impl Runner<'_> {
         let share = Share::of(self.cluster)?;
         let registry = request.options.registry(&request.pipeline, &share, PluginLog::default())?;
         let spec = request.options.job_spec(&request.pipeline, Some(scan), &share, 1, &registry);
-        let parsed = spec.parse(&registry);
-        let loader =
-            Error::unless_any(parsed.problems, parsed.loader)?.ok_or_else(|| Error::new("there is no loader"))?;
-        let files = spec.open(&loader, [0; 2])?.files;
+        let files = spec.open_alone(&registry)?.files;
         if let Some(path) = files.iter().find(|path| has_writer(path)) {
             return Ok(waiting(path));
         }

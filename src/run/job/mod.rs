@@ -92,6 +92,12 @@ impl JobSpec<'_> {
         Ok(opened)
     }
 
+    /// Only opens the scan of a pipeline that has no mistakes.
+    pub fn open_alone(&self, registry: &Registry) -> Result<Opened> {
+        let Parsed { loader, problems, .. } = self.parse(registry);
+        self.open(&Error::unless_any(problems, loader)?.ok_or_else(|| Error::new("there is no loader"))?, [0; 2])
+    }
+
     /// Plans `steps` on a scan that has been opened.
     pub fn plan(&self, steps: Vec<Step>, opened: &Opened, keep: Option<Pattern>, findings: &Findings) -> Result<Plan> {
         let mut resources = self.resources.clone();

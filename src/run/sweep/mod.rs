@@ -1,5 +1,7 @@
 //! A sweep is a loop over the executor. All ranks together run the steps before the swept one and
 //! keep the result; then each takes a share of the values, and runs the rest alone.
+//!
+//! A quick run, and the estimate of a side output for a series, use its way of running a few rows.
 
 mod ahead;
 mod crop;
