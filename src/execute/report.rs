@@ -95,6 +95,7 @@ impl<'a> MethodReport<'a> {
                 Importance::Warning,
                 &format!("this scan's own {name} is {own}, but the series uses {shared}, so look for doubled edges"),
             ),
+            _ if own == shared => {}
             _ => self.say(Importance::Info, &format!("The series uses {shared} for {name}, in place of {own}")),
         }
     }

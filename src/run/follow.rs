@@ -16,7 +16,7 @@ use crate::output::RunFolder;
 use crate::pipeline::{LoaderStep, Step};
 use crate::record::RecordFolder;
 use crate::registry::Registry;
-use crate::report::{LivePage, Logs, REPORT_FILE, Status, Summary, refuse_foreign_results, write_results};
+use crate::report::{Found, LivePage, Logs, REPORT_FILE, Status, Summary, refuse_foreign_results, write_results};
 use crate::scan::{Arrivals, Decoded, Progress, is_images};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -51,6 +51,8 @@ struct Waiting {
     summary: Summary,
     centre: Option<f64>,
     arrivals: Arrivals,
+    /// Whether the folder has the results of an earlier run.
+    is_reused: bool,
     /// What it has last said that it waits for.
     reason: String,
     /// When a frame last came, the report was last written, and the frames were last counted aloud.
@@ -123,7 +125,7 @@ impl Runner<'_> {
 impl Followed {
     /// Leaves the reason in the run folder, if that has been made.
     pub fn fail(&self, error: &Error, runner: &Runner<'_>) {
-        let Some(waiting) = &self.waiting else { return };
+        let Some(waiting) = self.waiting.as_ref().filter(|waiting| waiting.may_write()) else { return };
         let status = if runner.cancel.error().is_some() { Status::Interrupted(error) } else { Status::Failed(error) };
         waiting.logs.send(&Event::Failed(error.clone()));
         write_results(waiting.folder.path(), status, &waiting.summary).ok();
@@ -146,6 +148,7 @@ impl Waiting {
         Ok(Self {
             scan,
             decoded_path: record.decoded_frames(),
+            is_reused: Found::in_folder(folder.path()).is_some(),
             logs: Logs::open(folder.path(), 0)?,
             folder,
             summary: Summary::of(steps),
@@ -198,19 +201,24 @@ impl Waiting {
         if reason != self.reason {
             events.info(format!("{reason}. It gives up after {seconds} s without a new frame"));
         }
-        if self.reported.is_none() {
+        if self.reported.is_none() && self.may_write() {
             events.info(format!("The report so far is {}", self.folder.path().join(REPORT_FILE).display()));
         }
         if self.counted.elapsed() > COUNT_INTERVAL {
             events.info(format!("{frames} frames so far"));
             self.counted = Instant::now();
         }
-        if self.reported.is_none_or(|time| time.elapsed() > REPORT_INTERVAL) {
+        if self.may_write() && self.reported.is_none_or(|time| time.elapsed() > REPORT_INTERVAL) {
             self.report(&format!("{frames} frames have come. {reason}"), true)?.inspect(|warning| events.warn(warning));
             self.reported = Some(Instant::now());
         }
         self.reason = reason;
         Ok(if progress.is_ok_and(|progress| progress == Progress::Behind) { Next::Look } else { Next::Sleep })
+    }
+
+    /// An earlier run's report and status stay until the scan is there, since its name may be mistyped.
+    fn may_write(&self) -> bool {
+        !self.is_reused || self.arrivals.frames > 0
     }
 
     fn report(&self, state: &str, is_waiting: bool) -> Result<Option<String>> {

@@ -47,6 +47,12 @@ impl Runner<'_> {
         let fitting = fitting.ok_or_else(|| resources.too_small(needs(1), "finding the overlaps").into());
         let layout = Layout::find(&parts, cluster, &cluster.agree(fitting.and_then(thread_pool))?)?;
 
+        let doubts =
+            layout.seams.iter().filter_map(|seam| seam.doubt(seam.parts.map(|part| parts[part].path.display())));
+        for warning in doubts.filter(|_| cluster.is_root()) {
+            self.events.warn(&warning);
+            warnings.push(warning);
+        }
         let joined = Joined::new(&parts, &layout);
         resources.held += report::held_bytes(&joined.scan);
         let steps = vec![

@@ -11,6 +11,9 @@ use rayon::prelude::*;
 use super::{Layout, Part, Placement};
 use crate::scan::{Access, Source};
 
+/// Zeros beyond this share of a slice's radius are those of a mask, if its corners are 0. They are not levelled.
+const MASK: f64 = 0.9;
+
 pub struct Joined<'a> {
     pub scan: Scan,
     parts: &'a [Part],
@@ -60,8 +63,18 @@ impl<'a> Joined<'a> {
         }
         let read = given.start.saturating_sub(reach)..count.min(given.end + reach);
         let mut values: Array3<f32> = part.read(read.clone(), 0..height)?;
-        // The zeros of a mask stay.
-        values.par_mapv_inplace(|value| if value == 0.0 { value } else { gain as f32 * value + offset as f32 });
+        let is_corner = |line: usize, column: usize| {
+            let [down, across] =
+                [(line, height), (column, width)].map(|(at, len)| (2 * at + 1) as f64 / len as f64 - 1.0);
+            down * down + across * across > MASK * MASK
+        };
+        let corners = values.slice(s![.., ..;(height - 1).max(1), ..;(width - 1).max(1)]);
+        let masked = Vec::from_iter(corners.outer_iter().map(|corners| corners.iter().all(|&value| value == 0.0)));
+        Zip::indexed(&mut values).par_for_each(|(slice, line, column), value| {
+            if *value != 0.0 || !masked[slice] || !is_corner(line, column) {
+                *value = gain as f32 * *value + offset as f32;
+            }
+        });
         let image = |slice: isize| {
             let index = slice.max(0).unsigned_abs().clamp(read.start, read.end - 1) - read.start;
             values.index_axis(Axis(0), index).to_slice().unwrap_or_default()

@@ -5,13 +5,10 @@ use std::array::from_fn;
 use ndarray::Array3;
 use serde::{Deserialize, Serialize};
 
-use super::seam::{self, Seam};
+use super::seam::{self, SURE, Seam};
 use super::{Kind, Part};
 use crate::base::error::{Error, Problem, Result};
 use crate::cluster::Cluster;
-
-/// Parts that have nothing in common seldom come above this confidence.
-const SURE: f64 = 0.4;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Placement {
@@ -44,7 +41,7 @@ impl Layout {
         let (bin, ranks) = (seam::coarse_bin(parts), cluster.size());
         let mut views = Vec::new();
         for round in parts.chunks(ranks) {
-            let own = round.get(cluster.rank()).map(|part| pool.install(|| seam::coarse_view(part, bin)));
+            let own = round.get(cluster.rank()).map(|part| pool.install(|| seam::coarse_view(part, parts, bin)));
             let own = cluster.agree(own.transpose().map_err(Error::from))?;
             let shapes = cluster.share(&own.as_ref().map(Array3::dim))?.into_iter().flatten();
             let pieces = own.iter().map(|view| view.iter().flat_map(|value| value.to_ne_bytes()).collect());
@@ -122,13 +119,12 @@ fn seams(parts: &[Part], views: &[Array3<f32>], bin: [usize; 3]) -> Result<Vec<S
     for pair in pairs {
         let [kept, merged] = pair.map(|part| groups[part]);
         let found = (kept != merged).then(|| Seam::coarse(parts, pair, pair.map(|part| views[part].view()), bin));
-        match found.flatten() {
-            Some(mut seam) if seam.confidence >= SURE => {
-                seam.refine(parts, bin)?;
-                seams.push(seam);
-                groups.iter_mut().filter(|group| **group == merged).for_each(|group| *group = kept);
-            }
-            seam => failed.extend(seam.map(|seam| (seam.parts, seam.confidence))),
+        let Some(mut seam) = found.flatten() else { continue };
+        if seam.confidence >= SURE && seam.refine(parts, bin)? {
+            seams.push(seam);
+            groups.iter_mut().filter(|group| **group == merged).for_each(|group| *group = kept);
+        } else {
+            failed.push((seam.parts, seam.confidence));
         }
     }
     let size = |part: &usize| groups.iter().filter(|&&group| group == groups[*part]).count();
@@ -138,11 +134,12 @@ fn seams(parts: &[Part], views: &[Array3<f32>], bin: [usize; 3]) -> Result<Vec<S
     let is_of_lone = |pair: &[usize; 2]| (groups[pair[0]] == groups[lone]) != (groups[pair[1]] == groups[lone]);
     let best =
         failed.iter().filter(|(pair, _)| is_of_lone(pair)).map(|(_, confidence)| *confidence).fold(0.0, f64::max);
+    let lack = if best < SURE { format!("and needs {SURE}") } else { "but leaves too much unmatched".to_owned() };
     let names = (0..parts.len())
         .filter(|&part| groups[part] == groups[lone])
         .map(|part| parts[part].path.display().to_string());
     let problem = Problem::new(format!(
-        "no overlap is found between {} and the other parts: the best match has a confidence of {best:.2}, and needs {SURE}",
+        "no overlap is found between {} and the other parts: the best match has a confidence of {best:.2}, {lack}",
         Vec::from_iter(names).join(" with ")
     ));
     let advice = match parts[0].kind {

@@ -107,13 +107,16 @@ impl Part {
         Ok(())
     }
 
+    /// Where the file of a volume says that it starts, in its own voxels.
+    pub fn corner(&self) -> [f64; 3] {
+        let placing = Legend::of(&self.scan).into_volume().placing();
+        [0, 1, 2].map(|axis| placing.origin[axis] / placing.step[axis])
+    }
+
     /// Where its file says that it starts along the axis of the joining, in its own pixels.
     pub fn start(&self) -> Option<f64> {
         match self.kind {
-            Kind::Volumes => {
-                let placing = Legend::of(&self.scan).into_volume().placing();
-                Some(placing.origin[0] / placing.step[0])
-            }
+            Kind::Volumes => Some(self.corner()[0]),
             Kind::Scans => Some(self.scan.physics.stage[1]? / self.scan.physics.pixel_size?),
         }
     }

@@ -35,7 +35,7 @@ fn has(folder: &Path, name: &str, text: &str) -> bool {
 
 #[test]
 fn a_followed_scan_shows_a_slice_and_gives_the_bits_of_a_later_run() {
-    for (ranks, compression) in [(1, "gzip"), (2, "gzip"), (1, "none")] {
+    for (ranks, compression) in [(1, "gzip"), (2, "gzip"), (1, "none"), (1, "early")] {
         let bench = bench();
         let mut command = bench.run_command("live", PIPELINE, ranks, "--input scan.nxs --follow");
         let mut run = bench.start(&mut command, "live");
@@ -69,6 +69,10 @@ fn following_gives_up_when_no_frame_comes() {
     writer.wait().succeeded();
     let run = run.refused(&["no frame has come for 3 s, with 60 so far"]);
     assert!(run.results()["status"] == "failed" && !bench.path("live/.record/decoded-frames").exists());
+    let finished = bench.run("kept", PIPELINE, 1, "--input scan.nxs").succeeded().read("report.html");
+    let mistyped =
+        bench.run("kept", PIPELINE, 1, "--input scam.nxs --follow --follow-timeout 0.3").refused(&["scam.nxs"]);
+    assert!(mistyped.results()["status"] == "finished" && mistyped.read("report.html") == finished);
     bench.run("images", PIPELINE, 1, "--input . --follow").refused(&["needs an HDF5 file"]);
 }
 

@@ -1,6 +1,7 @@
 """Copies a simulated scan frame by frame, as a detector would: `writer.py FROM TO COMPRESSION`.
 
-It stops after 60 frames until the file `go` appears.
+COMPRESSION may also be `none`, or `early` for room that is set aside before the frames come. It stops after 60
+frames until the file `go` appears.
 """
 
 import sys
@@ -18,20 +19,20 @@ with h5py.File(source_path) as source, h5py.File(path, "w", libver=("v110", "v11
         "entry/instrument/detector/image_key",
         "entry/sample/rotation_angle",
     ):
-        shape = source[name].shape[1:]
-        packing = (
-            {"compression": compression, "chunks": (4, *shape)} if compression != "none" else {"chunks": (1, *shape)}
-        )
-        pairs.append(
-            (
-                source[name],
-                file.create_dataset(name, (0, *shape), source[name].dtype, maxshape=(None, *shape), **packing),
+        whole = source[name]
+        if compression == "early":
+            growing = file.create_dataset(name, data=whole[...] * (whole.ndim == 1), chunks=(1, *whole.shape[1:]))
+        else:
+            packing = {"compression": "gzip"} if compression == "gzip" else {}
+            shape = whole.shape[1:]
+            growing = file.create_dataset(
+                name, (0, *shape), whole.dtype, maxshape=(None, *shape), chunks=(4, *shape), **packing
             )
-        )
+        pairs.append((whole, growing))
     file.swmr_mode = True
     for frame in range(len(pairs[0][0])):
         for whole, growing in pairs:
-            growing.resize(frame + 1, axis=0)
+            growing.resize(max(frame + 1, len(growing)), axis=0)
             growing[frame] = whole[frame]
             growing.flush()
         time.sleep(0.005)

@@ -10,12 +10,14 @@ use rayon::prelude::*;
 /// The values at each end of the last axis that [`detail`] drops.
 pub const MARGIN: usize = 2;
 /// The least overlap of details along the last axis.
-pub const LEAST_OVERLAP: usize = 4;
+const LEAST_OVERLAP: usize = 4;
 /// A sideways lag counts if it raises the correlation by this share, and by this many times what noise does.
 const LEAST_GAIN: f64 = 0.01;
 const CLEAR: f64 = 6.0;
 /// Higher correlations are no more telling.
 const PERFECT: f64 = 0.99;
+/// Details whose neighbours are correlated less than this may be only noise.
+const LEAST_SIGNAL: f64 = 0.15;
 const MOST_STEPS: usize = 8;
 
 /// What changes quickly along the last axis, smoothed along the `smoothed` others so that it matches at half a lag too.
@@ -28,7 +30,7 @@ pub fn detail(values: ArrayView3<'_, f32>, smoothed: [bool; 2]) -> Array3<f32> {
     let part = |start: usize| values.slice(s![.., .., start..start + len]);
     let mut detail = 2.0 * &part(MARGIN) - part(0) - part(2 * MARGIN);
     // The ends are dropped, since they would keep more noise, and a lag that left them out would gain by that.
-    for axis in (0..2).filter(|&axis| smoothed[axis] && values.len_of(Axis(axis)) >= LEAST_OVERLAP) {
+    for axis in (0..2).filter(|&axis| smoothed[axis] && values.len_of(Axis(axis)) > 2) {
         let inner = values.len_of(Axis(axis)) - 2;
         let part = |start: usize| detail.slice_axis(Axis(axis), Slice::from(start..start + inner));
         detail = 2.0 * &part(1) + part(0) + part(2);
@@ -58,6 +60,14 @@ fn correlation(details: [ArrayView3<'_, f32>; 2], lag: [isize; 3]) -> f64 {
     Some(sums[0] / (sums[1] * sums[2]).sqrt()).filter(|correlation| correlation.is_finite()).unwrap_or(0.0)
 }
 
+/// The share of what two aligned details show beyond their noise that both show. It is 1 if they show only noise.
+pub fn shared(details: [ArrayView3<'_, f32>; 2]) -> f64 {
+    // The noise of a detail is not correlated with that of its neighbours along the last axis.
+    let [first, second] = details.map(|own| correlation([own; 2], [0, 0, 1]).max(0.0));
+    let common = (correlation(details, [0, 0, 1]) + correlation(details, [0, 0, -1])) / 2.0;
+    if first.min(second) < LEAST_SIGNAL { 1.0 } else { common / (first * second).sqrt() }
+}
+
 /// The least change of a correlation that says something of a sideways lag.
 fn least_gain(details: [ArrayView3<'_, f32>; 2], lag: [isize; 3], correlation: f64) -> f64 {
     let values = overlap(details, lag)[0].len() as f64;
@@ -71,7 +81,8 @@ pub struct Match {
     pub lag: [isize; 3],
     /// From -1 to 1.
     pub correlation: f64,
-    /// It grows with the correlation and with the overlap, since a short one may match by chance.
+    /// It grows with the correlation and with the overlap, since a short one may match by chance. A square root would
+    /// favour long overlaps too much, in which outlines match a little.
     pub evidence: f64,
 }
 
@@ -86,7 +97,7 @@ pub fn search(details: [ArrayView3<'_, f32>; 2], level: [isize; 2], reach: [isiz
         let (lag, correlation) =
             best.filter(|best| best.1 > plain.1 + least_gain(details, best.0, best.1)).unwrap_or(plain);
         let length = overlap(details, lag)[0].len_of(Axis(2)) as f64;
-        Match { lag, correlation, evidence: correlation.clamp(0.0, PERFECT).atanh() * length.sqrt() }
+        Match { lag, correlation, evidence: correlation.clamp(0.0, PERFECT).atanh() * length.cbrt() }
     };
     let least = LEAST_OVERLAP as isize;
     (least - second..=first - least).into_par_iter().filter(|_| first.min(second) >= least).map(at_lag).collect()

@@ -8,7 +8,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use httomo_api::SideOutputs;
+use httomo_builtin::is_sure;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use self::names::folder_names;
 pub use self::watch::WatchRequest;
@@ -79,8 +81,13 @@ pub enum ItemOutcome {
     Skipped,
     Failed(String),
     Measured(SideOutputs),
-    /// The scan can be loaded. The number changes whenever one of its files does.
-    Loadable(u32),
+    /// The scan can be loaded.
+    Loadable {
+        /// It changes whenever one of the scan's files does.
+        checksum: u32,
+        /// A few files and folders in which a later change would show.
+        places: Vec<OsString>,
+    },
     /// It is not complete yet, for this reason.
     Waiting(String),
 }
@@ -183,12 +190,15 @@ impl Runner<'_> {
 
     /// One value for each of the side outputs `names`, from the scans that could be measured.
     fn share_outputs(&self, step: &Step, names: &[&str], outcomes: &[ItemOutcome]) -> Result<SideOutputs> {
+        let found = outcomes
+            .iter()
+            .filter_map(|outcome| if let ItemOutcome::Measured(found) = outcome { Some(found) } else { None });
+        // A scan that does not show the axis, such as an empty one, has no say if others do.
+        let (sure, unsure): (Vec<_>, Vec<_>) =
+            found.partition(|found| found.get("confidence").and_then(Value::as_f64).is_none_or(is_sure));
+        let found = if sure.is_empty() { unsure } else { sure };
         let shared = |&name: &&str| {
-            let of_scan = |outcome: &ItemOutcome| match outcome {
-                ItemOutcome::Measured(found) => found.get(name).cloned(),
-                _ => None,
-            };
-            let values: Vec<_> = outcomes.iter().filter_map(of_scan).collect();
+            let values: Vec<_> = found.iter().filter_map(|found| found.get(name).cloned()).collect();
             let value = common_value(name, &values).ok_or_else(|| {
                 let cause = outcomes.iter().find_map(ItemOutcome::failure).unwrap_or("there is none to measure");
                 Error::new(format!("{} finds `{name}` in no scan: {cause}", step.name.method))

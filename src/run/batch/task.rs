@@ -1,5 +1,6 @@
 //! What is done with one scan of a batch.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
@@ -7,6 +8,7 @@ use httomo_api::SideOutputs;
 
 use super::{BatchItem, ItemOutcome, Task};
 use crate::base::error::{FileResult, Result};
+use crate::base::paths::folder_of;
 use crate::base::stamp::Stamp;
 use crate::cluster::Share;
 use crate::output::RunFolder;
@@ -15,6 +17,9 @@ use crate::run::pipeline::PlannedRun;
 use crate::run::supervisor::Setup;
 use crate::run::{Outcome, RunRequest, Runner};
 use crate::scan::has_writer;
+
+/// They are looked at again and again, for every scan of a watched folder.
+const MOST_PLACES: usize = 8;
 
 impl Runner<'_> {
     /// Does the task of an item, given what all have in common. It is for a lone process. A run also gives its outcome.
@@ -68,6 +73,9 @@ impl Runner<'_> {
             return Ok(waiting(path));
         }
         let stamps = format!("{:?}", Vec::from_iter(files.iter().map(|path| Stamp::of(path))));
-        Ok(ItemOutcome::Loadable(crc32c::crc32c(stamps.as_bytes())))
+        let places: BTreeSet<&Path> =
+            files.iter().map(|path| if scan.is_dir() { folder_of(path) } else { path }).collect();
+        let places = places.into_iter().take(MOST_PLACES).map(Into::into).collect();
+        Ok(ItemOutcome::Loadable { checksum: crc32c::crc32c(stamps.as_bytes()), places })
     }
 }

@@ -35,7 +35,8 @@ pub struct WatchRequest {
 struct Candidate {
     /// That of its run folder.
     name: String,
-    stamp: Option<Stamp>,
+    /// Of itself, and of the places that its last inspection has named.
+    stamps: Vec<(PathBuf, Option<Stamp>)>,
     /// What came of its last task.
     outcome: Option<ItemOutcome>,
     /// Its next task and when that is due. None once it has been run.
@@ -99,12 +100,13 @@ impl Watcher<'_> {
         paths.sort();
         self.candidates.retain(|path, candidate| candidate.next.is_none() || paths.binary_search(path).is_ok());
         for path in paths {
-            let (stamp, known) = (Stamp::of(&path), self.candidates.get(&path));
-            if known.is_none_or(|known| known.stamp != stamp) {
+            let known = self.candidates.get(&path);
+            if known.is_none_or(|known| known.stamps.iter().any(|(place, stamp)| Stamp::of(place) != *stamp)) {
+                let stamps = vec![(path.clone(), Stamp::of(&path))];
                 let name = known.map_or_else(|| self.free_name(&path), |known| known.name.clone());
                 // It is not opened while it changes.
                 let next = Some((Task::Inspect, Instant::now() + *settle / 2));
-                self.candidates.insert(path, Candidate { name, stamp, outcome: None, next, pause: *settle });
+                self.candidates.insert(path, Candidate { name, stamps, outcome: None, next, pause: *settle });
             }
         }
         Ok(())
@@ -144,7 +146,7 @@ impl Watcher<'_> {
         let (now, is_news) = (Instant::now(), candidate.outcome.as_ref() != Some(&outcome));
         candidate.next = match &outcome {
             _ if item.is_run() => None,
-            ItemOutcome::Loadable(_) if !is_news => Some((Task::Run, now)),
+            ItemOutcome::Loadable { .. } if !is_news => Some((Task::Run, now)),
             ItemOutcome::Failed(_) => {
                 candidate.pause = (2 * candidate.pause).clamp(POLL_INTERVAL, LONGEST_PAUSE);
                 Some((Task::Inspect, now + candidate.pause))
@@ -152,6 +154,10 @@ impl Watcher<'_> {
             _ => Some((Task::Inspect, now + self.request.settle.max(POLL_INTERVAL))),
         };
         match &outcome {
+            ItemOutcome::Loadable { places, .. } if is_news => {
+                candidate.stamps.truncate(1);
+                candidate.stamps.extend(places.iter().map(|place| (place.into(), Stamp::of(place.as_ref()))));
+            }
             ItemOutcome::Waiting(reason) if is_news => runner.events.info(format!("Waiting, since {reason}")),
             ItemOutcome::Failed(reason) if is_news && !item.is_run() => {
                 runner.events.warn(format!("{} is left until it can be loaded: {reason}", item.scan.display()));
@@ -163,7 +169,9 @@ impl Watcher<'_> {
 
     fn outcomes(&self) -> Vec<(String, ItemOutcome)> {
         let shown = |candidate: &Candidate| match &candidate.outcome {
-            None | Some(ItemOutcome::Loadable(_)) => ItemOutcome::Waiting("it is next, once it stops changing".into()),
+            None | Some(ItemOutcome::Loadable { .. }) => {
+                ItemOutcome::Waiting("it is next, once it stops changing".into())
+            }
             Some(outcome) => outcome.clone(),
         };
         self.candidates.values().map(|candidate| (candidate.name.clone(), shown(candidate))).collect()

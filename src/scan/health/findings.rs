@@ -249,7 +249,7 @@ impl Health {
             let description =
                 format!("The sample moved sideways by about {columns:.1} pixels just before frame {frame}");
             let finding =
-                warning(Fault::SampleJumped, description, "Edges will be doubled, and no centre will cure that");
+                warning(Fault::SampleJumped, description, "Edges will be doubled, unless the step `align` undoes that");
             findings.push(Finding { frames: vec![(frame..frame + 1).into()], ..finding });
         }
         if let Some(offset) = appearance.offset {

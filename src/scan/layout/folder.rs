@@ -24,11 +24,14 @@ pub fn is_images(path: &Path) -> bool {
     path.is_dir() || is_pattern(path) || Format::of(&path.to_string_lossy()).is_some()
 }
 
-/// Whether a path is named like an HDF5 file or Zarr, or is a folder that holds files of images.
+/// Whether a path is named like an HDF5 file or Zarr, or is a folder with files of images in it or one level down.
 pub fn may_be_scan(path: &Path) -> bool {
     let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let has_images = |folder: &Path| list(folder).iter().flatten().any(|name| Format::of(name).is_some());
     match path.is_dir() {
-        true => ending == "zarr" || list(path).is_ok_and(|names| names.iter().any(|name| Format::of(name).is_some())),
+        true => {
+            ending == "zarr" || has_images(path) || list(path).iter().flatten().any(|name| has_images(&path.join(name)))
+        }
         false => HDF5_ENDINGS.contains(&ending.as_str()),
     }
 }

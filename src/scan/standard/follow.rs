@@ -19,6 +19,8 @@ use crate::scan::stack::{Crop, Decoded, Stack};
 
 /// A look ends after about this long, so that the report and a signal do not wait for a backlog.
 const LONGEST_LOOK: Duration = Duration::from_secs(1);
+/// Each read takes fresh memory for its decoders, which this many stored units repay.
+const UNITS_PER_THREAD: usize = 8;
 /// The most columns and views of the sinogram so far.
 const COLUMNS: usize = 512;
 const VIEWS: usize = 800;
@@ -89,7 +91,17 @@ impl Arrivals {
         }
         let new = Vec::from_iter(self.frames..count);
         let stored = unstored(&**stack, &new, &Crop { rows: 0..rows, columns: 0..columns }, "frames")?;
-        self.frames += stored.map_or(new.len(), |(good, _)| good.iter().zip(&new).take_while(|(a, b)| a == b).count());
+        let stored =
+            &new[..stored.map_or(new.len(), |(good, _)| good.iter().zip(&new).take_while(|(a, b)| a == b).count())];
+        // Room that a writer has set aside reads as its fill value.
+        let is_filled = |&frame: &usize| {
+            let line = stack.read_rows(&[frame], &[rows / 2], 0..columns);
+            line.is_ok_and(|line| stack.fill_values().iter().all(|fill| line.iter().any(|value| value != fill)))
+        };
+        self.frames += match stored.last() {
+            Some(last) if !is_closed && !is_filled(last) => stored.partition_point(is_filled),
+            _ => stored.len(),
+        };
         // The last frames that are stored together may not all have been filled in yet.
         let safe = if is_closed { self.frames } else { self.frames.saturating_sub(1) / form.unit[0] * form.unit[0] };
         if self.room.is_some() {
@@ -111,9 +123,10 @@ impl Arrivals {
         })
     }
 
-    /// Plain frames are read as fast where they lie.
+    /// Frames that are not compressed gain little by it, and their size would not show that they were written again.
     fn is_decoding(&self, stack: &dyn Stack) -> bool {
-        stack.form().unit != [1, 1] && self.problem.is_none()
+        let compresses = |filter: &String| !["shuffle", "fletcher32"].contains(&filter.to_lowercase().as_str());
+        stack.form().storage.filters.iter().any(compresses) && self.problem.is_none()
     }
 
     /// Adds the frames before `end` to the file, as far as one look allows.
@@ -127,7 +140,7 @@ impl Arrivals {
         let ([_, rows, columns], number) = (form.shape, form.sample.number);
         let frame_bytes = rows * columns * number.size();
         let unit_bytes = form.unit[0] * (frame_bytes + rows * columns * form.cost.per_value) + form.cost.per_thread;
-        let batch = form.unit[0] * (bytes / unit_bytes).min(rayon::current_num_threads());
+        let batch = form.unit[0] * (bytes / unit_bytes).min(UNITS_PER_THREAD * rayon::current_num_threads());
         if batch == 0 {
             self.problem = Some("one unit of them takes more than the memory allows".into());
             return Ok(());
