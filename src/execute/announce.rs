@@ -71,9 +71,7 @@ impl Executor<'_> {
             return;
         }
         for Stage { step, .. } in plan.stages.iter().filter(|stage| !stage.step.info.side_outputs.is_empty()) {
-            let Some(found) = findings.get(&step.id) else { continue };
-            let declared = found.iter().filter(|(name, _)| step.info.side_outputs.contains(&name.as_str()));
-            let values = declared.map(|(name, value)| (name.clone(), value.clone())).collect();
+            let Some(values) = step.declared_outputs(findings) else { continue };
             self.events.send(&Event::SideOutputs { step: step.id.clone(), values });
         }
     }

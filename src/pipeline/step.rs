@@ -179,6 +179,13 @@ impl Step {
         self.info.side_outputs.iter().copied().find(|&output| output == own)
     }
 
+    /// The side outputs that its method declares, if it has been measured.
+    pub fn declared_outputs(&self, findings: &Findings) -> Option<SideOutputs> {
+        let declared =
+            findings.get(&self.id)?.iter().filter(|(name, _)| self.info.side_outputs.contains(&name.as_str()));
+        Some(declared.map(|(name, value)| (name.clone(), value.clone())).collect())
+    }
+
     /// Whether it writes a volume or images.
     pub fn writes_itself(&self) -> bool {
         matches!(self.maker, Maker::DeclaredOutput(_))

@@ -73,9 +73,7 @@ impl Runner<'_> {
             let (plan, step) = (job.plans()[0], &job.pipeline.written[0]);
             let mut state = initial_state(&job.opened, plan, Findings::new(), executor)?;
             let array = executor.run(plan, &*job.opened.source, &mut state)?.array;
-            let mut side_outputs = state.findings.remove(&step.id).unwrap_or_default();
-            side_outputs.retain(|name, _| step.info.side_outputs.contains(&name.as_str()));
-            Ok(Returned { array, side_outputs })
+            Ok(Returned { array, side_outputs: step.declared_outputs(&state.findings).unwrap_or_default() })
         })?;
         // The driver would otherwise keep the time of every kernel.
         device.as_ref().map(OpenDevice::take_kernel_times).transpose()?;

@@ -21,7 +21,7 @@ use crate::scan::{Arrivals, Decoded, Progress, is_images};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
-/// How often the number of frames is told.
+/// How often the number of frames is logged.
 const COUNT_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A scan that is complete.
@@ -46,7 +46,6 @@ enum Next {
 struct Waiting {
     scan: PathBuf,
     folder: RunFolder,
-    decoded_path: PathBuf,
     logs: Logs,
     summary: Summary,
     centre: Option<f64>,
@@ -55,18 +54,18 @@ struct Waiting {
     is_reused: bool,
     /// What it has last said that it waits for.
     reason: String,
-    /// When a frame last came, the report was last written, and the frames were last counted aloud.
+    /// When a frame last came, the report was last written, and the number of frames was last logged.
     grown: Instant,
     reported: Option<Instant>,
     counted: Instant,
 }
 
 impl Runner<'_> {
-    /// Returns when the scan is complete, or fails once no frame has come for `patience`. All ranks call this.
+    /// Returns when the scan is complete, or fails once no frame has come for `timeout`. All ranks call this.
     pub(super) fn follow(
         &self,
         request: &RunRequest,
-        patience: Duration,
+        timeout: Duration,
         share: &Share,
         registry: &Registry,
     ) -> Result<Followed> {
@@ -76,8 +75,7 @@ impl Runner<'_> {
         let (loader, mut followed) =
             (parsed.loader, Followed { request: request.clone(), decoded: None, waiting: None });
         Error::unless_any(parsed.problems, ())?;
-        let named = || Some(text.folder().join(loader.as_ref()?.input()?));
-        let Some((scan, loader)) = request.input.clone().or_else(named).zip(loader.as_ref()) else {
+        let Some((scan, loader)) = loader.as_ref().and_then(|loader| Some((spec.scan_path(loader)?, loader))) else {
             followed.request.warnings.push("--follow has no effect, since the scan is no file".to_owned());
             return Ok(followed);
         };
@@ -105,7 +103,7 @@ impl Runner<'_> {
         let frames = loop {
             let stop = cluster.share(&self.cancel.error())?.into_iter().flatten().next();
             let mut look = || {
-                followed.waiting.as_mut().map_or(Ok(Next::Look), |it| it.look(loader, &spec, patience, &*self.events))
+                followed.waiting.as_mut().map_or(Ok(Next::Look), |it| it.look(loader, &spec, timeout, &*self.events))
             };
             match stop.map_or_else(|| cluster.on_root(|| pool.install(&mut look)), Err) {
                 Ok(Next::Look) => {}
@@ -147,7 +145,6 @@ impl Waiting {
         arrivals.keep(record.decoded_frames(), spec.resources.budget.saturating_sub(spec.resources.held) / 2);
         Ok(Self {
             scan,
-            decoded_path: record.decoded_frames(),
             is_reused: Found::in_folder(folder.path()).is_some(),
             logs: Logs::open(folder.path(), 0)?,
             folder,
@@ -165,7 +162,7 @@ impl Waiting {
         &mut self,
         loader: &LoaderStep,
         spec: &JobSpec<'_>,
-        patience: Duration,
+        timeout: Duration,
         events: &dyn Events,
     ) -> Result<Next> {
         let (before, had_problem) = (self.arrivals.frames, self.arrivals.problem.is_some());
@@ -178,7 +175,7 @@ impl Waiting {
         if frames != before || progress.as_ref().is_ok_and(|progress| *progress == Progress::Behind) {
             self.grown = Instant::now();
         }
-        let (seconds, is_late) = (patience.as_secs_f64(), self.grown.elapsed() > patience);
+        let (seconds, is_late) = (timeout.as_secs_f64(), self.grown.elapsed() > timeout);
         let run = Next::Run(self.arrivals.decoded().map_or(0, |decoded| decoded.frames));
         let reason = match &progress {
             Ok(Progress::Behind) => self.reason.clone(),
@@ -189,7 +186,7 @@ impl Waiting {
                 events.info(format!("The scan has ended with {frames} frames"));
                 return Ok(run);
             }
-            // A writer at work causes passing errors.
+            // Reading can fail for a moment while the writer changes the file.
             Err(_) if frames > 0 && !is_late => self.reason.clone(),
             Err(error) => format!("Waiting until the scan can be read: {error}"),
         };
@@ -229,6 +226,6 @@ impl Waiting {
 
 impl Drop for Waiting {
     fn drop(&mut self) {
-        std::fs::remove_file(&self.decoded_path).ok();
+        std::fs::remove_file(RecordFolder::of(self.folder.path()).decoded_frames()).ok();
     }
 }

@@ -34,7 +34,7 @@ impl Runner<'_> {
         let recorder = Arc::new(Recorder::new(self.events.clone()));
         let registry = request.options.registry(&request.pipeline, &share, PluginLog::to(&recorder));
         let registry = cluster.agree(registry)?.agree(cluster)?;
-        let followed = request.follow.map(|patience| self.follow(request, patience, &share, &registry)).transpose()?;
+        let followed = request.follow.map(|timeout| self.follow(request, timeout, &share, &registry)).transpose()?;
         let (request, decoded) = followed.as_ref().map_or((request, None), |it| (&it.request, it.decoded.as_ref()));
         let planned = self.plan(request, share, &registry, None, decoded);
         let planned = planned.inspect_err(|error| followed.iter().for_each(|it| it.fail(error, self)))?;

@@ -52,7 +52,7 @@ impl Layout {
         cluster.on_root(|| pool.install(|| seams(parts, &views, bin)).and_then(|seams| Self::of(parts, seams)))
     }
 
-    /// The `seams` join all parts, and form no ring.
+    /// The `seams` connect any two parts in exactly one way.
     fn of(parts: &[Part], mut seams: Vec<Seam>) -> Result<Self> {
         let (kind, along) = (parts[0].kind, parts[0].kind.along());
         seams.iter_mut().filter(|seam| seam.shift[along] < 0.0).for_each(Seam::reverse);

@@ -122,7 +122,7 @@ impl Part {
     }
 
     /// Where the files say that another part starts in this one, if they tell them apart.
-    pub fn filed_shift(&self, other: &Self) -> Option<f64> {
+    pub fn expected_shift(&self, other: &Self) -> Option<f64> {
         let [own_height, other_height] = [self, other].map(|part| part.scan.physics.stage[0].is_some());
         let is_comparable = self.kind == Kind::Scans || own_height == other_height;
         Some(other.start()? - self.start()?).filter(|shift| is_comparable && shift.abs() >= 1.0)

@@ -111,32 +111,32 @@ impl Seam {
     pub fn coarse(parts: &[Part], pair: [usize; 2], views: [ArrayView3<'_, f32>; 2], bin: [usize; 3]) -> Option<Self> {
         let ([first, second], kind) = (pair.map(|index| &parts[index]), parts[0].kind);
         // The rows of scans count from the top. The axes of volumes lie in their middles, unless they have been cropped.
-        let mut levels = vec![[0; 2]];
+        let mut guesses = vec![[0; 2]];
         if kind == Kind::Volumes {
             let by_middles = [2, 1].map(|axis| (first.shape[axis] as isize - second.shape[axis] as isize) / 2);
-            levels =
+            guesses =
                 vec![by_middles, [2, 1].map(|axis| (second.corner()[axis] - first.corner()[axis]).round() as isize)];
-            levels.dedup();
+            guesses.dedup();
         }
-        let seams = levels.into_iter().filter_map(|level| Self::near_level(parts, pair, views, bin, level));
+        let seams = guesses.into_iter().filter_map(|guess| Self::near_guess(parts, pair, views, bin, guess));
         seams.max_by(|a, b| a.confidence.total_cmp(&b.confidence))
     }
 
-    /// The best match near a sideways shift of `level` pixels, whose axes are those of the kernels.
-    fn near_level(
+    /// The best match near a sideways shift of `guess` pixels, whose axes are those of the kernels.
+    fn near_guess(
         parts: &[Part],
         pair: [usize; 2],
         views: [ArrayView3<'_, f32>; 2],
         bin: [usize; 3],
-        level: [isize; 2],
+        guess: [isize; 2],
     ) -> Option<Self> {
         let ([first, second], kind) = (pair.map(|index| &parts[index]), parts[0].kind);
         let cell = swapped(kind, bin).map(|side| side as isize);
-        let level_cells = [0, 1].map(|axis| level[axis] / cell[axis]);
+        let guess_cells = [0, 1].map(|axis| guess[axis] / cell[axis]);
         let reach = [0, 1].map(|axis| REACH.min(views[0].len_of(Axis(axis)) / 2) as isize);
-        let matches = matching::search(views, level_cells, [if kind == Kind::Scans { 0 } else { reach[0] }, reach[1]]);
+        let matches = matching::search(views, guess_cells, [if kind == Kind::Scans { 0 } else { reach[0] }, reach[1]]);
 
-        let (pixels, expected) = (|found: &Match| (found.lag[2] * cell[2]) as f64, first.filed_shift(second));
+        let (pixels, expected) = (|found: &Match| (found.lag[2] * cell[2]) as f64, first.expected_shift(second));
         let near = |shift: f64| {
             let is_near = |it: &Match| (pixels(it) - shift).abs() <= NEAR_POSITION * first.shape[kind.along()] as f64;
             best_among(&matches, is_near).filter(|(best, _)| best.correlation >= CLEAR_CORRELATION)
@@ -145,14 +145,14 @@ impl Seam {
         // A sample that repeats itself matches in several places. The positions tell which is meant, but stages count
         // either way.
         let (best, confidence) = match expected.filter(|_| overall.1 < SURE).map(|shift| [near(shift), near(-shift)]) {
-            Some([Some(filed), Some(other)]) if AS_GOOD * other.0.evidence <= filed.0.evidence => {
-                is_order_assumed = other.0.evidence >= AS_GOOD * filed.0.evidence;
-                filed
+            Some([Some(as_given), Some(other)]) if AS_GOOD * other.0.evidence <= as_given.0.evidence => {
+                is_order_assumed = other.0.evidence >= AS_GOOD * as_given.0.evidence;
+                as_given
             }
             Some([_, Some(found)] | [Some(found), None]) => found,
             _ => overall,
         };
-        let sideways = |axis: usize| (level[axis] + (best.lag[axis] - level_cells[axis]) * cell[axis]) as f64;
+        let sideways = |axis: usize| (guess[axis] + (best.lag[axis] - guess_cells[axis]) * cell[axis]) as f64;
         Some(Self {
             parts: pair,
             shift: swapped(kind, [sideways(0), sideways(1), pixels(&best)]),
@@ -185,8 +185,7 @@ impl Seam {
         loop {
             let whole = self.shift.map(|shift| shift.round() as isize);
             let Some(windows) = windows(pair, whole, bin, focus) else { break };
-            let means = [pair[0].means(windows[0])?, pair[1].means(windows[1])?];
-            let details = means.map(|means| detail(kind, means, windows[0].cells));
+            let details = means(pair, windows)?.map(|means| detail(kind, means, windows[0].cells));
             let is_free = |axis: usize| {
                 windows[0].cells[axis] >= 3 + if axis == kind.along() { 2 * MARGIN } else { 0 }
                     && (kind, axis) != (Kind::Scans, 0)
@@ -198,8 +197,8 @@ impl Seam {
             }
             let lag = swapped(kind, lag);
             self.shift = from_fn(|axis| whole[axis] as f64 + lag[axis] * bin[axis] as f64);
-            let richest = swapped(kind, richest(&details[0] * &details[1]));
-            focus = Some(from_fn(|axis| windows[0].start[axis] + richest[axis] * bin[axis]));
+            let best_matching = swapped(kind, best_matching(&details[0] * &details[1]));
+            focus = Some(from_fn(|axis| windows[0].start[axis] + best_matching[axis] * bin[axis]));
             // The views of a scan stay spread over all angles. The finest window is matched twice, from a better start.
             let finer =
                 from_fn(|axis| if (kind, axis) == (Kind::Scans, 0) { bin[0] } else { bin[axis].div_ceil(ZOOM) });
@@ -214,9 +213,9 @@ impl Seam {
         let Some(windows) = windows(pair, self.shift.map(|it| it.round() as isize), coarse_bin, None) else {
             return Ok(false);
         };
-        let means = [pair[0].means(windows[0])?, pair[1].means(windows[1])?];
+        let means = means(pair, windows)?;
         self.levelling = levelling(kind, &means);
-        // Among a few like grains, one pair may match by chance while the others have no partner.
+        // If the sample has a few similar grains, one pair may match by chance while the rest do not.
         let [first, second] = means.map(|means| detail(kind, means, windows[0].cells));
         Ok(self.confidence >= CERTAIN || matching::shared([first.view(), second.view()]) >= LEAST_SHARED)
     }
@@ -252,8 +251,12 @@ fn windows(pair: [&Part; 2], shift: [isize; 3], bin: [usize; 3], focus: Option<[
     is_large.then(|| [start, other].map(|start| Window { start, cells, bin }))
 }
 
+fn means(pair: [&Part; 2], windows: [Window; 2]) -> Result<[Array3<f32>; 2]> {
+    Ok([pair[0].means(windows[0])?, pair[1].means(windows[1])?])
+}
+
 /// The cell of the windows around which their details agree most, from the `products` of those.
-fn richest(products: Array3<f32>) -> [usize; 3] {
+fn best_matching(products: Array3<f32>) -> [usize; 3] {
     let side = products.shape().iter().map(|len| len.div_ceil(ZOOM + 1)).collect::<Vec<_>>();
     let sums = ndarray::Zip::from(products.exact_chunks([side[0], side[1], side[2]])).map_collect(|box_| box_.sum());
     let best = sums.indexed_iter().max_by(|a, b| a.1.total_cmp(b.1)).map_or([0; 3], |(index, _)| index.into());

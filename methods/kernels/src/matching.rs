@@ -1,4 +1,4 @@
-//! Finding where two arrays show the same thing. They overlap along their last axis, and are nearly level along the others.
+//! Finding where two arrays show the same thing. They overlap along their last axis, and are nearly aligned along the others.
 //!
 //! A lag says where the second array's first value lies in the first array.
 
@@ -86,14 +86,14 @@ pub struct Match {
     pub evidence: f64,
 }
 
-/// A match for each lag along the last axis, in their order. The other lags are within `reach` of `level`.
-pub fn search(details: [ArrayView3<'_, f32>; 2], level: [isize; 2], reach: [isize; 2]) -> Vec<Match> {
+/// A match for each lag along the last axis, in their order. The other lags are within `reach` of `guess`.
+pub fn search(details: [ArrayView3<'_, f32>; 2], guess: [isize; 2], reach: [isize; 2]) -> Vec<Match> {
     let [first, second] = details.map(|detail| detail.len_of(Axis(2)) as isize);
     let at_lag = |along: isize| {
         let at = |[a, b]: [isize; 2]| ([a, b, along], correlation(details, [a, b, along]));
-        let [downs, acrosses] = [0, 1].map(|axis| level[axis] - reach[axis]..=level[axis] + reach[axis]);
+        let [downs, acrosses] = [0, 1].map(|axis| guess[axis] - reach[axis]..=guess[axis] + reach[axis]);
         let lags = downs.flat_map(|down| acrosses.clone().map(move |across| [down, across]));
-        let (plain, best) = (at(level), lags.map(at).max_by(|a, b| a.1.total_cmp(&b.1)));
+        let (plain, best) = (at(guess), lags.map(at).max_by(|a, b| a.1.total_cmp(&b.1)));
         let (lag, correlation) =
             best.filter(|best| best.1 > plain.1 + least_gain(details, best.0, best.1)).unwrap_or(plain);
         let length = overlap(details, lag)[0].len_of(Axis(2)) as f64;

@@ -193,7 +193,7 @@ impl Runner<'_> {
         let found = outcomes
             .iter()
             .filter_map(|outcome| if let ItemOutcome::Measured(found) = outcome { Some(found) } else { None });
-        // A scan that does not show the axis, such as an empty one, has no say if others do.
+        // A scan that does not show the axis, such as an empty one, is left out if others do.
         let (sure, unsure): (Vec<_>, Vec<_>) =
             found.partition(|found| found.get("confidence").and_then(Value::as_f64).is_none_or(is_sure));
         let found = if sure.is_empty() { unsure } else { sure };

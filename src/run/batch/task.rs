@@ -18,7 +18,7 @@ use crate::run::supervisor::Setup;
 use crate::run::{Outcome, RunRequest, Runner};
 use crate::scan::has_writer;
 
-/// They are looked at again and again, for every scan of a watched folder.
+/// The most places of one scan that `watch` checks for changes, since it does so each time it lists the folder.
 const MOST_PLACES: usize = 8;
 
 impl Runner<'_> {
@@ -52,11 +52,9 @@ impl Runner<'_> {
             device: device.as_ref().map(|open| &open.device),
             ..Setup::unrecorded(&folder, request.options.limits.own_threads(&share))
         };
-        let (mut findings, _) = self.execute(&setup, |executor| job.run(executor))?;
-        let mut found = findings.remove(id).unwrap_or_default();
-        found
-            .retain(|name, _| job.pipeline.steps.iter().any(|step| step.id == id && step.output_named(name).is_some()));
-        Ok(found)
+        let (findings, _) = self.execute(&setup, |executor| job.run(executor))?;
+        let step = job.pipeline.steps.iter().find(|step| step.id == id);
+        Ok(step.and_then(|step| step.declared_outputs(&findings)).unwrap_or_default())
     }
 
     /// An error is why the scan cannot be loaded, which may change.

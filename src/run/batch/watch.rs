@@ -17,7 +17,7 @@ use crate::run::{RunRequest, Runner};
 use crate::scan::{fits_pattern, may_be_scan};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
-/// A scan that cannot be loaded may lack another file, so it is tried ever more seldom, but at least this often.
+/// A scan that cannot be loaded may lack another file, so it is tried again, after pauses that double up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone)]
@@ -92,8 +92,8 @@ impl Watcher<'_> {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             // Copying programs hide what they have not finished, and results must not be taken for scans.
             !name.starts_with('.')
-                && pattern.as_ref().map_or_else(|| may_be_scan(path), |pattern| fits_pattern(pattern, &name))
                 && !(path.is_dir() && (RecordFolder::of(path).path().exists() || output.starts_with(resolved(path))))
+                && pattern.as_ref().map_or_else(|| may_be_scan(path), |pattern| fits_pattern(pattern, &name))
         };
         let mut paths: Vec<PathBuf> =
             entries.filter(|path| self.candidates.contains_key(path) || is_wanted(path)).collect();
@@ -143,10 +143,10 @@ impl Watcher<'_> {
     /// A scan is run once it has been found loadable and unchanged twice in a row.
     fn note(&mut self, item: &BatchItem, outcome: ItemOutcome, runner: &Runner<'_>) {
         let Some(candidate) = self.candidates.get_mut(Path::new(&item.scan)) else { return };
-        let (now, is_news) = (Instant::now(), candidate.outcome.as_ref() != Some(&outcome));
+        let (now, has_changed) = (Instant::now(), candidate.outcome.as_ref() != Some(&outcome));
         candidate.next = match &outcome {
             _ if item.is_run() => None,
-            ItemOutcome::Loadable { .. } if !is_news => Some((Task::Run, now)),
+            ItemOutcome::Loadable { .. } if !has_changed => Some((Task::Run, now)),
             ItemOutcome::Failed(_) => {
                 candidate.pause = (2 * candidate.pause).clamp(POLL_INTERVAL, LONGEST_PAUSE);
                 Some((Task::Inspect, now + candidate.pause))
@@ -154,12 +154,12 @@ impl Watcher<'_> {
             _ => Some((Task::Inspect, now + self.request.settle.max(POLL_INTERVAL))),
         };
         match &outcome {
-            ItemOutcome::Loadable { places, .. } if is_news => {
+            ItemOutcome::Loadable { places, .. } if has_changed => {
                 candidate.stamps.truncate(1);
                 candidate.stamps.extend(places.iter().map(|place| (place.into(), Stamp::of(place.as_ref()))));
             }
-            ItemOutcome::Waiting(reason) if is_news => runner.events.info(format!("Waiting, since {reason}")),
-            ItemOutcome::Failed(reason) if is_news && !item.is_run() => {
+            ItemOutcome::Waiting(reason) if has_changed => runner.events.info(format!("Waiting, since {reason}")),
+            ItemOutcome::Failed(reason) if has_changed && !item.is_run() => {
                 runner.events.warn(format!("{} is left until it can be loaded: {reason}", item.scan.display()));
             }
             _ => {}

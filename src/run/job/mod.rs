@@ -78,6 +78,11 @@ impl JobSpec<'_> {
         Parsed::new(self.text, registry, &self.overrides)
     }
 
+    /// The scan that the command line names, or else the loader.
+    pub fn scan_path(&self, loader: &LoaderStep) -> Option<PathBuf> {
+        self.input.map(Path::to_owned).or_else(|| Some(self.text.folder().join(loader.input()?)))
+    }
+
     pub fn request(&self, margin: [usize; 2]) -> Request<'_> {
         let Self { input, arrays, decoded, .. } = *self;
         Request { input, arrays, decoded, pipeline_folder: self.text.folder(), margin }
@@ -148,7 +153,7 @@ impl RunMode {
 
 impl Job {
     pub fn new(parsed: Parsed, spec: &JobSpec<'_>) -> Result<Self> {
-        let Parsed { loader, steps, mut problems, warnings } = parsed;
+        let Parsed { loader, steps, mut problems, mut warnings } = parsed;
         let opened =
             loader.as_ref().and_then(|loader| spec.open(loader, [0; 2]).map_err(|error| problems.extend(error.0)).ok());
         let (loader, opened) = match loader.zip(opened) {
@@ -161,10 +166,8 @@ impl Job {
         }
         let mut notes = Vec::new();
         let Prepared { opened, margin, diagnosis } = Prepared::new(&pipeline, opened, spec, &mut notes)?;
-        let mut warnings = warnings;
         let mode = RunMode::plan(&pipeline, &opened, margin, spec, &mut warnings)?;
-        let named = || Some(spec.text.folder().join(pipeline.loader.input()?));
-        let input = if opened.files.is_empty() { None } else { spec.input.map(Path::to_owned).or_else(named) };
+        let input = spec.scan_path(&pipeline.loader).filter(|_| !opened.files.is_empty());
         Ok(Self { pipeline, input, plugins: spec.plugins.clone(), opened, diagnosis, mode, notes }
             .with_warnings(warnings))
     }

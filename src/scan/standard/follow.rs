@@ -19,7 +19,7 @@ use crate::scan::stack::{Crop, Decoded, Stack};
 
 /// A look ends after about this long, so that the report and a signal do not wait for a backlog.
 const LONGEST_LOOK: Duration = Duration::from_secs(1);
-/// Each read takes fresh memory for its decoders, which this many stored units repay.
+/// Each read allocates memory for its decoders, so each thread decodes this many stored units in one read.
 const UNITS_PER_THREAD: usize = 8;
 /// The most columns and views of the sinogram so far.
 const COLUMNS: usize = 512;
@@ -32,7 +32,7 @@ const DARKEST: f32 = 1e-3;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Progress {
     Complete,
-    /// More frames are there than one look could take in.
+    /// Another look is needed at once: frames are left to take in, or the writer has only just closed its files.
     Behind,
     /// This file is open for writing.
     Writing(PathBuf),
